@@ -1,0 +1,26 @@
+/** A member of a fleet. A fleet file gives a name and perhaps labels; a cluster gives the rest. */
+export interface FleetNode {
+  /** Trimmed and lower-cased. */
+  readonly name: string;
+  readonly labels: Readonly<Record<string, string>>;
+  /** The Node's `kubelet.kubernetes.io/config` annotation, as written. */
+  readonly follows?: string | undefined;
+  readonly uid?: string | undefined;
+  /** The Ready condition; undefined where the source does not say. */
+  readonly ready?: boolean | undefined;
+  /** Being deleted, or marked for removal by an autoscaler. */
+  readonly leaving?: boolean | undefined;
+}
+
+export const ZONE_LABEL = "topology.kubernetes.io/zone";
+export const GROUP_KEY = "kubelet.kubernetes.io/config";
+export const CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane";
+
+/** The name that is hashed: the kubelet registers a host name trimmed and in lower case. */
+export function normalizeName(name: string): string {
+  return name.trim().toLowerCase();
+}
+
+export function isControlPlane(node: FleetNode): boolean {
+  return CONTROL_PLANE_LABEL in node.labels || "node-role.kubernetes.io/master" in node.labels;
+}

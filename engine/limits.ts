@@ -1,0 +1,22 @@
+/** Every bound on input, in one place. docs/limits.md explains them. */
+export const LIMITS = {
+  /** The API server's cap on the values of one ConfigMap. */
+  recordBytes: 1_048_576,
+  /** etcd's default cap on a request is 1.5 MiB and the API server's 3 MiB; JSON escapes count only in the second. */
+  requestBytes: 3_000_000,
+  filesPerSide: 256,
+  /** A ConfigMap key holds 253 characters, of which `old.` or `new.` takes four. */
+  fileNameLength: 249,
+  nodeNameLength: 253,
+  fleetNodes: 1_000_000,
+  fleetFileBytes: 256 * 1024 * 1024,
+  /** Strategy files, schemas, agent config, kubeconfigs and record manifests. */
+  documentBytes: 8 * 1024 * 1024,
+  nestingDepth: 64,
+  yamlAliases: 100,
+  stages: 50,
+  ancestors: 32,
+  keptRevisions: 10,
+  reportBytes: 16_384,
+  reportMessageLength: 1024,
+} as const;
