@@ -1,0 +1,84 @@
+import { BUCKETS, checkSalt, cutoffOf, describe, type Selection } from "./arguments.js";
+import { sharedCore } from "./core.js";
+import { hashLines, hashNames, type KeyBatch } from "./keys.js";
+import { withoutMark } from "./utf8.js";
+
+/** Names hashed once, to be asked about any salt and percentage. It keeps 8 bytes a node, and not the names. */
+export class Fleet {
+  /** The number of names. A repeated name counts each time. */
+  readonly size: number;
+  readonly #batches: readonly KeyBatch[];
+
+  private constructor(batches: readonly KeyBatch[]) {
+    this.#batches = batches;
+    this.size = batches.reduce((sum, batch) => sum + batch.size, 0);
+  }
+
+  /** Hashes exactly these names, in order: nothing is trimmed, lower-cased or skipped. */
+  static from(names: Iterable<string>): Fleet {
+    // A string is iterable too, and would give a node for each character.
+    if (!(Symbol.iterator in Object(names)) || typeof names === "string") {
+      throw new TypeError(`names must be an array or other iterable of strings, not ${describe(names)}.`);
+    }
+    // Drained first: a generator could itself use the core.
+    return new Fleet(hashNames(Array.isArray(names) ? (names as string[]) : [...names]));
+  }
+
+  /**
+   * Hashes a text file with a name on each line. Lines end in LF, CRLF or CR, and blank ones are skipped. The text is
+   * UTF-8, or UTF-16 where a byte order mark says so.
+   */
+  static fromBytes(bytes: Uint8Array): Fleet {
+    // Not instanceof, which fails for an array from another realm.
+    if (Object.prototype.toString.call(bytes) !== "[object Uint8Array]") {
+      throw new TypeError(`bytes must be a Uint8Array, not ${describe(bytes)}.`);
+    }
+    return new Fleet(hashLines(withoutMark(bytes)));
+  }
+
+  /** Each node's bucket, from 0 to 999,999, in the fleet's order. */
+  buckets(salt: number): Uint32Array {
+    checkSalt(salt);
+    const core = sharedCore();
+    const buckets = new Uint32Array(this.size);
+    let at = 0;
+    for (const { size, keys } of this.#batches) {
+      core.keys.set(keys);
+      core.buckets(size, salt);
+      buckets.set(core.bucketsOut.subarray(0, size), at);
+      at += size;
+    }
+    return buckets;
+  }
+
+  /** Each node's side, in the fleet's order: 1 for new, 0 for old. */
+  select({ salt, percent }: Selection): Uint8Array {
+    checkSalt(salt);
+    const cutoff = cutoffOf(percent);
+    const sides = new Uint8Array(this.size);
+    if (cutoff === BUCKETS) return sides.fill(1);
+    const core = sharedCore();
+    let at = 0;
+    for (const { size, keys } of this.#batches) {
+      core.keys.set(keys);
+      core.select(size, salt, cutoff);
+      sides.set(core.sidesOut.subarray(0, size), at);
+      at += size;
+    }
+    return sides;
+  }
+
+  /** How many nodes are on the new side. */
+  count({ salt, percent }: Selection): number {
+    checkSalt(salt);
+    const cutoff = cutoffOf(percent);
+    if (cutoff === BUCKETS) return this.size;
+    const core = sharedCore();
+    let count = 0;
+    for (const { size, keys } of this.#batches) {
+      core.keys.set(keys);
+      count += core.count(size, salt, cutoff);
+    }
+    return count;
+  }
+}
