@@ -1,0 +1,95 @@
+import { spawnSync } from "node:child_process";
+import { accessSync, constants, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, statSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+
+const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "hashroll");
+const PREFIX = join(CACHE, "tools");
+const CONDA_PROGRAMS = ["etcd", "etcdctl", "kube-apiserver", "kubectl", "kubelet", "prometheus"];
+// The minor version is the one that the kubelet preset's field list describes.
+const CONDA_PACKAGES = ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd", "prometheus"];
+const DEBIAN_PACKAGES: Record<string, string> = { ip: "iproute2", unshare: "util-linux", nginx: "nginx-light" };
+const INSTALL_TIMEOUT_MS = 600_000;
+
+let installFailure: string | undefined;
+
+/** The path of a program, installed first if conda-forge has it; undefined if it cannot be had. */
+export function findTool(name: string): string | undefined {
+  const found = locate(name);
+  if (found || !CONDA_PROGRAMS.includes(name)) return found;
+  installFailure ??= install();
+  return locate(name);
+}
+
+/** As `findTool`, but throws and says how to get the program. */
+export function tool(name: string): string {
+  const path = findTool(name);
+  if (!path) throw new Error(howToGet(name));
+  return path;
+}
+
+export function howToGet(name: string): string {
+  if (!CONDA_PROGRAMS.includes(name)) {
+    return `${name} is not on PATH. On Debian: apt-get install ${DEBIAN_PACKAGES[name] ?? name}`;
+  }
+  return (
+    `${name} is not in KUBEBUILDER_ASSETS or on PATH, and could not be installed (${installFailure ?? `not in ${PREFIX}`}). ` +
+    `With micromamba: micromamba ${createArguments(PREFIX).join(" ")}`
+  );
+}
+
+function locate(name: string): string | undefined {
+  const { KUBEBUILDER_ASSETS, PATH = "" } = process.env;
+  return [KUBEBUILDER_ASSETS, ...PATH.split(delimiter), "/usr/sbin", "/sbin", join(PREFIX, "bin")]
+    .flatMap((directory) => (directory ? [join(directory, name)] : []))
+    .find(isProgram);
+}
+
+function isProgram(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+function createArguments(prefix: string): string[] {
+  return ["create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", ...CONDA_PACKAGES];
+}
+
+/**
+ * Returns why it failed, if it did. The programs work from any path, so they are installed aside and renamed into
+ * place: nobody sees half an installation, and one that is interrupted is simply done again.
+ */
+function install(): string | undefined {
+  const micromamba = locate("micromamba");
+  if (!micromamba) return "micromamba is not on PATH";
+  mkdirSync(CACHE, { recursive: true });
+  const release = takeLock();
+  const staging = mkdtempSync(join(CACHE, "installing-"));
+  try {
+    if (existsSync(PREFIX)) return undefined;
+    process.stderr.write(`Installing ${CONDA_PACKAGES.join(", ")} into ${PREFIX}. This happens once.\n`);
+    const prefix = join(staging, "tools");
+    const result = spawnSync(micromamba, createArguments(prefix), { encoding: "utf8", timeout: INSTALL_TIMEOUT_MS });
+    if (result.status !== 0) return `micromamba: ${result.error?.message ?? result.stderr.trim().slice(-300)}`;
+    if (!existsSync(PREFIX)) renameSync(prefix, PREFIX);
+    return undefined;
+  } finally {
+    rmSync(staging, { recursive: true, force: true });
+    release();
+  }
+}
+
+/** Keeps test files that ask at once from all downloading. A lock older than any installation has lost its owner. */
+function takeLock(): () => void {
+  const lock = join(CACHE, "tools.lock");
+  const release = () => rmSync(lock, { recursive: true, force: true });
+  while (mkdirSync(lock, { recursive: true }) === undefined) {
+    const takenAtMs = statSync(lock, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
+    if (Date.now() - takenAtMs > INSTALL_TIMEOUT_MS) release();
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 250);
+  }
+  return release;
+}
