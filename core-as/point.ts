@@ -76,7 +76,7 @@ export function finish(mixed: v128, buckets: v128): v128 {
 // the same verdict. The same XOR flips the sign bit, since processors compare lanes as signed numbers.
 
 /** The lowest point whose bucket is `cutoff` or more. The cutoff must be below BUCKETS. */
-function limitOf(cutoff: u32): u32 {
+export function limitOf(cutoff: u32): u32 {
   return <u32>((((<u64>cutoff) << 32) + BUCKETS - 1) / BUCKETS);
 }
 

@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import asc from "assemblyscript/asc";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
-const MODULES = ["bucket"];
+const MODULES = ["bucket", "search"];
 
 async function compile(name) {
   let binary;

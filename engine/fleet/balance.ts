@@ -1,0 +1,138 @@
+import { Fleet } from "../bucket/index.js";
+import { listSome, plural, quote } from "../codec/text.js";
+import { formatShare, FULL, type Share } from "../rollout/share.js";
+import { isControlPlane, type FleetNode } from "./node.js";
+import { goalOf, groupsByLabel, sizeStages, type LabelGroup, type SizedStage } from "./spread.js";
+
+export type Wish = "first-stage-not-empty" | "control-plane-not-first" | "control-plane-apart" | "spread";
+
+export interface UnmetWish {
+  readonly wish: Wish;
+  readonly message: string;
+}
+
+export interface Balance {
+  /** The most nodes by which any group of the spread labels is off its share, at any stage. */
+  readonly worstMiss: number;
+  /** In order of priority, each wish at most once. */
+  readonly unmet: UnmetWish[];
+}
+
+/** A stage as it falls under one salt. */
+interface ReachedStage extends SizedStage {
+  readonly cutoff: number;
+  /** As stated it adds no node, so the driver raises it. */
+  readonly raised: boolean;
+}
+
+/** How well a salt suits a fleet, with the stages as a driver would take them. */
+export function assessBalance(
+  nodes: readonly FleetNode[],
+  salt: number,
+  stages: readonly Share[],
+  spread: readonly string[],
+): Balance {
+  const buckets = Fleet.from(nodes.map(({ name }) => name)).buckets(salt);
+  const reached = reachStages(buckets, sizeStages(stages, nodes.length));
+  const entries = Array.from(buckets, (bucket) => reached.findIndex(({ cutoff }) => bucket < cutoff));
+  const { worstMiss, message } = assessSpread(entries, reached, groupsByLabel(nodes, spread).flat());
+
+  const controlPlane = reached.map((stage) => ({ stage, names: [] as string[] }));
+  nodes.forEach((node, index) => {
+    if (isControlPlane(node)) controlPlane[entries[index] ?? 0]?.names.push(node.name);
+  });
+
+  const findings: [Wish, string | undefined][] = [
+    ["first-stage-not-empty", emptyFirstStage(reached, nodes.length)],
+    ["control-plane-not-first", controlPlaneFirst(controlPlane, nodes.length)],
+    ["control-plane-apart", controlPlaneTogether(controlPlane, nodes.length)],
+    ["spread", message],
+  ];
+  return { worstMiss, unmet: findings.flatMap(([wish, message]) => (message ? [{ wish, message }] : [])) };
+}
+
+function reachStages(buckets: Uint32Array, stages: readonly SizedStage[]): ReachedStage[] {
+  const sorted = buckets.toSorted();
+  const cutoffTaking = (count: number) => (count === 0 ? 0 : (sorted[count - 1] ?? FULL - 1) + 1);
+  let taken = 0;
+  return stages.map((stage) => {
+    const stated = "nodes" in stage.share ? cutoffTaking(stage.share.nodes) : stage.share.cutoff;
+    const least = cutoffTaking(taken + 1);
+    const cutoff = Math.max(stated, least);
+    while ((sorted[taken] ?? FULL) < cutoff) taken++;
+    return { ...stage, cutoff, raised: stated < least };
+  });
+}
+
+function emptyFirstStage([first]: readonly ReachedStage[], fleetSize: number): string | undefined {
+  if (fleetSize === 0) return "The fleet has no nodes, so the first stage is empty.";
+  if (!first?.raised) return undefined;
+  return (
+    `The first stage, ${formatShare(first.share)}, selects 0 of ${plural(fleetSize, "node")}; ` +
+    `${formatShare({ cutoff: first.cutoff })} is the first percentage that selects one.`
+  );
+}
+
+/** For each stage, the control-plane nodes that enter at it. */
+type Entrants = readonly { readonly stage: ReachedStage; readonly names: readonly string[] }[];
+
+const countOf = (entrants: Entrants) => entrants.reduce((sum, { names }) => sum + names.length, 0);
+
+function controlPlaneFirst(entrants: Entrants, fleetSize: number): string | undefined {
+  const [first] = entrants;
+  if (!first || first.names.length === 0 || countOf(entrants) === fleetSize) return undefined;
+  const { stage, names } = first;
+  return `The first stage, ${formatShare(stage.share)}, holds ${plural(names.length, "control-plane node")}: ${listSome(names)}.`;
+}
+
+function controlPlaneTogether(entrants: Entrants, fleetSize: number): string | undefined {
+  const { stage, names } = entrants.reduce((most, next) => (next.names.length > most.names.length ? next : most));
+  if (names.length < 2) return undefined;
+  const total = countOf(entrants);
+  const needed = total === fleetSize ? total : total + 1;
+  return (
+    `${plural(names.length, "control-plane node")} enter together at ${formatShare(stage.share)}: ${listSome(names)}.` +
+    (needed > entrants.length ? ` Keeping all ${total} apart takes ${plural(needed, "stage")}.` : "")
+  );
+}
+
+/** `entries` holds the index of the stage at which each node enters. The message is for the miss that matters most. */
+function assessSpread(
+  entries: readonly number[],
+  stages: readonly ReachedStage[],
+  groups: readonly LabelGroup[],
+): { worstMiss: number; message: string | undefined } {
+  let worstMiss = 0;
+  let worstExcess = 1;
+  let message: string | undefined;
+  const entering = new Uint32Array(stages.length);
+  for (const group of entries.length === 0 ? [] : [...groups, undefined]) {
+    const size = group?.members.length ?? entries.length;
+    entering.fill(0);
+    for (const member of group?.members ?? entries.keys()) {
+      const entry = entries[member] ?? 0;
+      entering[entry] = (entering[entry] ?? 0) + 1;
+    }
+    let count = 0;
+    stages.forEach((stage, index) => {
+      count += entering[index] ?? 0;
+      const { target, tolerance } = goalOf(size, stage, entries.length);
+      const miss = Math.abs(count - target);
+      if (group || groups.length === 0) worstMiss = Math.max(worstMiss, miss);
+      if (miss / tolerance <= worstExcess) return;
+      worstExcess = miss / tolerance;
+      message =
+        `At ${formatShare(stage.share)}, the rollout reaches ${count.toLocaleString("en-US")} of the ` +
+        `${plural(size, "node")} ${describeGroup(group)}; an even share is ` +
+        `${target.toLocaleString("en-US", { maximumFractionDigits: 1 })}.`;
+    });
+  }
+  return { worstMiss: Math.round(worstMiss * 100) / 100, message };
+}
+
+function describeGroup(group: LabelGroup | undefined): string {
+  if (!group) return "in the fleet";
+  return group.value === undefined
+    ? `without the label ${quote(group.key)}`
+    : `with ${quote(`${group.key}=${group.value}`, 160)}`;
+}
