@@ -10,6 +10,15 @@ export const LIMITS = {
   nodeNameLength: 253,
   fleetNodes: 1_000_000,
   fleetFileBytes: 256 * 1024 * 1024,
+  /** A fleet as JSON or YAML is parsed whole, which takes many times its size in memory. */
+  fleetJsonBytes: 128 * 1024 * 1024,
+  fleetYamlBytes: 32 * 1024 * 1024,
+  fleetJsonValues: 5_000_000,
+  fleetLineLength: 65_536,
+  /** In one fleet file; rows with equal labels count once. */
+  fleetLabels: 2_000_000,
+  /** One answer from the API server: a page of a list, or an event. */
+  responseBytes: 256 * 1024 * 1024,
   /** Strategy files, schemas, agent config, kubeconfigs and record manifests. */
   documentBytes: 8 * 1024 * 1024,
   nestingDepth: 64,

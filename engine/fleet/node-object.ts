@@ -1,0 +1,51 @@
+import * as v from "valibot";
+import { quote } from "../codec/text.js";
+import { badInput } from "../errors.js";
+import { GROUP_KEY, normalizeName, type FleetNode } from "./node.js";
+
+/** Set once an autoscaler has decided. `DeletionCandidateOfClusterAutoscaler` is only a maybe, and is not among them. */
+const REMOVAL_TAINTS = new Set(["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"]);
+
+// Not `v.record`, which copies the labels and drops any that is called "constructor".
+const Labels = v.custom<Record<string, string>>(
+  (labels) =>
+    typeof labels === "object" &&
+    !Array.isArray(labels) &&
+    Object.values(labels ?? {}).every((value) => typeof value === "string"),
+);
+
+const NodeObject = v.object({
+  kind: v.nullish(v.string()),
+  metadata: v.object({
+    name: v.string(),
+    uid: v.nullish(v.string()),
+    deletionTimestamp: v.nullish(v.string()),
+    labels: v.nullish(Labels),
+    annotations: v.nullish(v.object({ [GROUP_KEY]: v.optional(v.string()) })),
+  }),
+  spec: v.nullish(v.object({ taints: v.nullish(v.array(v.object({ key: v.nullish(v.string()) }))) })),
+  status: v.nullish(v.object({ conditions: v.nullish(v.array(v.object({ type: v.string(), status: v.unknown() }))) })),
+});
+
+/** The little that matters of a v1 Node, or of its PartialObjectMetadata, which says nothing of Ready or of taints. */
+export function nodeFromObject(object: unknown, where = "An object"): FleetNode {
+  const parsed = v.safeParse(NodeObject, object, { abortEarly: true });
+  if (!parsed.success) {
+    const key = v.getDotPath(parsed.issues[0]) ?? "metadata";
+    throw badInput("bad-fleet", `${where} is not a Node: ${key} is missing or of the wrong type.`);
+  }
+  const { kind, metadata, spec, status } = parsed.output;
+  if (kind && kind !== "Node" && kind !== "PartialObjectMetadata") {
+    throw badInput("bad-fleet", `${where} is a ${quote(kind)}, not a Node.`, { next: "Use `kubectl get nodes`." });
+  }
+  const ready = status?.conditions?.find(({ type }) => type === "Ready");
+  return {
+    name: normalizeName(metadata.name),
+    labels: metadata.labels ?? {},
+    follows: metadata.annotations?.[GROUP_KEY],
+    uid: metadata.uid ?? undefined,
+    ready: ready && (ready.status === "True" || ready.status === true),
+    leaving:
+      Boolean(metadata.deletionTimestamp) || (spec?.taints ?? []).some(({ key }) => REMOVAL_TAINTS.has(key ?? "")),
+  };
+}
