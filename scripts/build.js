@@ -5,6 +5,7 @@ import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { buildCore } from "./build-core.js";
+import { lightKubeClient } from "./light-kube-client.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 rmSync("dist", { recursive: true, force: true });
@@ -27,6 +28,7 @@ await build({
   platform: "node",
   target: "node20",
   banner: { js: 'import { createRequire as __cr } from "node:module"; const require = __cr(import.meta.url);' },
+  plugins: [lightKubeClient],
   logLevel: "warning",
 });
 chmodSync("dist/cli/rollout.js", 0o755);

@@ -1,0 +1,128 @@
+import { readFile } from "node:fs/promises";
+import type { Agent, RequestOptions } from "node:https";
+import { isDeepStrictEqual } from "node:util";
+import { clip, quote } from "../../codec/text.js";
+import { hasCode, messageOf, unavailable } from "../../errors.js";
+import type { ClusterEntry, UserEntry } from "./kubeconfig-file.js";
+
+export interface Credentials {
+  readonly headers: Readonly<Record<string, string | string[]>>;
+  readonly tls: Pick<RequestOptions, "ca" | "cert" | "key" | "servername" | "rejectUnauthorized">;
+  /** Keeps connections alive and knows the proxy. It stays the same for as long as `tls` does. */
+  readonly agent: Agent;
+}
+
+type Cluster = ClusterEntry & { server: string };
+
+/** How long until rotated certificate files are read again. */
+const REUSE_MS = 60_000;
+/** Under the minute after which load balancers commonly drop an idle connection without a word. */
+const IDLE_SOCKET_MS = 50_000;
+
+/** Credentials for each request. Concurrent requests share one run of an exec plugin; a token file is read each time. */
+export function credentialSource(context: string, cluster: Cluster, entry: UserEntry) {
+  // Like kubectl, send no secret in the clear: a plain-HTTP server is `kubectl proxy`, which has its own.
+  const user = cluster.server.startsWith("https:") ? entry : undefined;
+  let apply: ((options: RequestOptions) => Promise<void>) | undefined;
+  let pending: Promise<Credentials> | undefined;
+  let current: Credentials | undefined;
+  let expiresAt = 0;
+  const bases = new WeakMap<Credentials, Credentials>();
+
+  async function renew(): Promise<Credentials> {
+    const options: RequestOptions = { headers: impersonation(entry) };
+    apply ??= await authenticator(cluster, user);
+    await apply(options);
+    const { ca, cert, key, servername, rejectUnauthorized, auth } = options;
+    const given = Object.entries({ ca, cert, key, servername, rejectUnauthorized });
+    const tls = Object.fromEntries(given.filter(([, value]) => value !== undefined));
+    const headers = { ...(options.headers as Credentials["headers"]) };
+    if (auth) headers.Authorization = `Basic ${Buffer.from(auth).toString("base64")}`;
+    const agent = current && isDeepStrictEqual(current.tls, tls) ? current.agent : await keptAlive(options.agent);
+    expiresAt = performance.now() + REUSE_MS;
+    return (current = { headers, tls, agent });
+  }
+
+  return async (rejected?: Credentials): Promise<Credentials> => {
+    if (rejected && !pending && bases.get(rejected) === current) {
+      // An authenticator caches what its plugin said, so only a new one asks again.
+      apply = undefined;
+      expiresAt = -Infinity;
+    }
+    try {
+      const base =
+        current && performance.now() < expiresAt
+          ? current
+          : await (pending ??= renew().finally(() => (pending = undefined)));
+      const token = user?.tokenFile ? (await readFile(user.tokenFile, "utf8")).trim() : undefined;
+      const credentials = token ? { ...base, headers: { ...base.headers, Authorization: `Bearer ${token}` } } : base;
+      bases.set(credentials, base);
+      return credentials;
+    } catch (error) {
+      throw unavailable("no-credentials", `No credentials for context ${quote(context)}: ${explain(error, entry)}`, {
+        next: entry.exec?.installHint?.trim() ?? "Check that `kubectl get --raw /version` works with this context.",
+      });
+    }
+  };
+}
+
+async function authenticator(cluster: Cluster, user: UserEntry | undefined) {
+  const [{ KubeConfig }, { newClusters, newUsers }] = await Promise.all([
+    import("@kubernetes/client-node/dist/config.js"),
+    import("@kubernetes/client-node/dist/config_types.js"),
+  ]);
+  // The client refuses plain HTTP unless told to skip TLS checks, of which plain HTTP has none.
+  const plain = user ? {} : { "insecure-skip-tls-verify": true };
+  const exec = user?.exec && { ...user.exec, env: [...user.exec.env, execInfo(cluster, user.exec)] };
+  const config = new KubeConfig();
+  config.loadFromOptions({
+    clusters: newClusters([{ name: "it", cluster: { ...cluster, ...plain } }]),
+    users: newUsers([{ name: "it", user: { ...user, token: user?.token?.trim(), exec } }]),
+    contexts: [{ name: "it", cluster: "it", user: "it" }],
+    currentContext: "it",
+  });
+  return (options: RequestOptions) => config.applyToHTTPSOptions(options);
+}
+
+/** Plugins learn from this variable which version to answer in; the client does not set it. */
+function execInfo(cluster: Cluster, exec: NonNullable<UserEntry["exec"]>) {
+  const { extensions, "certificate-authority": _file, ...known } = cluster;
+  const config = extensions.find(({ name }) => name === "client.authentication.k8s.io/exec")?.extension;
+  const spec = { interactive: false, cluster: exec.provideClusterInfo ? { ...known, config } : undefined };
+  const value = JSON.stringify({ kind: "ExecCredential", apiVersion: exec.apiVersion, spec });
+  return { name: "KUBERNETES_EXEC_INFO", value };
+}
+
+function impersonation(user: UserEntry): Record<string, string | string[]> {
+  const headers: Record<string, string | string[]> = {};
+  if (user.as) headers["Impersonate-User"] = user.as;
+  if (user["as-uid"]) headers["Impersonate-Uid"] = user["as-uid"];
+  if (user["as-groups"].length > 0) headers["Impersonate-Group"] = user["as-groups"];
+  for (const [key, values] of Object.entries(user["as-user-extra"])) {
+    headers[`Impersonate-Extra-${encodeURIComponent(key)}`] = values;
+  }
+  return headers;
+}
+
+/** The client passes no keep-alive option to the agents it makes. In the bundle a SOCKS agent arrives as a promise. */
+async function keptAlive(made: unknown): Promise<Agent> {
+  const agent = (await made) as Agent;
+  Object.assign(agent.options, { keepAlive: true, timeout: IDLE_SOCKET_MS });
+  return Object.assign(agent, { keepAlive: true });
+}
+
+/** A parser's message quotes its input, which here is a credential. */
+function explain(error: unknown, { exec }: UserEntry): string {
+  if (hasCode(error, "ERR_INVALID_URL")) return "the proxy URL is not valid.";
+  const garbled = error instanceof SyntaxError || error instanceof TypeError;
+  const said = clip(
+    messageOf(error)
+      .replace(/[\s\p{Cc}]+/gu, " ")
+      .trim(),
+    400,
+  );
+  if (!exec || (error as NodeJS.ErrnoException).syscall === "open") return garbled ? "its user is malformed." : said;
+  const plugin = `the exec plugin ${quote(exec.command)}`;
+  if (hasCode(error, "ENOENT")) return `${plugin} is not installed.`;
+  return garbled ? `${plugin} did not print an ExecCredential.` : `${plugin} failed${said ? `: ${said}` : "."}`;
+}

@@ -1,0 +1,55 @@
+/**
+ * A signal that aborts after a time or with any of its parents. `AbortSignal.any` would do, but under Node.js 20 each
+ * use leaves an entry on a parent that lives as long as the agent does. Call `end` when done.
+ */
+export class Deadline {
+  readonly #controller = new AbortController();
+  readonly #timer: NodeJS.Timeout;
+  readonly #parents: (AbortSignal | undefined)[];
+  readonly #abort = () => this.#controller.abort();
+  readonly signal = this.#controller.signal;
+  expired = false;
+
+  constructor(ms: number, ...parents: (AbortSignal | undefined)[]) {
+    this.#parents = parents;
+    const expire = () => {
+      this.expired = true;
+      this.#abort();
+    };
+    this.#timer = setTimeout(expire, Math.min(ms, 2 ** 31 - 1));
+    for (const parent of parents) {
+      if (parent?.aborted) this.#abort();
+      parent?.addEventListener("abort", this.#abort);
+    }
+  }
+
+  /** Starts the time again. */
+  extend(): void {
+    this.#timer.refresh();
+  }
+
+  /** For work that cannot be cancelled itself. */
+  race<T>(work: Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const abort = () => reject(new Error("aborted"));
+      if (this.signal.aborted) abort();
+      this.signal.addEventListener("abort", abort, { once: true });
+      work.then(resolve, reject);
+    });
+  }
+
+  end(): void {
+    clearTimeout(this.#timer);
+    for (const parent of this.#parents) parent?.removeEventListener("abort", this.#abort);
+  }
+}
+
+export interface Backoff {
+  readonly firstMs: number;
+  readonly maxMs: number;
+}
+
+/** Full jitter: anywhere from no wait to a ceiling that doubles with each failure in a row. */
+export function backoffMs({ firstMs, maxMs }: Backoff, earlierFailures: number, random: number): number {
+  return random * Math.min(maxMs, firstMs * 2 ** earlierFailures);
+}

@@ -1,0 +1,131 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { delimiter, join } from "node:path";
+import { listSome, quote } from "../../codec/text.js";
+import { badInput, hasCode, unavailable } from "../../errors.js";
+import { LIMITS } from "../../limits.js";
+import { readInputFile } from "../host/input-file.js";
+import { credentialSource, type Credentials } from "./credentials.js";
+import { clusterEntry, parseKubeconfig, userEntry } from "./kubeconfig-file.js";
+import type { ClusterEntry, KubeconfigFile, UserEntry } from "./kubeconfig-file.js";
+import { proxyFromEnvironment } from "./proxy.js";
+
+export interface Connection {
+  /** The kubeconfig context, or "in-cluster". */
+  readonly context: string;
+  /** The API server's URL, with any path prefix and no trailing slash. */
+  readonly server: string;
+  /** The kubeconfig's name for the user, which need not be the server's. */
+  readonly user: string;
+  /** Cheap to call for each request. Passing credentials that the server `rejected` gets new ones. */
+  credentials(rejected?: Credentials): Promise<Credentials>;
+}
+
+export interface ConnectionOptions {
+  kubeconfig?: string | undefined;
+  context?: string | undefined;
+  env?: NodeJS.ProcessEnv | undefined;
+  /** Where a pod's `token` and `ca.crt` are mounted. */
+  serviceAccountDir?: string | undefined;
+}
+
+interface Choice {
+  context: string;
+  cluster: ClusterEntry;
+  userName: string;
+  user: UserEntry;
+}
+
+/** The cluster that kubectl would talk to, except that it never falls back to localhost:8080. Contacts nothing. */
+export async function loadConnection(options: ConnectionOptions = {}): Promise<Connection> {
+  const env = options.env ?? process.env;
+  const { files, searched } = await readKubeconfigs(options.kubeconfig, env);
+  const wanted = [options.context, ...files.map((file) => file["current-context"])].find(Boolean);
+  const choice = wanted
+    ? chooseContext(files, wanted, searched)
+    : options.kubeconfig
+      ? undefined
+      : inCluster(options, env);
+  if (!choice) throw noContext(files, searched, Boolean(options.kubeconfig));
+
+  const server = serverUrl(choice);
+  const proxy = [choice.cluster["proxy-url"], proxyFromEnvironment(new URL(server), env)].find(Boolean);
+  return {
+    context: choice.context,
+    server,
+    user: choice.userName,
+    credentials: credentialSource(choice.context, { ...choice.cluster, server, "proxy-url": proxy }, choice.user),
+  };
+}
+
+async function readKubeconfigs(explicit: string | undefined, env: NodeJS.ProcessEnv) {
+  const listed = (env.KUBECONFIG ?? "").split(delimiter).filter(Boolean);
+  const paths = explicit ? [explicit] : listed.length > 0 ? listed : [join(env.HOME ?? homedir(), ".kube", "config")];
+  const files: KubeconfigFile[] = [];
+  for (const path of new Set(paths)) {
+    try {
+      files.push(parseKubeconfig(await readInputFile(path, LIMITS.documentBytes), path));
+    } catch (error) {
+      if (!hasCode(error, "no-such-file")) throw error;
+      if (explicit) throw badInput("bad-kubeconfig", `The kubeconfig ${quote(path, 200)} does not exist.`);
+    }
+  }
+  return { files, searched: listSome(paths.map((path) => quote(path, 200))) };
+}
+
+/** The first file to define a name wins it whole; entries of one name are never blended. */
+function chooseContext(files: KubeconfigFile[], name: string, searched: string): Choice {
+  const context = files.flatMap((file) => file.contexts).find((entry) => entry.name === name)?.context;
+  if (!context) {
+    throw badInput("unknown-context", `There is no context ${quote(name)} in ${searched}.`, { next: offer(files) });
+  }
+  const lacks = (what: string, missing: string) =>
+    badInput(
+      "bad-kubeconfig",
+      `Context ${quote(name)} names the ${what} ${quote(missing)}, which is not in ${searched}.`,
+    );
+  const cluster = files.flatMap((file) => file.clusters).find((entry) => entry.name === context.cluster)?.cluster;
+  if (!cluster) throw lacks("cluster", context.cluster ?? "");
+  const user = files.flatMap((file) => file.users).find((entry) => entry.name === context.user)?.user;
+  if (!user && context.user) throw lacks("user", context.user);
+  return { context: name, cluster, userName: context.user ?? "", user: user ?? userEntry({}) };
+}
+
+function inCluster(options: ConnectionOptions, env: NodeJS.ProcessEnv): Choice | undefined {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
+  const dir = options.serviceAccountDir ?? "/var/run/secrets/kubernetes.io/serviceaccount";
+  if (!host || !port || !existsSync(join(dir, "token"))) return undefined;
+  const server = `https://${host.includes(":") ? `[${host}]` : host}:${port}`;
+  return {
+    context: "in-cluster",
+    cluster: clusterEntry({ server, "certificate-authority": join(dir, "ca.crt") }),
+    userName: "service account",
+    user: userEntry({ tokenFile: join(dir, "token") }),
+  };
+}
+
+function serverUrl({ context, cluster }: Choice): string {
+  const written = cluster.server?.trim() ?? "";
+  const address = written.includes("://") ? written : `https://${written}`;
+  if (!URL.canParse(address) || !/^https?:/i.test(address)) {
+    throw badInput("bad-kubeconfig", `The cluster of context ${quote(context)} has no usable server URL.`);
+  }
+  const url = new URL(address);
+  return url.origin + url.pathname.replace(/\/+$/, "");
+}
+
+function noContext(files: KubeconfigFile[], searched: string, explicit: boolean): Error {
+  if (explicit || files.some((file) => file.contexts.length > 0)) {
+    return badInput("no-context", `No current context is set in ${searched}.`, { next: offer(files) });
+  }
+  return unavailable("no-kubeconfig", `No kubeconfig names a cluster: looked in ${searched}.`, {
+    next: "Pass --kubeconfig FILE or set KUBECONFIG, or work with no cluster using --dir DIR.",
+  });
+}
+
+function offer(files: KubeconfigFile[]): string {
+  const names = [...new Set(files.flatMap((file) => file.contexts).map((entry) => quote(entry.name)))];
+  return names.length > 0
+    ? `Pass --context with one of ${listSome(names, 8)}.`
+    : "Pass a --kubeconfig that has a context.";
+}
