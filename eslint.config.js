@@ -4,7 +4,7 @@ import tseslint from "typescript-eslint";
 
 const PURE = ["rollout", "codec", "fleet", "gates", "status", "presets"];
 const folders = (...names) => `(^|/)(${names.join("|")})/`;
-const builtInIo = { regex: "^node:(?!crypto$|util$)", message: "This layer is given its I/O; it imports none." };
+const builtInIo = { regex: "^node:(?!buffer$|crypto$|util$)", message: "This layer is given its I/O; it imports none." };
 
 /** Import directions: each layer lists what it may not reach. docs/architecture.md draws them. */
 const layer = (files, ...patterns) => ({ files, rules: { "no-restricted-imports": ["error", { patterns }] } });
@@ -34,12 +34,13 @@ export default tseslint.config(
 
   layer(["engine/**"], below("cli")),
   layer(["engine/bucket/**"], { regex: "^(?!\\./)", message: "The root import is bucketing alone." }),
-  layer([`engine/{${PURE}}/**`], below("operations", "agent", "driver", "adapters", "cli"), builtInIo),
-  layer(["engine/operations/**"], below("agent", "driver", "adapters", "cli"), builtInIo),
-  layer(["engine/agent/**"], below("driver", "adapters", "cli"), builtInIo),
-  layer(["engine/driver/**"], below("agent", "adapters", "cli"), builtInIo),
+  layer([`engine/{${PURE}}/**`], below("storage", "driver", "operations", "agent", "adapters", "cli"), builtInIo),
+  layer(["engine/storage/**"], below("driver", "operations", "agent", "adapters", "cli"), builtInIo),
+  layer(["engine/driver/**"], below("operations", "agent", "adapters", "cli"), builtInIo),
+  layer(["engine/operations/**"], below("agent", "adapters", "cli"), builtInIo),
+  layer(["engine/agent/**"], below("driver", "operations", "adapters", "cli"), builtInIo),
   {
-    files: [`engine/{bucket,${PURE},operations,agent,driver}/**`],
+    files: [`engine/{bucket,${PURE},storage,operations,agent,driver}/**`],
     rules: {
       "no-restricted-globals": ["error", "setTimeout", "setInterval", "fetch", "process", "performance"],
       "no-restricted-properties": [

@@ -8,6 +8,8 @@ export interface FleetNode {
   readonly uid?: string | undefined;
   /** The Ready condition; undefined where the source does not say. */
   readonly ready?: boolean | undefined;
+  /** When the Ready condition last changed. */
+  readonly readySinceMs?: number | undefined;
   /** Being deleted, or marked for removal by an autoscaler. */
   readonly leaving?: boolean | undefined;
 }
