@@ -26,3 +26,10 @@ export function normalizeName(name: string): string {
 export function isControlPlane(node: FleetNode): boolean {
   return CONTROL_PLANE_LABEL in node.labels || "node-role.kubernetes.io/master" in node.labels;
 }
+
+/** When a kubelet last renewed its own Lease, by the store's clock, and for how long that holds. */
+export interface Heartbeat {
+  readonly name: string;
+  readonly heardMs: number;
+  readonly validMs: number;
+}
