@@ -23,6 +23,9 @@ export const LIMITS = {
   documentBytes: 8 * 1024 * 1024,
   nestingDepth: 64,
   yamlAliases: 100,
+  /** Keys and list items in one kubelet drop-in, with its aliases expanded. */
+  dropInValues: 2_000,
+  lintFindings: 200,
   stages: 50,
   ancestors: 32,
   keptRevisions: 10,

@@ -139,7 +139,10 @@ export async function startKubelet(cluster: Cluster, { name, configDir = true, f
       return { status: response.statusCode, body: response.statusCode === 200 ? JSON.parse(body) : body };
     },
 
-    /** Puts a pod on this node and returns its volume of that ConfigMap, which need not exist yet. No container runs. */
+    /**
+     * Puts a pod on this node and returns its volume of that ConfigMap, which need not exist yet. No container runs.
+     * A change to the ConfigMap takes up to about 15 s to show.
+     */
     async mountConfigMap(namespace: string, configMap: string): Promise<string> {
       await cluster.serviceAccount(namespace, "default");
       const pod = await cluster.create(`/api/v1/namespaces/${namespace}/pods`, {

@@ -1,5 +1,16 @@
 import { spawnSync } from "node:child_process";
-import { accessSync, constants, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, statSync } from "node:fs";
+import {
+  accessSync,
+  constants,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+} from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 
@@ -82,14 +93,27 @@ function install(): string | undefined {
   }
 }
 
-/** Keeps test files that ask at once from all downloading. A lock older than any installation has lost its owner. */
+/** Keeps test files that ask at once from all downloading. The lock is a link that names its owner's process id. */
 function takeLock(): () => void {
   const lock = join(CACHE, "tools.lock");
-  const release = () => rmSync(lock, { recursive: true, force: true });
-  while (mkdirSync(lock, { recursive: true }) === undefined) {
-    const takenAtMs = statSync(lock, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
-    if (Date.now() - takenAtMs > INSTALL_TIMEOUT_MS) release();
+  const release = () => rmSync(lock, { force: true });
+  const deadline = Date.now() + INSTALL_TIMEOUT_MS;
+  for (;;) {
+    try {
+      symlinkSync(String(process.pid), lock);
+      return release;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+    }
+    if (!ownerLives(lock) || Date.now() > deadline) release();
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 250);
   }
-  return release;
+}
+
+function ownerLives(lock: string): boolean {
+  try {
+    return process.kill(Number(readlinkSync(lock)), 0);
+  } catch {
+    return false;
+  }
 }

@@ -1,0 +1,15 @@
+/** One thing that a check has to say about a file. An error stops a candidate; a warning does not. */
+export interface Finding {
+  severity: "error" | "warning";
+  code: string;
+  file: string;
+  /** The dotted path of the field. */
+  key?: string;
+  /** Whole sentences that name the key but not the file. */
+  message: string;
+}
+
+/** Whether `allow` holds this dotted path or a parent of it. */
+export function isAllowed(key: string, allow: readonly string[]): boolean {
+  return allow.some((entry) => key === entry || key.startsWith(`${entry}.`) || key.startsWith(`${entry}[`));
+}

@@ -1,0 +1,108 @@
+import { readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { compareConfigz, lintKubelet } from "../../engine/presets/index.js";
+import { KUBELET_FIELDS, KUBELET_VERSION } from "../../engine/presets/kubelet-fields.js";
+import type { Files } from "../../engine/rollout/files.js";
+import { startCluster, type Cluster } from "../support/cluster.js";
+import { describeWithKubelet } from "../support/describe-with-kubelet.js";
+import { startKubelet, type Kubelet } from "../support/kubelet.js";
+import { until } from "../support/processes.js";
+import { BROAD, DISGUISED, dropIns, FATAL, FATAL_BY_DEFAULT, KUBEADM, UNREADABLE } from "./drop-ins.js";
+
+const allow = Object.keys(KUBELET_FIELDS);
+const errorsIn = (files: Files) => lintKubelet(files, { allow }).filter(({ severity }) => severity === "error");
+
+describeWithKubelet(import.meta.url, `the kubelet preset beside a real kubelet ${KUBELET_VERSION}`, () => {
+  let cluster: Cluster;
+  let kubelet: Kubelet;
+  beforeAll(async () => {
+    cluster = await startCluster();
+    kubelet = await startKubelet(cluster, { name: "worker-1", flags: ["--enable-controller-attach-detach=true"] });
+  });
+  afterAll(async () => {
+    await kubelet?.stop();
+    await cluster?.stop();
+  });
+
+  async function restartWith(files: Files) {
+    for (const name of readdirSync(kubelet.dropInDir)) rmSync(join(kubelet.dropInDir, name));
+    for (const [name, bytes] of files) writeFileSync(join(kubelet.dropInDir, name), bytes);
+    await kubelet.restart();
+  }
+
+  async function configzWith(files: Files) {
+    await restartWith(files);
+    await kubelet.untilHealthy();
+    return (await kubelet.configz()).body;
+  }
+
+  test("maxPods: 77 passes, reads back, and becomes the Node's capacity", async () => {
+    const files = dropIns("maxPods: 77");
+    expect(lintKubelet(files)).toEqual([]);
+    expect(compareConfigz(files, await configzWith(files))).toEqual([]);
+    const capacity = async () => (await cluster.request("GET", "/api/v1/nodes/worker-1")).body.status.capacity;
+    await until(async () => (await capacity()).pods === "77", "the new capacity");
+  });
+
+  test("read-back names what a healthy kubelet ignored, or took from a flag or a later drop-in", async () => {
+    const ours = "maxPod: 88\nenableControllerAttachDetach: false\nregistryPullQPS: 0\npodsPerCore: 9";
+    expect(compareConfigz(dropIns(ours), await configzWith(dropIns(ours, "registryPullQPS: 7")))).toEqual([
+      { key: "maxPod", file: "10.conf", wanted: 88, actual: undefined },
+      { key: "enableControllerAttachDetach", file: "10.conf", wanted: false, actual: true },
+      { key: "registryPullQPS", file: "10.conf", wanted: 0, actual: 7 },
+    ]);
+  });
+
+  test("the warnings about splitStream and enableDebuggingHandlers are true", async () => {
+    const split = "{splitStream: true}";
+    const files = dropIns(
+      `logging: {options: {text: ${split}, json: ${split}}}\nfeatureGates: {LoggingAlphaOptions: true}`,
+    );
+    expect(compareConfigz(files, await configzWith(files))).toHaveLength(2);
+    expect(await configzWith(dropIns("enableDebuggingHandlers: false"))).toContain("404");
+  });
+
+  test("a broad config passes and reads back, and all that /configz then shows is in the field list", async () => {
+    const files = dropIns(BROAD, "evictionSoft: {memory.available: 300Mi}\nclusterDNS: [10.96.0.11]");
+    expect(errorsIn(files)).toEqual([]);
+    const configz = await configzWith(files);
+    expect(compareConfigz(files, configz)).toEqual([]);
+
+    const shown = Object.entries(configz.kubeletconfig);
+    expect(errorsIn(dropIns(shown.map(([key, value]) => `${key}: ${JSON.stringify(value)}`).join("\n")))).toEqual([]);
+    expect(shown.length / allow.length).toBeGreaterThan(0.85);
+  });
+
+  test("kubeadm's zeros pass and read back", async () => {
+    expect(errorsIn(dropIns(KUBEADM))).toEqual([]);
+    expect(compareConfigz(dropIns(KUBEADM), await configzWith(dropIns(KUBEADM)))).toEqual([]);
+  });
+
+  test("every field reads back at its zero value", async () => {
+    const zeros = { string: '""', duration: "0s", int32: "0", int64: "0", bool: "false" };
+    // At zero these stop a kubelet or hide it from this test, and the last is given by a flag.
+    const needed = `kind apiVersion enableServer enableDebuggingHandlers port healthzPort containerRuntimeEndpoint
+      volumePluginDir imageGCHighThresholdPercent cpuCFSQuotaPeriod maxParallelImagePulls containerLogMaxFiles
+      containerLogMaxWorkers containerLogMonitorInterval singleProcessOOMKill enableControllerAttachDetach`.split(
+      /\s+/,
+    );
+    const lines = Object.entries(KUBELET_FIELDS)
+      .filter(([key]) => !needed.includes(key))
+      .filter(([, type]) => Array.isArray(type) || (typeof type === "string" && type in zeros))
+      .map(([key, type]) => `${key}: ${Array.isArray(type) ? "[]" : zeros[type as keyof typeof zeros]}`);
+    const files = dropIns(lines.join("\n"));
+    expect(errorsIn(files)).toEqual([]);
+    expect(compareConfigz(files, await configzWith(files))).toEqual([]);
+  });
+
+  test.each([...FATAL, ...FATAL_BY_DEFAULT].map(([body]) => body))("it stops at %j", async (body) => {
+    await restartWith(dropIns(body));
+    await until(() => !kubelet.running(), "the kubelet to exit", 20_000);
+    expect(kubelet.log()).toMatch(/command failed|failed to|invalid/i);
+  });
+
+  test.each([...DISGUISED, ...UNREADABLE])("it takes static pods from %j", async (body) => {
+    expect((await configzWith(dropIns(body))).kubeletconfig.staticPodPath).toBe("/run/pods");
+  });
+});
