@@ -1,52 +1,45 @@
 // From the names in TEXT to their keys in KEYS.
-import { BATCH, ENDS, KEYS, TEXT, keyOffset } from "./layout";
-import { bucketOf, headOf, tailOf } from "./point";
+//
+// XXH64 branches on the length, and on names of mixed lengths the processor's wrong guesses cost as much as the hash.
+// So names first join a queue for their length, and are hashed a queue at a time.
+import { ENDS, KEYS, LINKS, QUEUES, TEXT } from "./layout";
+import { bucketOf, splitKeys } from "./point";
 import { xxh64 } from "./xxh64";
 
-function putKey(index: u32, key: u64): void {
-  store<u32>(keyOffset(index), headOf(key), KEYS);
-  store<u32>(keyOffset(index), tailOf(key), KEYS + 16);
-}
-
 export function bucket(length: u32, salt: u32): u32 {
-  const key = xxh64(TEXT, length);
-  return bucketOf(headOf(key), tailOf(key), salt);
+  return bucketOf(inline.always(xxh64(TEXT, length)), salt);
 }
 
-/** Hashes `count` names that lie end to end. */
+/** Queues a name. Its `slot` is 8 for the first key, 16 for the second and so on; 0 ends a queue. */
+export function enqueue(slot: u32, start: u32, length: u32): void {
+  const queue = (length & 63) << 2;
+  // The key's place holds the name's span until it is hashed.
+  store<u32>(slot, start, KEYS - 8);
+  store<u32>(slot, length, KEYS - 4);
+  store<u32>(slot, load<u32>(queue, QUEUES), LINKS);
+  store<u32>(queue, slot, QUEUES);
+}
+
+/** Hashes the `count` queued names, and leaves the queues empty. */
+export function hashQueues(count: u32): void {
+  for (let queue: u32 = 0; queue < 64 * 4; queue += 4) {
+    let slot = load<u32>(queue, QUEUES);
+    if (slot == 0) continue;
+    store<u32>(queue, 0, QUEUES);
+    do {
+      const key = inline.always(xxh64(TEXT + load<u32>(slot, KEYS - 8), load<u32>(slot, KEYS - 4)));
+      store<u64>(slot, key, KEYS - 8);
+    } while ((slot = load<u32>(slot, LINKS)));
+  }
+  splitKeys(KEYS, count);
+}
+
+/** Hashes `count` names that lie end to end, as ENDS divides them. */
 export function hashNames(count: u32): void {
-  for (let index: u32 = 0, start: u32 = 0; index < count; index++) {
-    const end = load<u32>(index << 2, ENDS);
-    putKey(index, inline.always(xxh64(TEXT + start, end - start)));
+  for (let at: u32 = 0, start: u32 = 0; at < count << 2; at += 4) {
+    const end = load<u32>(at, ENDS);
+    inline.always(enqueue((at << 1) + 8, start, end - start));
     start = end;
   }
-}
-
-function isBlank(start: u32, end: u32): bool {
-  for (; start < end; start++) {
-    const byte = load<u8>(start, TEXT);
-    if (byte != 0x20 && byte != 0x09) return false;
-  }
-  return true;
-}
-
-let consumed: u32 = 0;
-
-/** Hashes up to BATCH lines that end, in CR or LF, before `length`. Returns how many were not blank. */
-export function hashLines(length: u32): u32 {
-  let count: u32 = 0;
-  let start: u32 = 0;
-  for (let at: u32 = 0; at < length && count < BATCH; at++) {
-    const byte = load<u8>(at, TEXT);
-    if (byte != 0x0a && byte != 0x0d) continue;
-    if (!isBlank(start, at)) putKey(count++, xxh64(TEXT + start, at - start));
-    start = at + 1;
-  }
-  consumed = start;
-  return count;
-}
-
-/** How many bytes the last `hashLines` used. */
-export function linesEnd(): u32 {
-  return consumed;
+  hashQueues(count);
 }

@@ -15,16 +15,9 @@ const P4_SHIFTED: u32 = P4 << 17;
 
 export const BUCKETS: u32 = 1_000_000;
 
-export function headOf(key: u64): u32 {
-  return <u32>key * P3 + P5 + 8;
-}
-
-export function tailOf(key: u64): u32 {
-  return <u32>(key >> 32) * P3 + headOf(key) * P4_SHIFTED;
-}
-
-export function bucketOf(head: u32, tail: u32, salt: u32): u32 {
-  let h = ((head + salt) >> 15) * P4 + tail + salt * P4_SHIFTED;
+/** One key's bucket, the plain way. */
+export function bucketOf(key: u64, salt: u32): u32 {
+  let h = rotl<u32>(salt + P5 + 8 + <u32>key * P3, 17) * P4 + <u32>(key >> 32) * P3;
   h = rotl<u32>(h, 17) * P4;
   h = (h ^ (h >> 15)) * P2;
   h = (h ^ (h >> 13)) * P3;
@@ -41,11 +34,11 @@ export function mix(heads: v128, tails: v128, salts: v128, shifts: v128, p2: v12
 
 /** What `mix` takes as `shifts`. */
 export function shiftsOf(salts: v128): v128 {
-  return i32x4.mul(salts, i32x4.splat(P4_SHIFTED));
+  return i32x4.mul(salts, v128.load32_splat(PRIMES, 16));
 }
 
 // V8 rebuilds a vector constant wherever it is used, even in a loop. One that is loaded stays in a register.
-const PRIMES = memory.data<u32>([P2, P3, P4, BUCKETS]);
+const PRIMES = memory.data<u32>([P2, P3, P4, BUCKETS, P4_SHIFTED, P5 + 8]);
 
 export function splatP2(): v128 {
   return v128.load32_splat(PRIMES);
@@ -91,4 +84,19 @@ export function boundOf(cutoff: u32): v128 {
 /** All ones in each lane whose bucket is below the cutoff that gave `flip` and `bound`. */
 export function isBelow(mixed: v128, flip: v128, bound: v128): v128 {
   return i32x4.lt_s(v128.xor(mixed, flip), bound);
+}
+
+/** Rewrites keys in place, each group of four as four heads and four tails. */
+export function splitKeys(at: usize, count: u32): void {
+  const p3 = splatP3(),
+    shifted = v128.load32_splat(PRIMES, 16),
+    offset = v128.load32_splat(PRIMES, 20);
+  const end = at + (count << 3);
+  do {
+    const a = v128.load(at),
+      b = v128.load(at, 16);
+    const heads = i32x4.add(i32x4.mul(i32x4.shuffle(a, b, 0, 2, 4, 6), p3), offset);
+    v128.store(at, heads);
+    v128.store(at, i32x4.add(i32x4.mul(i32x4.shuffle(a, b, 1, 3, 5, 7), p3), i32x4.mul(heads, shifted)), 16);
+  } while ((at += 32) < end);
 }

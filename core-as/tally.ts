@@ -27,12 +27,13 @@ export function computePoints(keys: usize, count: u32, salt: u32): void {
   const bytes: usize = count << 2,
     out = points,
     tails = keys + bytes;
-  for (let at: usize = 0; at < bytes; at += 16) {
+  let at: usize = 0;
+  do {
     const h = inline.always(mix(v128.load(keys + at), v128.load(tails + at), salts, shifts, p2, p3, p4));
     v128.store(out + at, v128.xor(v128.xor(h, sign), i32x4.shr_u(h, 16)));
-  }
+  } while ((at += 16) < bytes);
   // Spare lanes hold the highest point, which is below no cutoff.
-  for (let at: usize = 0; at < 64; at += 16) v128.store(out + bytes + at, v128.not(sign));
+  for (at = 0; at < 64; at += 16) v128.store(out + bytes + at, v128.not(sign));
   size = count;
   work += count + CALL_WORK;
 }
@@ -41,11 +42,13 @@ export function countBelow(cutoff: u32): u32 {
   if (cutoff >= BUCKETS) return size;
   const bound = i32x4.splat(limitOf(cutoff) ^ 0x80000000);
   let sums = i32x4.splat(0);
-  for (let at = points, end = at + (size << 2); at < end; at += 64) {
+  let at = points;
+  const end = at + (size << 2);
+  do {
     const low = i32x4.add(i32x4.lt_s(v128.load(at), bound), i32x4.lt_s(v128.load(at, 16), bound));
     const high = i32x4.add(i32x4.lt_s(v128.load(at, 32), bound), i32x4.lt_s(v128.load(at, 48), bound));
     sums = i32x4.sub(sums, i32x4.add(low, high));
-  }
+  } while ((at += 64) < end);
   work += (size >> 2) + CALL_WORK;
   sums = i32x4.add(sums, i32x4.shuffle(sums, sums, 2, 3, 0, 1));
   return i32x4.extract_lane(sums, 0) + i32x4.extract_lane(sums, 1);

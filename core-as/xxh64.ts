@@ -15,35 +15,63 @@ function merge(hash: u64, lane: u64): u64 {
   return (hash ^ round(0, lane)) * P1 + P4;
 }
 
-export function xxh64(at: usize, length: u32): u64 {
-  let hash = P5;
-  if (length >= 32) {
-    let v1 = P1 + P2;
-    let v2 = P2;
-    let v3: u64 = 0;
-    let v4: u64 = 0 - P1;
-    const end = at + (length & ~31);
+/** The state after every whole stripe of 32 bytes. */
+function hashStripes(at: usize, length: u32): u64 {
+  if (length < 32) return P5 + length;
+  let v1 = round(P1 + P2, load<u64>(at));
+  let v2 = round(P2, load<u64>(at, 8));
+  let v3 = round(0, load<u64>(at, 16));
+  let v4 = round(0 - P1, load<u64>(at, 24));
+  if (length >= 64) {
+    const last = at + (length & ~31) - 32;
     do {
+      at += 32;
       v1 = round(v1, load<u64>(at));
       v2 = round(v2, load<u64>(at, 8));
       v3 = round(v3, load<u64>(at, 16));
       v4 = round(v4, load<u64>(at, 24));
-      at += 32;
-    } while (at < end);
-    hash = rotl<u64>(v1, 1) + rotl<u64>(v2, 7) + rotl<u64>(v3, 12) + rotl<u64>(v4, 18);
-    hash = merge(merge(merge(merge(hash, v1), v2), v3), v4);
+    } while (at < last);
   }
-  hash += length;
-  for (const end = at + (length & 24); at < end; at += 8) {
-    hash = rotl<u64>(hash ^ round(0, load<u64>(at)), 27) * P1 + P4;
+  const hash = rotl<u64>(v1, 1) + rotl<u64>(v2, 7) + rotl<u64>(v3, 12) + rotl<u64>(v4, 18);
+  return merge(merge(merge(merge(hash, v1), v2), v3), v4) + length;
+}
+
+function take8(hash: u64, input: u64): u64 {
+  return rotl<u64>(hash ^ round(0, input), 27) * P1 + P4;
+}
+
+function take4(hash: u64, input: u32): u64 {
+  return rotl<u64>(hash ^ (<u64>input * P1), 23) * P2 + P3;
+}
+
+function take1(hash: u64, input: u8): u64 {
+  return rotl<u64>(hash ^ (<u64>input * P5), 11) * P1;
+}
+
+/** Adds the `rest` bytes at `at`, fewer than 32. Unrolled, since V8 checks the stack on each turn of a loop. */
+function hashRest(hash: u64, at: usize, rest: u32): u64 {
+  if (rest >= 8) {
+    hash = take8(hash, load<u64>(at));
+    if (rest >= 16) {
+      hash = take8(hash, load<u64>(at, 8));
+      if (rest >= 24) hash = take8(hash, load<u64>(at, 16));
+    }
   }
-  if (length & 4) {
-    hash = rotl<u64>(hash ^ (<u64>load<u32>(at) * P1), 23) * P2 + P3;
-    at += 4;
+  if (rest & 4) hash = take4(hash, load<u32>(at + (rest & 24)));
+  if (rest & 3) {
+    at += rest & 28;
+    hash = take1(hash, load<u8>(at));
+    if (rest & 2) {
+      hash = take1(hash, load<u8>(at, 1));
+      if (rest & 1) hash = take1(hash, load<u8>(at, 2));
+    }
   }
-  for (const end = at + (length & 3); at < end; at++) {
-    hash = rotl<u64>(hash ^ (<u64>load<u8>(at) * P5), 11) * P1;
-  }
+  return hash;
+}
+
+export function xxh64(at: usize, length: u32): u64 {
+  let hash = inline.always(hashStripes(at, length));
+  hash = inline.always(hashRest(hash, at + (length & ~31), length & 31));
   hash = (hash ^ (hash >> 33)) * P2;
   hash = (hash ^ (hash >> 29)) * P3;
   return hash ^ (hash >> 32);

@@ -22,16 +22,17 @@ export function hashNames(names: readonly string[]): KeyBatch[] {
     // Encoding costs far more by the call than by the byte, so a batch is encoded as one string.
     let joined = "";
     let size = 0;
-    while (size < batch && first + size < names.length && joined.length < WINDOW_BYTES) {
+    let end = 0;
+    for (const most = Math.min(batch, names.length - first); size < most && end < WINDOW_BYTES; size++) {
       const name = names[first + size];
       if (typeof name !== "string") {
         throw new TypeError(`names[${first + size}] must be a string, not ${describe(name)}.`);
       }
       joined += name;
-      ends[size++] = joined.length;
+      ends[size] = end += name.length;
     }
-    const core = coreFor(joined.length * MAX_BYTES_PER_UNIT);
-    if (encodeInto(joined, core.text) === joined.length) core.ends.set(ends);
+    const core = coreFor(end * MAX_BYTES_PER_UNIT);
+    if (encodeInto(joined, core.text) === end) core.ends.set(ends);
     else encodeApart(names.slice(first, first + size), core);
     core.hashNames(size);
     batches.push(takeKeys(core, size));

@@ -1,0 +1,40 @@
+import { Bench } from "tinybench";
+
+/** One pass over a fleet with this salt. A job in another process returns its own time, which leaves out its start. */
+export type Job = (salt: number) => number | { count: number; ns: number };
+
+export interface Entry {
+  readonly job: Job;
+  /** Nodes in one pass. */
+  readonly nodes: number;
+  /** Passes in a row, for a job so short that one would be mostly noise. */
+  readonly passes?: number;
+}
+
+const WARM_UP_ROUNDS = 2;
+
+export function median(values: readonly number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
+}
+
+/**
+ * The median nanoseconds a node for each entry. Every round runs every entry, so a busy moment falls on all alike, and
+ * every pass has a new salt, so no answer can be reused.
+ */
+export function measure<T extends Entry>(entries: readonly T[], rounds: number): Map<T, number> {
+  const samples = new Map(entries.map((entry) => [entry, [] as number[]]));
+  let salt = 0;
+  for (let round = -WARM_UP_ROUNDS; round < rounds; round++) {
+    for (const entry of entries) {
+      const bench = new Bench({ time: 0, iterations: entry.passes ?? 1, warmup: false, throws: true });
+      const pass = () => {
+        const result = entry.job(++salt);
+        return typeof result === "number" ? undefined : { overriddenDuration: result.ns / 1e6 };
+      };
+      const result = bench.add("pass", pass, { async: false }).runSync()[0]?.result;
+      if (result?.state !== "completed") throw new Error("A benchmark job did not complete.");
+      if (round >= 0) samples.get(entry)?.push((result.latency.mean * 1e6) / entry.nodes);
+    }
+  }
+  return new Map(Array.from(samples, ([entry, values]) => [entry, median(values)]));
+}
