@@ -1,4 +1,5 @@
 import { Bench } from "tinybench";
+import { collectGarbage } from "./heap.js";
 
 /** One pass over a fleet with this salt. A job in another process returns its own time, which leaves out its start. */
 export type Job = (salt: number) => number | { count: number; ns: number };
@@ -19,13 +20,15 @@ export function median(values: readonly number[]): number {
 
 /**
  * The median nanoseconds a node for each entry. Every round runs every entry, so a busy moment falls on all alike, and
- * every pass has a new salt, so no answer can be reused.
+ * every pass has a new salt, so no answer can be reused. Each entry starts on a collected heap, so that none pays for
+ * another's garbage.
  */
 export function measure<T extends Entry>(entries: readonly T[], rounds: number): Map<T, number> {
   const samples = new Map(entries.map((entry) => [entry, [] as number[]]));
   let salt = 0;
   for (let round = -WARM_UP_ROUNDS; round < rounds; round++) {
     for (const entry of entries) {
+      collectGarbage();
       const bench = new Bench({ time: 0, iterations: entry.passes ?? 1, warmup: false, throws: true });
       const pass = () => {
         const result = entry.job(++salt);
