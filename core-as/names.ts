@@ -4,7 +4,7 @@
 // So names first join a queue for their length, and are hashed a queue at a time.
 import { ENDS, KEYS, LINKS, QUEUES, TEXT } from "./layout";
 import { bucketOf, splitKeys } from "./point";
-import { xxh64 } from "./xxh64";
+import { xxh64, xxh64Pair } from "./xxh64";
 
 export function bucket(length: u32, salt: u32): u32 {
   return bucketOf(inline.always(xxh64(TEXT, length)), salt);
@@ -27,9 +27,12 @@ export function hashQueues(count: u32): void {
     if (slot == 0) continue;
     store<u32>(queue, 0, QUEUES);
     do {
-      const key = inline.always(xxh64(TEXT + load<u32>(slot, KEYS - 8), load<u32>(slot, KEYS - 4)));
-      store<u64>(slot, key, KEYS - 8);
-    } while ((slot = load<u32>(slot, LINKS)));
+      // An odd one out pairs with itself.
+      const other = load<u32>(slot, LINKS) || slot;
+      const a = KEYS - 8 + slot, b = KEYS - 8 + other;
+      inline.always(xxh64Pair(TEXT + load<u32>(a), load<u32>(a, 4), a, TEXT + load<u32>(b), load<u32>(b, 4), b));
+      slot = load<u32>(other, LINKS);
+    } while (slot != 0);
   }
   splitKeys(KEYS, count);
 }

@@ -69,10 +69,46 @@ function hashRest(hash: u64, at: usize, rest: u32): u64 {
   return hash;
 }
 
-export function xxh64(at: usize, length: u32): u64 {
-  let hash = inline.always(hashStripes(at, length));
-  hash = inline.always(hashRest(hash, at + (length & ~31), length & 31));
+function avalanche(hash: u64): u64 {
   hash = (hash ^ (hash >> 33)) * P2;
   hash = (hash ^ (hash >> 29)) * P3;
   return hash ^ (hash >> 32);
+}
+
+export function xxh64(at: usize, length: u32): u64 {
+  const hash = inline.always(hashStripes(at, length));
+  return inline.always(avalanche(inline.always(hashRest(hash, at + (length & ~31), length & 31))));
+}
+
+/**
+ * Stores the hashes of two names whose lengths are equal modulo 32. Each hash ends in a chain of multiplications that
+ * wait for one another; taken in turns, two chains cost little more than one.
+ */
+export function xxh64Pair(a: usize, lengthA: u32, outA: usize, b: usize, lengthB: u32, outB: usize): void {
+  let x = inline.always(hashStripes(a, lengthA));
+  let y = inline.always(hashStripes(b, lengthB));
+  a += lengthA & ~31;
+  b += lengthB & ~31;
+  for (let words = lengthA & 24; words != 0; words -= 8, a += 8, b += 8) {
+    x = take8(x, load<u64>(a));
+    y = take8(y, load<u64>(b));
+  }
+  if (lengthA & 4) {
+    x = take4(x, load<u32>(a));
+    y = take4(y, load<u32>(b));
+    a += 4;
+    b += 4;
+  }
+  if (lengthA & 2) {
+    x = take1(take1(x, load<u8>(a)), load<u8>(a, 1));
+    y = take1(take1(y, load<u8>(b)), load<u8>(b, 1));
+    a += 2;
+    b += 2;
+  }
+  if (lengthA & 1) {
+    x = take1(x, load<u8>(a));
+    y = take1(y, load<u8>(b));
+  }
+  store<u64>(outA, inline.always(avalanche(x)));
+  store<u64>(outB, inline.always(avalanche(y)));
 }

@@ -12,7 +12,8 @@ const LINE_FEED = 0x0a;
 const WINDOW_BYTES = 64 * 1024;
 
 function takeKeys(core: Core, size: number): KeyBatch {
-  return { size, keys: core.keys.slice(0, Math.ceil(size / 4) * 8) };
+  // Unlike slice, the constructor does not first fill the copy with zeros.
+  return { size, keys: new Uint32Array(core.keys.subarray(0, Math.ceil(size / 4) * 8)) };
 }
 
 export function hashNames(names: readonly string[]): KeyBatch[] {
