@@ -29,7 +29,8 @@ export function hashQueues(count: u32): void {
     do {
       // An odd one out pairs with itself.
       const other = load<u32>(slot, LINKS) || slot;
-      const a = KEYS - 8 + slot, b = KEYS - 8 + other;
+      const a = KEYS - 8 + slot,
+        b = KEYS - 8 + other;
       inline.always(xxh64Pair(TEXT + load<u32>(a), load<u32>(a, 4), a, TEXT + load<u32>(b), load<u32>(b, 4), b));
       slot = load<u32>(other, LINKS);
     } while (slot != 0);

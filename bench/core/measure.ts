@@ -8,20 +8,15 @@ export interface Entry {
   readonly job: Job;
   /** Nodes in one pass. */
   readonly nodes: number;
-  /** Passes in a row, for a job so short that one would be mostly noise. */
+  /** Passes in a row. They make samples about equally long, since a short one is likelier to dodge other load. */
   readonly passes?: number;
 }
 
-const WARM_UP_ROUNDS = 2;
-
-export function median(values: readonly number[]): number {
-  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
-}
+const WARM_UP_ROUNDS = 1;
 
 /**
- * The median nanoseconds a node for each entry. Every round runs every entry, so a busy moment falls on all alike, and
- * every pass has a new salt, so no answer can be reused. Each entry starts on a collected heap, so that none pays for
- * another's garbage.
+ * Nanoseconds a node for each entry, in its fastest round, since other load only ever adds time. Every round runs every
+ * entry, every pass has a new salt, and each entry starts on a collected heap, so that none pays for another's garbage.
  */
 export function measure<T extends Entry>(entries: readonly T[], rounds: number): Map<T, number> {
   const samples = new Map(entries.map((entry) => [entry, [] as number[]]));
@@ -39,5 +34,5 @@ export function measure<T extends Entry>(entries: readonly T[], rounds: number):
       if (round >= 0) samples.get(entry)?.push((result.latency.mean * 1e6) / entry.nodes);
     }
   }
-  return new Map(Array.from(samples, ([entry, values]) => [entry, median(values)]));
+  return new Map(Array.from(samples, ([entry, values]) => [entry, Math.min(...values)]));
 }

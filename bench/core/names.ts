@@ -8,6 +8,7 @@ function randomStream(seed: number): () => number {
   };
 }
 
+const PAGE = 500;
 const POOLS = ["default", "highmem", "gpu", "batch-spot"];
 
 /** Each provider's way to name a node, from its index, which makes it unique, and some noise. */
@@ -26,10 +27,13 @@ export type Style = keyof typeof STYLES;
 /** Names in these styles, mixed at random. They pass through JSON, so they are flat strings, as a client's would be. */
 export function cloudNames(count: number, styles: readonly Style[] = ["eks", "gke", "aks"]): string[] {
   const random = randomStream(2024);
-  const names = Array.from({ length: count }, (_, index) =>
-    STYLES[styles[random() % styles.length] ?? "eks"](index, random()),
-  );
-  return JSON.parse(JSON.stringify(names)) as string[];
+  const nameOf = (index: number) => STYLES[styles[random() % styles.length] ?? "eks"](index, random());
+  const names: string[] = [];
+  while (names.length < count) {
+    const page = Array.from({ length: Math.min(PAGE, count - names.length) }, (_, at) => nameOf(names.length + at));
+    names.push(...(JSON.parse(JSON.stringify(page)) as string[]));
+  }
+  return names;
 }
 
 export function asLines(names: readonly string[]): Uint8Array {

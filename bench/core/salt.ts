@@ -2,7 +2,6 @@ import { assessBalance } from "../../engine/fleet/balance.js";
 import { CONTROL_PLANE_LABEL, ZONE_LABEL, type FleetNode } from "../../engine/fleet/node.js";
 import { chooseSalt } from "../../engine/fleet/salt.js";
 import { parseShare } from "../../engine/rollout/share.js";
-import { median } from "./measure.js";
 import { cloudNames } from "./names.js";
 import { figure, printTable, verdict } from "./table.js";
 
@@ -14,6 +13,10 @@ const FLEETS = [
   { size: 50_000, searches: 5 },
   { size: 1_000_000, searches: 3 },
 ];
+
+function median(values: readonly number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
+}
 
 function threeZones(size: number): FleetNode[] {
   return cloudNames(size).map((name, index) => ({

@@ -15,32 +15,38 @@ function bytesPerNode(lines: Uint8Array): number {
   return (bytesInUse() - before) / fleets.reduce((sum, { size }) => sum + size, 0);
 }
 
+/** A sample covers as many nodes at every size. */
+const passesFor = (nodes: number) => Math.max(...SIZES) / nodes;
+
+function fromStrings(nodes: number): { lines: Uint8Array; times: number[] } {
+  const names = cloudNames(nodes);
+  const entry = { nodes, passes: passesFor(nodes), job: () => Fleet.from(names).size };
+  return { times: [...measure([entry], ROUNDS).values()], lines: asLines(names) };
+}
+
+/** The heap holds only what each call's user would have: one size of fleet, and no strings beside its bytes. */
+function costsAt(nodes: number): { nodes: number; times: number[]; bytes: number } {
+  const { lines, times } = fromStrings(nodes);
+  const fleet = Fleet.fromBytes(lines);
+  const entries = [
+    { nodes, passes: passesFor(nodes), job: () => Fleet.fromBytes(lines).size },
+    { nodes, passes: passesFor(nodes) * 10, job: (salt: number) => fleet.count({ salt, percent }) },
+  ];
+  return { nodes, times: [...times, ...measure(entries, ROUNDS).values()], bytes: bytesPerNode(lines) };
+}
+
 export function acrossSizes(): void {
-  const all = cloudNames(Math.max(...SIZES));
-  const fleets = SIZES.map((nodes) => {
-    const names = all.slice(0, nodes);
-    const lines = asLines(names);
-    const fleet = Fleet.from(names);
-    const passes = Math.ceil(2_000_000 / nodes);
-    const entries = [
-      { nodes, passes, job: () => Fleet.from(names).size },
-      { nodes, passes, job: () => Fleet.fromBytes(lines).size },
-      { nodes, passes: passes * 5, job: (salt: number) => fleet.count({ salt, percent }) },
-    ];
-    return { nodes, entries, bytes: bytesPerNode(lines) };
-  });
-  const times = measure(
-    fleets.flatMap(({ entries }) => entries),
-    ROUNDS,
-  );
+  const costs = SIZES.map(costsAt);
+  const growth = costs.at(-1)?.times.map((ns, column) => `${figure(ns / (costs[0]?.times[column] ?? NaN))}x`) ?? [];
   printTable(
     "At any size",
     ["Names", "`from`, ns a node", "`fromBytes`, ns a node", "`count`, ns a node", "Bytes a node", "Target"],
-    fleets.map(({ nodes, entries, bytes }) => [
-      figure(nodes),
-      ...entries.map((entry) => figure(times.get(entry) ?? NaN)),
-      figure(bytes),
-      verdict("16 bytes", bytes <= 16),
-    ]),
+    [
+      ...costs.map(({ nodes, times, bytes }) => [
+        ...[nodes, ...times, bytes].map(figure),
+        verdict("16 bytes", bytes <= 16),
+      ]),
+      ["Largest against smallest", ...growth],
+    ],
   );
 }
