@@ -93,6 +93,7 @@ const CAUSES: Record<string, string> = {
   EAI_AGAIN: "its name does not resolve",
   EHOSTUNREACH: "no route to it",
   ENETUNREACH: "no route to it",
+  ETIMEDOUT: "the connection timed out",
   EPROTO: "TLS failed: it does not seem to speak HTTPS",
 };
 

@@ -1,5 +1,6 @@
 import { setMaxListeners } from "node:events";
-import { HashrollError, hasCode } from "../../errors.js";
+import { quote } from "../../codec/text.js";
+import { HashrollError, hasCode, unavailable } from "../../errors.js";
 import { ApiError, apiError, isTransient, unknownOutcome, unreachable, type Call } from "./api-errors.js";
 import type { Credentials } from "./credentials.js";
 import { backoffMs, Deadline } from "./deadline.js";
@@ -75,7 +76,7 @@ export class KubeClient {
         return (await readJson(await this.#exchange(options, deadline))) as T;
       } catch (thrown) {
         this.#throwIfAborted(options.signal);
-        const error = deadline.expired ? new Error(`no answer within ${timeoutMs / 1000} s`) : unwrap(thrown);
+        const error = rootCause(thrown, deadline, `no answer within ${timeoutMs / 1000} s`);
         if (!repeatable && mayHaveBeenApplied(thrown)) throw unknownOutcome(this.connection, options, error);
         const again = hasCode(error, "throttled")
           ? throttles++ < THROTTLED_RETRIES
@@ -131,7 +132,7 @@ export class KubeClient {
       }
     } catch (thrown) {
       this.#throwIfAborted(options.signal);
-      throw this.#explain(deadline.expired ? new Error(`silent for ${timeoutMs / 1000} s`) : unwrap(thrown));
+      throw this.#explain(rootCause(thrown, deadline, `silent for ${timeoutMs / 1000} s`));
     } finally {
       deadline.end();
     }
@@ -153,7 +154,8 @@ export class KubeClient {
   /** Aborts whatever is in flight. */
   close(): void {
     this.#closing.abort();
-    this.#transport.close?.();
+    // A transport that was handed in may be shared, and is for its owner to close.
+    if (this.#transport instanceof HttpsTransport) this.#transport.close();
   }
 
   /** One successful response. A 401 means that nothing was done, so it is tried once more with new credentials. */
@@ -173,7 +175,8 @@ export class KubeClient {
 
     for (let rejected: Credentials | undefined; ;) {
       const credentials = await deadline.race(this.connection.credentials(rejected)).catch((error: unknown) => {
-        throw new NotSent(error);
+        const late = `No credentials for context ${quote(this.connection.context)}: its plugin did not answer in time.`;
+        throw new NotSent(deadline.expired ? unavailable("no-credentials", late) : error);
       });
       const sentAt = Date.now();
       const request = { method, url, headers: { ...headers, ...credentials.headers }, body: bytes, credentials };
@@ -207,7 +210,11 @@ export class KubeClient {
   }
 }
 
-const unwrap = (error: unknown) => (error instanceof NotSent ? error.cause : error);
+/** A transport knows only that it was aborted, not that time ran out. */
+function rootCause(thrown: unknown, deadline: Deadline, late: string): unknown {
+  const error = thrown instanceof NotSent ? thrown.cause : thrown;
+  return deadline.expired && !(error instanceof HashrollError) ? new Error(late) : error;
+}
 
 export const retryAfterMs = (error: unknown) => (error instanceof ApiError ? error.retryAfterMs : 0);
 

@@ -1,8 +1,10 @@
 import { readFile } from "node:fs/promises";
 import type { Agent, RequestOptions } from "node:https";
+import { checkServerIdentity } from "node:tls";
 import { isDeepStrictEqual } from "node:util";
 import { clip, quote } from "../../codec/text.js";
 import { hasCode, messageOf, unavailable } from "../../errors.js";
+import { execInfo, spawnPlugin } from "./exec-plugin.js";
 import type { ClusterEntry, UserEntry } from "./kubeconfig-file.js";
 
 export interface Credentials {
@@ -38,7 +40,7 @@ export function credentialSource(context: string, cluster: Cluster, entry: UserE
     const tls = Object.fromEntries(given.filter(([, value]) => value !== undefined));
     const headers = { ...(options.headers as Credentials["headers"]) };
     if (auth) headers.Authorization = `Basic ${Buffer.from(auth).toString("base64")}`;
-    const agent = current && isDeepStrictEqual(current.tls, tls) ? current.agent : await keptAlive(options.agent);
+    const agent = current && isDeepStrictEqual(current.tls, tls) ? current.agent : await tuned(options.agent, cluster);
     expiresAt = performance.now() + REUSE_MS;
     return (current = { headers, tls, agent });
   }
@@ -75,6 +77,9 @@ async function authenticator(cluster: Cluster, user: UserEntry | undefined) {
   const plain = user ? {} : { "insecure-skip-tls-verify": true };
   const exec = user?.exec && { ...user.exec, env: [...user.exec.env, execInfo(cluster, user.exec)] };
   const config = new KubeConfig();
+  for (const known of (config as unknown as { authenticators: object[] }).authenticators) {
+    if ("execFn" in known) known.execFn = spawnPlugin;
+  }
   config.loadFromOptions({
     clusters: newClusters([{ name: "it", cluster: { ...cluster, ...plain } }]),
     users: newUsers([{ name: "it", user: { ...user, token: user?.token?.trim(), exec } }]),
@@ -82,15 +87,6 @@ async function authenticator(cluster: Cluster, user: UserEntry | undefined) {
     currentContext: "it",
   });
   return (options: RequestOptions) => config.applyToHTTPSOptions(options);
-}
-
-/** Plugins learn from this variable which version to answer in; the client does not set it. */
-function execInfo(cluster: Cluster, exec: NonNullable<UserEntry["exec"]>) {
-  const { extensions, "certificate-authority": _file, ...known } = cluster;
-  const config = extensions.find(({ name }) => name === "client.authentication.k8s.io/exec")?.extension;
-  const spec = { interactive: false, cluster: exec.provideClusterInfo ? { ...known, config } : undefined };
-  const value = JSON.stringify({ kind: "ExecCredential", apiVersion: exec.apiVersion, spec });
-  return { name: "KUBERNETES_EXEC_INFO", value };
 }
 
 function impersonation(user: UserEntry): Record<string, string | string[]> {
@@ -105,9 +101,14 @@ function impersonation(user: UserEntry): Record<string, string | string[]> {
 }
 
 /** The client passes no keep-alive option to the agents it makes. In the bundle a SOCKS agent arrives as a promise. */
-async function keptAlive(made: unknown): Promise<Agent> {
+async function tuned(made: unknown, cluster: Cluster): Promise<Agent> {
   const agent = (await made) as Agent;
   Object.assign(agent.options, { keepAlive: true, timeout: IDLE_SOCKET_MS });
+  if (cluster["proxy-url"]) {
+    // Through a tunnel, a server that is known by its address would be checked against "localhost".
+    const host = cluster["tls-server-name"] || new URL(cluster.server).hostname.replace(/^\[|\]$/g, "");
+    agent.options.checkServerIdentity = (_, certificate) => checkServerIdentity(host, certificate);
+  }
   return Object.assign(agent, { keepAlive: true });
 }
 

@@ -23,7 +23,6 @@ export interface TransportResponse {
 /** One HTTP exchange, with no retry. It throws `NotSent` where it knows that the server saw nothing. */
 export interface Transport {
   send(request: TransportRequest): Promise<TransportResponse>;
-  close?(): void;
 }
 
 /** No connection was made, so even a write is safe to repeat. */

@@ -72,7 +72,7 @@ export async function watchList<T, Raw = unknown>(
       if (!hasCode(error, "gone")) handlers.trouble(error instanceof Error ? error : new Error(String(error)));
     }
     // A server that accepts streams and drops them at once has not recovered.
-    if (performance.now() - watchedFrom > backoff.maxMs) failures = 0;
+    if (performance.now() - watchedFrom > 5 * backoff.firstMs) failures = 0;
     // The first reconnect waits too: a server that stops drops every agent in the same instant.
     await client.pause(leastWaitMs + backoffMs(backoff, failures++, random()), signal).catch(() => undefined);
   }
