@@ -14,6 +14,7 @@ export const LIMITS = {
   fleetJsonBytes: 128 * 1024 * 1024,
   fleetYamlBytes: 32 * 1024 * 1024,
   fleetJsonValues: 5_000_000,
+  fleetLines: 4_000_000,
   fleetLineLength: 65_536,
   /** In one fleet file; rows with equal labels count once. */
   fleetLabels: 2_000_000,

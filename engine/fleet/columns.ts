@@ -2,6 +2,7 @@ import { quote } from "../codec/text.js";
 import { LIMITS } from "../limits.js";
 import { ZONE_LABEL } from "./node.js";
 import type { Roster, Traits } from "./roster.js";
+import { isLabelKey } from "./selector.js";
 
 /** Headings for the column of names, best first. */
 const NAME_HEADINGS = [
@@ -21,6 +22,7 @@ const ZONE_HEADINGS = new Set(["zone", "az", "availabilityzone"]);
 /** What kubectl prints that is not a label. */
 const KUBECTL_HEADINGS = /^(age|version|internalip|externalip|osimage|kernelversion|containerruntime)$/;
 const STATUS = /^(Ready|NotReady|Unknown)(,SchedulingDisabled)?$/i;
+const ROLE_PREFIX = "node-role.kubernetes.io/";
 const MAX_SHARED_ROWS = 10_000;
 
 /** `Node Name`, `node_name` and `NODE-NAME` are one heading. */
@@ -42,6 +44,7 @@ export function rowReader(headings: readonly string[], headerLine: number, roste
   const nameAt = nameColumn(headings);
   const keys = columnKeys(headings, nameAt, headerLine, roster);
   const labelled = [...keys.keys()].filter((at) => keys[at] !== undefined);
+  let unnamed = [...headings.keys()].filter((at) => headings[at] === "");
   // Most rows of a large fleet differ only in name, and share one object.
   const shared = new Map<string, Traits>();
   let labelCount = 0;
@@ -66,10 +69,23 @@ export function rowReader(headings: readonly string[], headerLine: number, roste
       const why = `it has ${cells.length} cells, and the header on line ${headerLine} has ${headings.length}`;
       throw roster.refuse(line, why, "Quote any cell that holds the separator, or add the missing heading.");
     }
+    if (unnamed.some((at) => cells[at])) {
+      roster.note("left out a column that has no heading.");
+      unnamed = [];
+    }
     const identity = labelled.map((at) => cells[at]).join("\0");
     let traits = shared.get(identity);
     if (!traits) {
       traits = traitsOf(keys, cells);
+      // A misspelt "control-plane" would make that node an ordinary one.
+      const role = Object.keys(traits.labels).find((key) => key.startsWith(ROLE_PREFIX) && !isLabelKey(key));
+      if (role !== undefined) {
+        throw roster.refuse(
+          line,
+          `${quote(role.slice(ROLE_PREFIX.length))} is not a role`,
+          "Write it like control-plane.",
+        );
+      }
       if (shared.size < MAX_SHARED_ROWS) shared.set(identity, traits);
       labelCount += Object.keys(traits.labels).length;
       if (labelCount > LIMITS.fleetLabels) {
@@ -121,7 +137,7 @@ function traitsOf(keys: readonly (string | undefined)[], cells: readonly string[
       ready = /^ready/i.test(cell);
     } else if (key === "roles") {
       for (const role of cell.toLowerCase().split(/[,;|]/)) {
-        if (role.trim()) roles.push([`node-role.kubernetes.io/${role.trim().replace(/[\s_]+/g, "-")}`, ""]);
+        if (/[^\s-]/.test(role)) roles.push([ROLE_PREFIX + role.trim().replace(/\s+/g, "-"), ""]);
       }
     } else if (key === "labels") {
       for (const pair of cell.split(/[,;]/)) {

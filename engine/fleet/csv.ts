@@ -1,7 +1,8 @@
 import Papa from "papaparse";
+import { listSome } from "../codec/text.js";
 import { nameColumn, rowReader } from "./columns.js";
 import { isFiller, type Line } from "./lines.js";
-import type { Roster } from "./roster.js";
+import { nodeName, type Roster } from "./roster.js";
 
 export const DELIMITERS = [",", "\t", ";", "|"];
 
@@ -32,6 +33,8 @@ export function readCsv(text: string, header: Line, delimiter: string, headings:
   const body = text.slice(header.offset + header.text.length + 1);
   let line = header.number + 1;
   let start = 0;
+  const nameAt = nameColumn(headings);
+  const commented: number[] = [];
   Papa.parse<string[]>(body, {
     delimiter,
     newline: "\n",
@@ -42,16 +45,7 @@ export function readCsv(text: string, header: Line, delimiter: string, headings:
       const first = line;
       start = meta.cursor;
       for (let at = row.indexOf("\n"); at !== -1; at = row.indexOf("\n", at + 1)) line++;
-      // A stray quote makes one cell of the rows that follow it, even when a later stray quote closes it.
-      const swallowed =
-        line - first > 1 &&
-        data.some((cell) =>
-          cell
-            .split("\n")
-            .slice(1)
-            .some((part) => part.split(delimiter).length >= headings.length),
-        );
-      if (errors.length > 0 || swallowed) {
+      if (errors.length > 0 || (line - first > 1 && (isFiller(row) || holdsRows(data, delimiter, headings.length)))) {
         throw roster.refuse(
           first,
           "a quoted cell is not closed",
@@ -59,6 +53,15 @@ export function readCsv(text: string, header: Line, delimiter: string, headings:
         );
       }
       if (!isFiller(row)) read(data.map(tidy), first);
+      // Where the name is not first, a # may be the start of a cell.
+      else if (nameAt > 0 && data.length === headings.length && nodeName(data[nameAt] ?? "")) commented.push(first);
     },
   });
+  if (commented.length > 0)
+    roster.note(`skipped rows that start as comments do, on line ${listSome(commented.map(String))}.`);
+}
+
+/** A stray quote makes one cell of the rows that follow it, even when a later stray quote closes it. */
+function holdsRows(cells: string[], delimiter: string, width: number): boolean {
+  return cells.flatMap((cell) => cell.split("\n").slice(1)).some((line) => line.split(delimiter).length >= width);
 }

@@ -54,10 +54,17 @@ function itemsOf(document: unknown, source: string): unknown[] {
   return items;
 }
 
-/** Read as text, YAML's `null` is a word. kubectl prints it only for times that are not set. */
+/** Read as text, YAML's null is a word, which is not a value for the fields that may be unset. */
 function withNulls(item: unknown): unknown {
-  const { metadata } = (item ?? {}) as { metadata?: { deletionTimestamp?: unknown } | null };
-  if (metadata?.deletionTimestamp === "null") metadata.deletionTimestamp = null;
+  const clear = (object: unknown, keys: string[]) => {
+    const fields = (object ?? {}) as Record<string, unknown>;
+    for (const key of keys) if (["", "~", "null"].some((word) => fields[key] === word)) fields[key] = null;
+    return fields;
+  };
+  const { metadata, spec, status } = clear(item, ["spec", "status"]);
+  clear(metadata, ["name", "labels", "annotations", "deletionTimestamp"]);
+  clear(spec, ["taints"]);
+  clear(status, ["conditions"]);
   return item;
 }
 

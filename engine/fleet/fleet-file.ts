@@ -12,6 +12,8 @@ import { isKubectlRow, readBareTable, readTable, tableHeader } from "./table.js"
 
 /** How far down a header is looked for. */
 const HEAD_LINES = 20;
+// eslint-disable-next-line no-control-regex -- a terminal colour starts with ESC
+const COLOUR = /\x1b\[[\d;]*m/g;
 
 /**
  * The nodes of a fleet file, in its order: a name per line, CSV, or anything that `kubectl get nodes` prints.
@@ -34,11 +36,12 @@ export function parseFleetFile(bytes: Uint8Array, source: string): { nodes: Flee
       },
     );
   }
-  const [first] = linesOf(decoded);
+  const text = plainText(decoded);
+  const [first] = linesOf(text);
   const format = documentFormat(first?.text.slice(0, 200) ?? "");
   const roster = new Roster(source, format ? "item" : "line");
-  if (format) readDocument(decoded, format, roster);
-  else readLines(withUnixLineEnds(decoded), roster);
+  if (format) readDocument(text, format, roster);
+  else readLines(text, roster);
   return roster.finish();
 }
 
@@ -47,14 +50,14 @@ function documentFormat(firstLine: string): "JSON" | "YAML" | undefined {
   return /^\s*(- |(apiVersion|kind|items|metadata):(\s|$))/.test(firstLine) ? "YAML" : undefined;
 }
 
-/** In pieces, as one replacement over millions of lines takes many times the text's size. */
-function withUnixLineEnds(text: string): string {
-  if (!text.includes("\r")) return text;
+/** With Unix line ends and no terminal colours. In pieces, as one replacement over it all takes many times its size. */
+function plainText(text: string): string {
+  if (!text.includes("\r") && !text.includes("\x1b")) return text;
   const pieces: string[] = [];
   for (let start = 0, end; start < text.length; start = end) {
     end = start + 65_536;
-    if (text[end] === "\n") end++;
-    pieces.push(text.slice(start, end).split(/\r\n?/).join("\n"));
+    end += text.slice(end, end + LIMITS.fleetLineLength).indexOf("\n") + 1;
+    pieces.push(text.slice(start, end).replace(COLOUR, "").split(/\r\n?/).join("\n"));
   }
   return pieces.join("");
 }
@@ -64,7 +67,7 @@ function readLines(text: string, roster: Roster): void {
   for (const [at, line] of head.entries()) {
     const csv = csvHeader(line.text);
     const headings = csv?.headings ?? tableHeader(line.text);
-    if (!headings) continue;
+    if (!headings || isOutranked(headings, head[at + 1]?.text ?? "")) continue;
     skipTitle(head.slice(0, at), line, roster, (above) => {
       if (!csv) return isKubectlRow(above);
       const cells = splitLine(above, csv.delimiter);
@@ -88,20 +91,35 @@ function readLines(text: string, roster: Roster): void {
   readNameList(text, header, roster);
 }
 
-/** The first lines, once a pass that keeps nothing has shown the whole to be within the limits. */
+/** A title such as `Host,prod` reads as a header too, but the real one follows it. */
+function isOutranked(headings: string[], nextLine: string): boolean {
+  const next = csvHeader(nextLine)?.headings ?? tableHeader(nextLine);
+  return (
+    next !== undefined && /name$/i.test(next[0] ?? "") && nameColumn(next) === 0 && next.join() !== headings.join()
+  );
+}
+
+/** The first lines, once passes that keep nothing have shown the whole to be within the limits. */
 function checkedHead(text: string, roster: Roster): Line[] {
-  const head: Line[] = [];
-  let count = 0;
-  for (const line of linesOf(text)) {
-    if (line.text.length > LIMITS.fleetLineLength) {
+  let lines = 0;
+  for (let start = 0; start < text.length;) {
+    const end = text.indexOf("\n", start) + 1 || text.length;
+    if (++lines > LIMITS.fleetLines) throw tooManyNodes(roster.source, plural(LIMITS.fleetLines, "line"));
+    if (end - start > LIMITS.fleetLineLength) {
       throw roster.refuse(
-        line.number,
+        lines,
         `it is over ${plural(LIMITS.fleetLineLength, "character")}`,
         "Give one node per line.",
       );
     }
+    start = end;
+  }
+  const head: Line[] = [];
+  let count = 0;
+  for (const line of linesOf(text)) {
     if (++count > LIMITS.fleetNodes + HEAD_LINES) throw tooManyNodes(roster.source);
     if (count <= HEAD_LINES) head.push(line);
+    else if (lines <= LIMITS.fleetNodes) break;
   }
   return head;
 }

@@ -6,8 +6,8 @@ export interface Line {
   readonly offset: number;
 }
 
-/** A comment, an empty row as a spreadsheet saves it, or a rule under a heading. `#,name` is a header. */
-const FILLER = /^(?:\s*"?(?:#(?![,;|])|\/\/)|[\s,;|"=+:-]*$)/;
+/** A comment, a code fence, an empty row as a spreadsheet saves it, or a rule under a heading. `#,name` is a header. */
+const FILLER = /^(?:\s*"?(?:#(?![,;|])|\/\/|```)|[\s,;|"=+:-]*$)/;
 
 export const isFiller = (text: string) => FILLER.test(text);
 

@@ -24,6 +24,7 @@ export function readNameList(text: string, header: Line | undefined, roster: Ros
   const heading = header && filledCells(header.text)[0]?.toLowerCase();
   let first: { name: string; number: number } | undefined;
   let numbered = 0;
+  let capitals = 0;
   let count = 0;
   for (const { text: line, number } of linesOf(text, header)) {
     const cells = filledCells(line);
@@ -45,6 +46,7 @@ export function readNameList(text: string, header: Line | undefined, roster: Ros
     first ??= { name, number };
     count++;
     if (/\d/.test(name)) numbered++;
+    if (name.charAt(0) !== name.charAt(0).toLowerCase()) capitals++;
   }
   // One word alone cannot be told from a host's name.
   if (!header && first && count > 1 && numbered === count - 1 && /^\p{Lu}\D*$/u.test(first.name)) {

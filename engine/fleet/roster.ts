@@ -73,19 +73,20 @@ export class Roster {
         "Give one name per line.",
       );
     }
-    const odd = /[^\p{L}\p{N}\p{M} -~]/u.exec(text)?.[0]?.codePointAt(0)?.toString(16).toUpperCase().padStart(4, "0");
+    const odd = /[^\p{L}\p{N}\p{M}\p{Extended_Pictographic} -~]/u
+      .exec(text)?.[0]
+      ?.codePointAt(0)
+      ?.toString(16)
+      .toUpperCase()
+      .padStart(4, "0");
     if (odd === "FFFD") return this.refuse(position, `${quote(text)} is not UTF-8`, "Save the file as UTF-8.");
     const why = `${quote(text)} is not a node name${odd ? ` (it holds U+${odd})` : ""}`;
     return this.refuse(position, why, "Give one name per line or row. Start a title or a remark with #.");
   }
 }
 
-export function tooManyNodes(source: string): HashrollError {
-  return badInput(
-    "too-large",
-    `${source} lists more than ${plural(LIMITS.fleetNodes, "node")}, the limit for a fleet.`,
-    {
-      next: "Split the fleet over several records.",
-    },
-  );
+export function tooManyNodes(source: string, most = plural(LIMITS.fleetNodes, "node")): HashrollError {
+  return badInput("too-large", `${source} has more than ${most}, the limit for a fleet file.`, {
+    next: "Split the fleet over several records.",
+  });
 }

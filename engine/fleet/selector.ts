@@ -55,7 +55,7 @@ function integer(text: string): bigint | undefined {
   return /^\d+$/.test(text) && BigInt(text) < 2n ** 63n ? BigInt(text) : undefined;
 }
 
-function isLabelKey(key: string): boolean {
+export function isLabelKey(key: string): boolean {
   const slash = key.indexOf("/");
   return LABEL_NAME.test(key.slice(slash + 1)) && (slash === -1 || isRecordName(key.slice(0, slash)));
 }

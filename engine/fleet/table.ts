@@ -57,6 +57,6 @@ export function readBareTable(text: string, roster: Roster): void {
     const last = cells.at(-1) ?? "";
     const labels = last.includes("=") ? last : "";
     if (!labels && cells.length > 5) roster.note("with no header, only the name, status and roles were read.");
-    read([name, status, cells.length >= 5 ? roles : "", labels], number);
+    read([name, status, cells.length >= 4 ? roles : "", labels], number);
   }
 }
