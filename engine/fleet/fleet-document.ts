@@ -25,8 +25,11 @@ export function readDocument(text: string, format: "JSON" | "YAML", roster: Rost
     if (typeof item === "string") {
       roster.add(item, ++position);
     } else {
-      const node = nodeFromObject(format === "YAML" ? withNulls(item) : item, `${source}, item ${++position},`);
-      roster.add(node.name, position, node);
+      const { name, ...traits } = nodeFromObject(
+        format === "YAML" ? withNulls(item) : item,
+        `${source}, item ${++position},`,
+      );
+      roster.add(name, position, traits);
     }
   }
 }

@@ -50,6 +50,7 @@ export function readNameList(text: string, header: Line | undefined, roster: Ros
   }
   // One word alone cannot be told from a host's name.
   if (!header && first && count > 1 && numbered === count - 1 && /^\p{Lu}\D*$/u.test(first.name)) {
+    if (capitals > 1) return roster.note(`read ${quote(first.name)} on line ${first.number} as a node, not a title.`);
     const why = `${quote(first.name)} could be a title or a node`;
     throw roster.refuse(
       first.number,

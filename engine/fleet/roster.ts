@@ -5,7 +5,7 @@ import { LIMITS } from "../limits.js";
 import { normalizeName, type FleetNode } from "./node.js";
 
 export type Traits = Omit<FleetNode, "name">;
-export const NO_TRAITS: Traits = { labels: Object.freeze({}) };
+const NO_TRAITS: Traits = { labels: Object.freeze({}) };
 
 /** Wider than a Node's name, as hosts outside a cluster have underscores, addresses and other scripts in theirs. */
 const NAME = /^(?![.:@-])[\p{L}\p{N}\p{M}\p{Extended_Pictographic}_.:@-]+(?<![:@])$/u;
@@ -32,7 +32,7 @@ export class Roster {
   add(written: string, position: number, traits = NO_TRAITS): void {
     const name = nodeName(written);
     if (name === undefined) throw this.#notAName(written.trim(), position);
-    const node = traits === NO_TRAITS ? { name, labels: traits.labels } : { ...traits, name };
+    const node = { name, ...traits };
     const earlier = this.#nodes.get(name);
     if (!earlier) {
       if (this.#nodes.size === LIMITS.fleetNodes) throw tooManyNodes(this.source);

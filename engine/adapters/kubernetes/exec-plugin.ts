@@ -1,5 +1,5 @@
 import { spawn, type SpawnOptions } from "node:child_process";
-import type { Socket } from "node:net";
+import { Socket } from "node:net";
 import type { ClusterEntry, UserEntry } from "./kubeconfig-file.js";
 
 /** Time enough to log in through a browser. */
@@ -21,7 +21,7 @@ export function execInfo(cluster: ClusterEntry, exec: NonNullable<UserEntry["exe
 export function spawnPlugin(command: string, args: string[], options: SpawnOptions) {
   const child = spawn(command, args, { ...options, stdio: ["ignore", "pipe", "pipe"] });
   if (process.stderr.isTTY) child.stderr.on("data", (text: string) => process.stderr.write(text));
-  const pipes = [child.stdout, child.stderr] as Socket[];
+  const pipes = [child.stdout, child.stderr].filter((pipe) => pipe instanceof Socket);
   const timer = setTimeout(() => {
     child.kill("SIGKILL");
     for (const pipe of pipes) pipe.destroy();
