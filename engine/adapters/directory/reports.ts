@@ -1,0 +1,74 @@
+// Reports as files: DIR/reports/<record>/<node>.json. A report's age is its file's, by the file system's clock.
+import { randomUUID } from "node:crypto";
+import { constants } from "node:fs";
+import { mkdir, open, readdir, rename, rm, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { nameDigest } from "../../codec/configmap.js";
+import { decodeReport, type HeardReport, type Report } from "../../codec/report.js";
+import { LIMITS } from "../../limits.js";
+import type { Sink } from "../../storage/store.js";
+import { ifMissing } from "../host/disk.js";
+import { watchDirectory } from "../host/watch-directory.js";
+
+const POLL_MS = 5000;
+const OPEN_FILES = 32;
+
+export function reportFile(node: string): string {
+  return `${/^[a-z0-9][-._a-z0-9]{0,200}$/.test(node) ? node : `_${nameDigest(node)}`}.json`;
+}
+
+export async function readReport(directory: string, name: string): Promise<HeardReport | undefined> {
+  if (!name.endsWith(".json")) return undefined;
+  // Not blocking, so that a pipe left among the reports cannot stall a driver.
+  const file = await open(join(directory, name), constants.O_RDONLY | constants.O_NONBLOCK).catch(() => undefined);
+  try {
+    const stats = await file?.stat();
+    if (!stats?.isFile() || stats.size > LIMITS.reportBytes) return undefined;
+    const report = decodeReport(await file?.readFile("utf8"));
+    return report && reportFile(report.node) === name ? { ...report, heardMs: stats.mtimeMs } : undefined;
+  } finally {
+    await file?.close();
+  }
+}
+
+export async function readReports(directory: string): Promise<HeardReport[]> {
+  const names = (await readdir(directory).catch(ifMissing([]))).values();
+  const reports: HeardReport[] = [];
+  const reader = async () => {
+    for (const name of names) {
+      const report = await readReport(directory, name);
+      if (report) reports.push(report);
+    }
+  };
+  await Promise.all(Array.from({ length: OPEN_FILES }, reader));
+  return reports;
+}
+
+/** Not synced: a report that a crash loses is written again within its interval. */
+export async function writeReport(directory: string, report: Report): Promise<void> {
+  const temporary = join(directory, `.${randomUUID()}.tmp`);
+  await mkdir(directory, { recursive: true });
+  try {
+    await writeFile(temporary, `${JSON.stringify(report)}\n`);
+    await rename(temporary, join(directory, reportFile(report.node)));
+  } catch (error) {
+    await rm(temporary, { force: true });
+    throw error;
+  }
+}
+
+export function watchReportFiles(directory: string, sink: Sink<HeardReport>, signal: AbortSignal, explain: (error: unknown) => Error): Promise<void> {
+  return watchDirectory(directory, POLL_MS, signal, async (changed) => {
+    try {
+      const names = [...(changed ?? [])].filter((name) => name.endsWith(".json"));
+      for (const name of names) {
+        const report = await readReport(directory, name);
+        if (report) sink.put(report);
+        else return sink.replace(await readReports(directory));
+      }
+      if (!changed) sink.replace(await readReports(directory));
+    } catch (error) {
+      sink.trouble(explain(error));
+    }
+  });
+}

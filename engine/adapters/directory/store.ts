@@ -1,0 +1,174 @@
+import { createHash } from "node:crypto";
+import { readdir, realpath, stat } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { OWN_PREFIX, type ConfigMap } from "../../codec/configmap.js";
+import { formatManifest, parseManifest } from "../../codec/manifest.js";
+import type { HeardReport, Report } from "../../codec/report.js";
+import { badInput, HashrollError, messageOf, unavailable } from "../../errors.js";
+import { DEFAULT_RECORD, isRecordName } from "../../fleet/group.js";
+import { parseSelector } from "../../fleet/selector.js";
+import { LIMITS } from "../../limits.js";
+import type { Ref } from "../../rollout/record.js";
+import type { Sink, Store } from "../../storage/store.js";
+import { hostDisk, ifMissing } from "../host/disk.js";
+import { watchDirectory } from "../host/watch-directory.js";
+import { replaceLocked } from "./lock.js";
+import { readReport, readReports, reportFile, watchReportFiles, writeReport } from "./reports.js";
+
+const POLL_MS = 1000;
+const versionOf = (bytes: Uint8Array) => createHash("sha256").update(bytes).digest("hex").slice(0, 32);
+
+/**
+ * Records as manifests: `DIR/<name>.yaml`, with hashroll's own objects in subdirectories so that `kubectl apply -f DIR`
+ * takes the records alone. A version is a digest of the file, so an edit by hand is a conflict like any other.
+ */
+export class DirectoryStore implements Store {
+  readonly location: string;
+  readonly nodes = undefined;
+
+  /** A file name has no namespace in it. With `anyNamespace`, a record is used whichever one its manifest gives. */
+  constructor(
+    private readonly root: string,
+    private readonly options: { readonly anyNamespace?: boolean } = {},
+  ) {
+    this.location = `directory ${root}`;
+  }
+
+  now(): number {
+    return Date.now();
+  }
+
+  async get(ref: Ref): Promise<ConfigMap | undefined> {
+    const configMap = await this.read(ref);
+    const { namespace = ref.namespace } = configMap?.metadata ?? {};
+    if (namespace === ref.namespace || this.options.anyNamespace) return configMap;
+    throw badInput("other-namespace", `${this.pathOf(ref.name)} is in the namespace ${namespace}, not ${ref.namespace}.`, {
+      next: `Pass -n ${namespace}, or keep each namespace in a directory of its own.`,
+    });
+  }
+
+  async list(namespace: string | undefined, label?: string): Promise<ConfigMap[]> {
+    const folders = label === undefined ? [this.root] : [this.root, join(this.root, "revisions"), join(this.root, "state")];
+    const names = await this.guard(Promise.all(folders.map((folder) => readdir(folder).catch(ifMissing([])))));
+    const read = (name: string) =>
+      this.read({ name, namespace: namespace ?? DEFAULT_RECORD.namespace }).catch((error: unknown) => {
+        // The directory may hold other manifests, and anything else.
+        if (error instanceof HashrollError && error.kind === "input") return undefined;
+        throw error;
+      });
+    const stems = names.flat().flatMap((name) => (name.endsWith(".yaml") && isRecordName(name.slice(0, -5)) ? name.slice(0, -5) : []));
+    const matches = label === undefined ? () => true : parseSelector(label);
+    return (await Promise.all(stems.map(read)))
+      .filter((configMap) => configMap !== undefined)
+      .filter(({ metadata }) => matches(metadata.labels ?? {}) && (this.options.anyNamespace === true || metadata.namespace === (namespace ?? metadata.namespace)));
+  }
+
+  create(configMap: ConfigMap): Promise<ConfigMap> {
+    return this.write(configMap, undefined);
+  }
+
+  async update(configMap: ConfigMap): Promise<ConfigMap> {
+    if (!configMap.metadata.resourceVersion) throw badInput("no-version", "An update needs the version that was read.");
+    return this.write(configMap, configMap.metadata.resourceVersion);
+  }
+
+  remove({ metadata }: ConfigMap): Promise<void> {
+    return this.guard(this.replace(metadata.name, undefined, metadata.resourceVersion ?? ""));
+  }
+
+  watch(ref: Ref, sink: Sink<ConfigMap>, signal: AbortSignal): Promise<void> {
+    const path = this.pathOf(ref.name);
+    let last: string | undefined;
+    return watchDirectory(dirname(path), POLL_MS, signal, async () => {
+      try {
+        const file = await this.guard(this.bytesOf(path));
+        const version = file ? versionOf(file.bytes) : "";
+        if (version === last) return;
+        const configMap = await this.get(ref);
+        last = configMap?.metadata.resourceVersion ?? "";
+        sink.replace(configMap ? [configMap] : []);
+      } catch (error) {
+        last = undefined;
+        sink.trouble(error);
+      }
+    });
+  }
+
+  watchAll(namespace: string | undefined, label: string, sink: Sink<ConfigMap>, signal: AbortSignal): Promise<void> {
+    return watchDirectory(this.root, POLL_MS, signal, () =>
+      this.list(namespace, label).then(
+        (all) => sink.replace(all),
+        (error: unknown) => sink.trouble(error),
+      ),
+    );
+  }
+
+  report(ref: Ref, node: string): Promise<HeardReport | undefined> {
+    return this.guard(readReport(this.reportsOf(ref), reportFile(node)));
+  }
+
+  reports(ref: Ref): Promise<HeardReport[]> {
+    return this.guard(readReports(this.reportsOf(ref)));
+  }
+
+  watchReports(ref: Ref, sink: Sink<HeardReport>, signal: AbortSignal): Promise<void> {
+    return watchReportFiles(this.reportsOf(ref), sink, signal, this.explain);
+  }
+
+  putReport(ref: Ref, report: Report): Promise<void> {
+    return this.guard(writeReport(this.reportsOf(ref), report));
+  }
+
+  close(): void {
+    // It holds nothing open.
+  }
+
+  private pathOf(name: string): string {
+    const folder = name.startsWith(`${OWN_PREFIX}revision.`) ? "revisions" : name.startsWith(OWN_PREFIX) ? "state" : "";
+    return join(this.root, folder, `${name}.yaml`);
+  }
+
+  private reportsOf(ref: Ref): string {
+    return join(this.root, "reports", ref.name);
+  }
+
+  private async bytesOf(path: string): ReturnType<typeof hostDisk.read> {
+    const size = (await stat(path).catch(ifMissing(undefined)))?.size ?? 0;
+    if (size > LIMITS.documentBytes) throw badInput("too-large", `${path} is larger than any ConfigMap can be: ${size} bytes.`);
+    return hostDisk.read(path).catch(ifMissing(undefined));
+  }
+
+  private async read({ name, namespace }: Ref): Promise<ConfigMap | undefined> {
+    const path = this.pathOf(name);
+    const file = await this.guard(this.bytesOf(path));
+    return file && parseManifest(file.bytes, path, { name, namespace, resourceVersion: versionOf(file.bytes) });
+  }
+
+  private async write(configMap: ConfigMap, expected: string | undefined): Promise<ConfigMap> {
+    const bytes = Buffer.from(formatManifest(configMap));
+    await this.guard(this.replace(configMap.metadata.name, bytes, expected));
+    return { ...configMap, metadata: { ...configMap.metadata, resourceVersion: versionOf(bytes) } };
+  }
+
+  private async replace(name: string, content: Uint8Array | undefined, expected: string | undefined): Promise<void> {
+    // A manifest that is a link, into a Git checkout say, stays one.
+    const path = await realpath(this.pathOf(name)).catch(ifMissing(this.pathOf(name)));
+    const conflict = () => unavailable("conflict", `${path} has changed since it was read.`);
+    const check = async () => {
+      const file = await this.bytesOf(path);
+      if (expected === undefined && file) throw unavailable("already-exists", `${path} already exists.`);
+      if (expected !== undefined && !file) throw unavailable("not-found", `${path} does not exist.`);
+      if (file && versionOf(file.bytes) !== expected) throw conflict();
+      return file?.access;
+    };
+    const access = (await check()) ?? { mode: 0o644 };
+    if (!(await replaceLocked(path, content, access, async () => void (await check())))) throw conflict();
+  }
+
+  private readonly explain = (error: unknown): HashrollError =>
+    error instanceof HashrollError ? error : unavailable("disk", `Cannot use ${this.location}: ${messageOf(error)}`, { cause: error });
+
+  private guard<T>(work: Promise<T>): Promise<T> {
+    return work.catch((error: unknown) => Promise.reject(this.explain(error)));
+  }
+}

@@ -1,0 +1,48 @@
+import { mkdir, open, readdir, rename, rm, stat, readFile } from "node:fs/promises";
+import type { Disk } from "../../agent/disk.js";
+import { hasCode } from "../../errors.js";
+
+/** For `.catch`: a path that is not there is a result, and anything else an error. */
+export function ifMissing<T>(value: T): (error: unknown) => T {
+  return (error) => {
+    if (hasCode(error, "ENOENT")) return value;
+    throw error;
+  };
+}
+
+export const hostDisk: Disk = {
+  async read(path) {
+    const stats = await stat(path).catch(ifMissing(undefined));
+    if (!stats) return undefined;
+    if (!stats.isFile()) throw new Error(`${path} is not a regular file`);
+    return { bytes: await readFile(path), access: { mode: stats.mode & 0o7777, uid: stats.uid, gid: stats.gid } };
+  },
+
+  async write(path, bytes, { mode, uid, gid }) {
+    // Created afresh and never through a link, and closed to others until it has its owner.
+    await rm(path, { force: true });
+    const file = await open(path, "wx", 0o600);
+    try {
+      await file.writeFile(bytes);
+      if (uid !== undefined && gid !== undefined) {
+        // Only root may give a file away. For anyone else, writing the config matters more than who owns it.
+        await file.chown(uid, gid).catch((error: unknown) => {
+          if (!hasCode(error, "EPERM", "EINVAL")) throw error;
+        });
+      }
+      await file.chmod(mode);
+    } finally {
+      await file.close();
+    }
+  },
+
+  async sync(path) {
+    const file = await open(path, "r");
+    await file.sync().finally(() => file.close());
+  },
+
+  rename,
+  remove: (path) => rm(path, { force: true, recursive: true }),
+  list: (directory) => readdir(directory).catch(ifMissing([])),
+  makeDirectory: async (path, mode) => void (await mkdir(path, { recursive: true, mode })),
+};

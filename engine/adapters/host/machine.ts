@@ -1,0 +1,35 @@
+import { once } from "node:events";
+import { mkdir, readFile, realpath } from "node:fs/promises";
+import { createServer } from "node:net";
+import { uptime } from "node:os";
+import { nameDigest } from "../../codec/configmap.js";
+import { hasCode, refused } from "../../errors.js";
+
+/** A node that booted this recently has no work on it that a restart could disturb. */
+const FRESH_BOOT_SECONDS = 600;
+
+export function bootedRecently(): boolean {
+  return uptime() < FRESH_BOOT_SECONDS;
+}
+
+/** Changes with each boot. Where the kernel has no such thing, reboots go unnoticed and count as crashes. */
+export function bootId(): Promise<string> {
+  return readFile("/proc/sys/kernel/random/boot_id", "utf8").then((id) => id.trim(), () => "unknown");
+}
+
+/**
+ * Keeps a second agent off this state directory, and returns the release. The lock is a name in Linux's abstract socket
+ * namespace, which the kernel frees however the holder dies. Other systems go without.
+ */
+export async function claimStateDir(stateDir: string): Promise<() => void> {
+  if (process.platform !== "linux") return () => undefined;
+  await mkdir(stateDir, { recursive: true, mode: 0o700 });
+  const server = createServer((socket) => socket.destroy()).unref();
+  try {
+    await once(server.listen(`\0hashroll-agent-${nameDigest(await realpath(stateDir))}`), "listening");
+  } catch (cause) {
+    if (!hasCode(cause, "EADDRINUSE")) throw cause;
+    throw refused("agent-running", `Another agent is using the state directory ${stateDir}.`, { next: "Stop it, or give this one its own --state." });
+  }
+  return () => void server.close();
+}

@@ -1,0 +1,39 @@
+import { nodeFromObject } from "../../fleet/node-object.js";
+import { GROUP_KEY } from "../../fleet/node.js";
+import type { NodeSource } from "../../storage/store.js";
+import { hasCode } from "../../errors.js";
+import type { KubeClient } from "./client.js";
+import { heartbeatOf, leasesPath } from "./leases.js";
+import { watchList } from "./watch.js";
+
+const NODES = "/api/v1/nodes";
+/** Names and labels are a thirteenth of whole Nodes. */
+const metadataOnly = (kind: string) => `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
+const [ONE, MANY] = [metadataOnly("PartialObjectMetadata"), metadataOnly("PartialObjectMetadataList")];
+const map = (object: unknown) => nodeFromObject(object);
+
+/** For `.catch`: an object that is not there is a result. */
+export function ifNotFound(error: unknown): undefined {
+  if (hasCode(error, "not-found")) return undefined;
+  throw error;
+}
+
+/** A name as one value of a field selector. */
+export function named(name: string): { fieldSelector: string } {
+  return { fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}` };
+}
+
+export function nodeSource(client: KubeClient): NodeSource {
+  const pathOf = (name: string) => `${NODES}/${encodeURIComponent(name)}`;
+  return {
+    list: async (signal) => (await client.list({ path: NODES, query: { limit: 2500 }, accept: MANY, map, signal })).items,
+    get: (name) => client.request({ method: "GET", path: pathOf(name), accept: ONE }).then(map, ifNotFound),
+    watch: (sink, signal, name) =>
+      watchList(client, { path: NODES, map, signal, ...(name !== undefined && { query: named(name), accept: MANY }) }, sink),
+    watchHeartbeats: (sink, signal) => watchList(client, { path: leasesPath("kube-node-lease"), map: heartbeatOf, signal }, sink),
+    async assign(name, follows) {
+      const body = { metadata: { annotations: { [GROUP_KEY]: follows ?? null } } };
+      await client.request({ method: "PATCH", path: pathOf(name), body, accept: ONE });
+    },
+  };
+}

@@ -1,0 +1,103 @@
+// What a node makes of a record: take a side, or hold. Pure.
+import { bucket } from "../bucket/index.js";
+import { decodeRecord } from "../codec/record.js";
+import { shortRevision } from "../rollout/files.js";
+import { attemptId, formatRef, liveCutoff, sealIsBroken, type Reason, type Ref, type RolloutRecord, type SideName } from "../rollout/record.js";
+import type { Sighting } from "./source.js";
+import { cachedFiles, type Aim, type State } from "./state.js";
+
+export interface Take {
+  readonly kind: "take";
+  readonly ref: Ref;
+  readonly record: RolloutRecord;
+  readonly side: SideName;
+}
+
+export interface Hold {
+  readonly kind: "hold";
+  readonly reason: Reason;
+  /** Leave a candidate for the cached old side all the same. */
+  readonly retreat: boolean;
+}
+
+export type Choice = Take | Hold;
+
+const REMEMBERED_ATTEMPTS = 32;
+const REJOIN = "It rejoins when a candidate selects it: rollout start --reapply stages the old side as one.";
+
+export function holdFor(code: string, message: string, retreat = false): Hold {
+  return { kind: "hold", reason: { code, message }, retreat };
+}
+
+export function aimOf(record: RolloutRecord, side: SideName): Aim {
+  const { old, new: candidate } = record.meta;
+  if (side === "new" && candidate) return { side, revision: candidate.revision, key: attemptId(record) ?? "" };
+  // A promoted side keeps its attempt's key, so a node that failed it as a candidate does not try it again now.
+  return { side: "old", revision: old.revision, key: old.attempt ?? `old-${shortRevision(old.revision)}` };
+}
+
+const generationOf = ({ meta }: RolloutRecord) => meta.old.generation ?? meta.old.ancestors.length;
+
+function descends(record: RolloutRecord, seen: NonNullable<State["seen"]>): boolean {
+  const { revision, ancestors, generation } = record.meta.old;
+  return revision === seen.revision || (ancestors.includes(seen.revision) && (generation ?? Infinity) > seen.generation);
+}
+
+export function choose(state: State, sighting: Sighting, node: string): Choice {
+  if (!sighting.ref) return holdFor(sighting.problem.code, sighting.problem.message);
+  const { ref, contents } = sighting;
+  if (!contents) return holdFor("no-record", `There is no record ${formatRef(ref)}.`);
+  const decoded = decodeRecord(contents);
+  if (!decoded.record) {
+    const { code, message, cutoff } = decoded.unusable;
+    return holdFor(code, `Cannot use ${formatRef(ref)}. ${message}`, cutoff === 0);
+  }
+
+  const { record } = decoded;
+  const { old, new: candidate } = record.meta;
+  const selected = bucket(node, record.meta.salt) < liveCutoff(record);
+  const zero = record.cutoff === 0;
+  const current = state.pending ?? state.running;
+  // Pointing a node at another record is an operator's own act, so nothing seen of the last one counts against it.
+  const known = state.record === formatRef(ref);
+  const seen = known ? state.seen : undefined;
+
+  if (seen?.sealed && !record.sealed) return holdFor("seal-vanished", `The record has lost its rollout.json. ${REJOIN}`, zero);
+  if (seen && record.sealed && !selected && !descends(record, seen) && current?.revision !== old.revision) {
+    const lineage = `The old side ${shortRevision(old.revision)} does not descend from ${shortRevision(seen.revision)}, which this node saw last`;
+    return holdFor("lineage", `${lineage}: the record was edited, re-created or restored. ${REJOIN}`, zero);
+  }
+  const attempt = attemptId(record) ?? "";
+  if (selected && known && state.closed.includes(attempt) && !record.meta.closed && current?.revision !== candidate?.revision) {
+    return holdFor("rewound", "This node saw this attempt end, so the record is a restored copy. Begin another: rollout rollback, then rollout retry.");
+  }
+
+  // A candidate is never taken without an old side to go back to, but a copy cached before the edit will do.
+  const oldIsUsable = !sealIsBroken(record, "old") || (cachedFiles(state, old.revision) !== undefined && (selected || current?.side === "new"));
+  const broken = selected && sealIsBroken(record, "new") ? "new" : oldIsUsable ? undefined : "old";
+  if (broken) {
+    return holdFor("seal-broken", `The ${broken} side does not match its revision: it was edited in place.`, !selected || current?.key !== attempt);
+  }
+  return { kind: "take", ref, record, side: selected ? "new" : "old" };
+}
+
+/** Notes the record as trusted. Its old side must be cached in the same write. */
+export function remember(state: State, { ref, record }: Take): State {
+  const known = state.record === formatRef(ref);
+  const last = known ? state.seen?.attempt : undefined;
+  const id = attemptId(record);
+  const ended = [
+    record.meta.closed ? id : undefined,
+    record.meta.old.attempt,
+    // A lower number is a stale read or a restored record, which ends nothing.
+    last && record.meta.attempt > last.number ? last.id : undefined,
+  ].filter((each) => each !== undefined);
+  const { revision, key } = aimOf(record, "old");
+  const attempt = id === undefined || !record.sealed ? undefined : { id, number: record.meta.attempt };
+  return {
+    ...state,
+    record: formatRef(ref),
+    seen: { revision, key, generation: generationOf(record), sealed: record.sealed, attempt },
+    closed: [...new Set([...(known ? state.closed : []), ...ended])].slice(-REMEMBERED_ATTEMPTS),
+  };
+}

@@ -1,0 +1,55 @@
+export interface Access {
+  readonly mode: number;
+  readonly uid?: number | undefined;
+  readonly gid?: number | undefined;
+}
+
+export interface StoredFile {
+  readonly bytes: Uint8Array;
+  readonly access: Access;
+}
+
+/** A file system, down at the level where a crash can be simulated: nothing is durable until it is synced. */
+export interface Disk {
+  read(path: string): Promise<StoredFile | undefined>;
+  write(path: string, bytes: Uint8Array, access: Access): Promise<void>;
+  /** A file's content, or a directory's entries. */
+  sync(path: string): Promise<void>;
+  rename(from: string, to: string): Promise<void>;
+  /** A file or a whole directory, if it is there. */
+  remove(path: string): Promise<void>;
+  list(directory: string): Promise<string[]>;
+  makeDirectory(path: string, mode: number): Promise<void>;
+}
+
+/** No key can begin with two dots, and no service that reads a directory of config takes such a file. */
+const TEMPORARY = "..hashroll-";
+
+/** New content for some names of one directory. Undefined removes the file. */
+export type Replacements = ReadonlyMap<string, StoredFile | undefined>;
+
+export async function discardPrepared(disk: Disk, directory: string): Promise<void> {
+  for (const name of await disk.list(directory)) if (name.startsWith(TEMPORARY)) await disk.remove(`${directory}/${name}`);
+}
+
+/**
+ * Writes and syncs every new file beside its place, so that a full disk shows before anything has changed.
+ * The function that it returns renames them all into place and syncs the directory.
+ */
+export async function prepare(disk: Disk, directory: string, replacements: Replacements): Promise<() => Promise<void>> {
+  const entries = [...replacements].map(([name, file], index) => ({ file, path: `${directory}/${name}`, temporary: `${directory}/${TEMPORARY}${index}.tmp` }));
+  try {
+    for (const { file, temporary } of entries) {
+      if (!file) continue;
+      await disk.write(temporary, file.bytes, file.access);
+      await disk.sync(temporary);
+    }
+  } catch (error) {
+    await discardPrepared(disk, directory);
+    throw error;
+  }
+  return async () => {
+    for (const { file, path, temporary } of entries) await (file ? disk.rename(temporary, path) : disk.remove(path));
+    await disk.sync(directory);
+  };
+}

@@ -1,0 +1,74 @@
+import { scoped } from "../clock.js";
+import type { Contents } from "../codec/configmap.js";
+import { quote } from "../codec/text.js";
+import { groupOf } from "../fleet/group.js";
+import { GROUP_KEY, type FleetNode } from "../fleet/node.js";
+import type { Files } from "../rollout/files.js";
+import { formatRef, type Reason, type Ref, type Seal } from "../rollout/record.js";
+import { fetchRevision } from "../storage/archive.js";
+import type { NodeSource, Sink, Store } from "../storage/store.js";
+
+/** A record as a node last saw it, or why the node does not know which record is its own. */
+export type Sighting = { readonly ref: Ref; readonly contents: Contents | undefined } | { readonly ref?: never; readonly problem: Reason };
+
+export interface Watcher {
+  see(sighting: Sighting): void;
+  /** What was last seen may be out of date until the next `see`. */
+  trouble(error: unknown): void;
+}
+
+/** Where a node reads its record. */
+export interface Source {
+  read(): Promise<Sighting>;
+  /** Resolves when the signal aborts. */
+  watch(watcher: Watcher, signal: AbortSignal): Promise<void>;
+  /** A side held by reference, verified. Absent where references cannot be followed. */
+  readonly fetch?: (namespace: string, seal: Seal) => Promise<Files | undefined>;
+}
+
+/** A sink for a collection of at most one. */
+function single<T>(see: (item: T | undefined) => void, trouble: (error: unknown) => void): Sink<T> {
+  return { replace: ([item]) => see(item), put: see, remove: () => see(undefined), trouble };
+}
+
+export function recordSource(store: Store, ref: Ref): Source {
+  return {
+    read: async () => ({ ref, contents: await store.get(ref) }),
+    watch: (watcher, signal) => store.watch(ref, single((contents) => watcher.see({ ref, contents }), (error) => watcher.trouble(error)), signal),
+    fetch: (namespace, seal) => fetchRevision(store, namespace, seal),
+  };
+}
+
+function pointerOf(name: string, node: FleetNode | undefined): Ref | { problem: Reason } {
+  if (!node) return { problem: { code: "no-node", message: `There is no Node ${name}, so its group is not known. Pass --name to follow one record.` } };
+  const message = `The Node's ${GROUP_KEY} is ${quote(node.follows ?? node.labels[GROUP_KEY] ?? "")}, which names no record.`;
+  return groupOf(node) ?? { problem: { code: "bad-group", message } };
+}
+
+/** Follows whichever record the Node points to, live. A Node that cannot be read never means the default group. */
+export function groupSource(store: Store, nodes: NodeSource, name: string): Source {
+  return {
+    fetch: (namespace, seal) => fetchRevision(store, namespace, seal),
+    async read() {
+      const pointer = pointerOf(name, await nodes.get(name));
+      return "problem" in pointer ? pointer : recordSource(store, pointer).read();
+    },
+    watch: (watcher, outer) =>
+      scoped(outer, async (signal) => {
+        let following: { key: string; stop: AbortController } | undefined;
+        signal.addEventListener("abort", () => following?.stop.abort());
+        const seeNode = (node: FleetNode | undefined) => {
+          const pointer = pointerOf(name, node);
+          const key = "problem" in pointer ? pointer.problem.message : formatRef(pointer);
+          if (key === following?.key) return;
+          following?.stop.abort();
+          following = { key, stop: new AbortController() };
+          if ("problem" in pointer) watcher.see(pointer);
+          else void recordSource(store, pointer).watch(watcher, following.stop.signal);
+        };
+        // Once a record is being followed, its own watch says whether the server can be reached.
+        const trouble = (error: unknown) => void (following ?? watcher.trouble(error));
+        await nodes.watch(single(seeNode, trouble), signal, name);
+      }),
+  };
+}

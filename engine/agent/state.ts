@@ -1,0 +1,93 @@
+// All that an agent remembers. It is one file, replaced whole, so that no crash leaves two parts disagreeing.
+import * as v from "valibot";
+import { readJson, type Parsed } from "../codec/json.js";
+import { RevisionSchema } from "../codec/meta.js";
+import { isFileName, NO_FILES, revisionOf, type Files } from "../rollout/files.js";
+import type { StoredFile } from "./disk.js";
+
+const FileName = v.pipe(v.string(), v.check(isFileName));
+const Bytes = v.pipe(v.string(), v.transform((text): Uint8Array => Buffer.from(text, "base64")));
+const Access = v.object({ mode: v.number(), uid: v.optional(v.number()), gid: v.optional(v.number()) });
+const aim = { side: v.picklist(["old", "new"]), revision: RevisionSchema, key: v.string() };
+
+const StateSchema = v.object({
+  format: v.literal(1),
+  /** The record that `seen` is about, as namespace/name. */
+  record: v.optional(v.string()),
+  /** The last old side that it trusted, which is cached, and the attempt that was under way then. */
+  seen: v.optional(
+    v.object({
+      revision: RevisionSchema,
+      key: v.string(),
+      generation: v.number(),
+      sealed: v.boolean(),
+      attempt: v.optional(v.object({ id: v.string(), number: v.number() })),
+    }),
+  ),
+  /** Attempts that it saw end. */
+  closed: v.array(v.string()),
+  /** The last old side that ran well here. Never a candidate. */
+  good: RevisionSchema,
+  running: v.optional(v.object({ ...aim, proven: v.boolean() })),
+  /** The journal: files may be part written, and the service may not have loaded them. */
+  pending: v.optional(
+    v.object({ ...aim, changed: v.array(FileName), boot: v.string(), tries: v.number(), healthyBefore: v.boolean(), loaded: v.boolean() }),
+  ),
+  /** The before hook has begun, and the after hook has not yet succeeded. */
+  afterOwed: v.optional(v.boolean()),
+  failures: v.array(v.object({ ...aim, code: v.string(), message: v.string(), blameless: v.boolean() })),
+  managed: v.array(FileName),
+  /** Files that were in the target before it took their names over. */
+  originals: v.array(v.object({ name: FileName, bytes: Bytes, access: Access })),
+  sides: v.array(v.object({ revision: RevisionSchema, files: v.array(v.object({ name: FileName, bytes: Bytes })) })),
+});
+
+export type State = Readonly<v.InferOutput<typeof StateSchema>>;
+export type Failure = State["failures"][number];
+
+/** Something to run. `key` is what a failure is held against: an attempt, or one old side. */
+export type Aim = Pick<Failure, "side" | "revision" | "key">;
+
+/** With no files managed, a node is as it was before the agent came. */
+export const UNTOUCHED = revisionOf(NO_FILES);
+
+export const NO_STATE: State = { format: 1, closed: [], good: UNTOUCHED, failures: [], managed: [], originals: [], sides: [] };
+
+export function cachedFiles({ sides }: State, revision: string): Files | undefined {
+  if (revision === UNTOUCHED) return NO_FILES;
+  const side = sides.find((each) => each.revision === revision);
+  return side && new Map(side.files.map(({ name, bytes }) => [name, bytes]));
+}
+
+export function withCached(state: State, revision: string, files: Files): State {
+  if (cachedFiles(state, revision)) return state;
+  return { ...state, sides: [...state.sides, { revision, files: [...files].map(([name, bytes]) => ({ name, bytes })) }] };
+}
+
+export function originalOf({ originals }: State, name: string): StoredFile | undefined {
+  return originals.find((original) => original.name === name);
+}
+
+/** Drops cached sides that nothing could return to. */
+export function trimmed(state: State): State {
+  const needed = [state.seen?.revision, state.good, state.running?.revision, state.pending?.revision];
+  return { ...state, sides: state.sides.filter(({ revision }) => needed.includes(revision)) };
+}
+
+export function encodeState(state: State): Uint8Array {
+  const inText = <T extends { bytes: Uint8Array }>(file: T) => ({ ...file, bytes: Buffer.from(file.bytes).toString("base64") });
+  const sides = state.sides.map(({ revision, files }) => ({ revision, files: files.map(inText) }));
+  return Buffer.from(`${JSON.stringify({ ...state, originals: state.originals.map(inText), sides })}\n`);
+}
+
+export function decodeState(bytes: Uint8Array): Parsed<State> & { tooNew?: boolean } {
+  const text = Buffer.from(bytes).toString();
+  const parsed = readJson(StateSchema, text);
+  if (parsed.problem !== undefined) {
+    return { ...parsed, tooNew: readJson(v.object({ format: v.pipe(v.number(), v.gtValue(1)) }), text).problem === undefined };
+  }
+  const state = parsed.value;
+  const needed = [state.seen?.revision, state.good, state.running?.revision, state.pending?.revision];
+  const damaged = needed.some((revision) => revision !== undefined && revisionOf(cachedFiles(state, revision) ?? NO_FILES) !== revision);
+  return damaged ? { problem: "a cached side does not match its revision" } : parsed;
+}

@@ -1,0 +1,51 @@
+/** Time and chance, given to every loop so that a simulation can run the real code. */
+export interface Clock {
+  /** Milliseconds on a clock that never steps. Only differences mean anything. */
+  elapsedMs(): number;
+  /** Resolves after `ms`, or at once when the signal aborts. Never rejects. */
+  sleep(ms: number, signal?: AbortSignal): Promise<void>;
+  /** From 0 up to but not including 1. */
+  random(): number;
+}
+
+/** Full jitter: anywhere up to a ceiling that doubles with each failure, so that a fleet does not retry in step. */
+export function backoffMs(clock: Clock, failures: number, baseMs: number, maxMs: number): number {
+  return clock.random() * Math.min(maxMs, baseMs * 2 ** failures);
+}
+
+/** Lets a loop sleep until something may have changed. A ring while it is awake is kept for its next wait. */
+export class Bell {
+  private rung = false;
+  private sleeper: AbortController | undefined;
+
+  readonly ring = (): void => {
+    this.rung = true;
+    // A reason is given because the default one captures a stack, which is slow.
+    this.sleeper?.abort(true);
+  };
+
+  async wait(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
+    if (!this.rung && !signal.aborted) {
+      this.sleeper = new AbortController();
+      signal.addEventListener("abort", this.ring);
+      await clock.sleep(ms, this.sleeper.signal);
+      signal.removeEventListener("abort", this.ring);
+      this.sleeper = undefined;
+    }
+    this.rung = false;
+  }
+}
+
+/** Runs `work` with a signal that aborts when `parent` does or when the work ends, so that nothing outlives it. */
+export async function scoped<T>(parent: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const scope = new AbortController();
+  const abort = () => scope.abort();
+  if (parent?.aborted) abort();
+  parent?.addEventListener("abort", abort);
+  try {
+    return await work(scope.signal);
+  } finally {
+    parent?.removeEventListener("abort", abort);
+    abort();
+  }
+}

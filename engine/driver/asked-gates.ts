@@ -1,0 +1,50 @@
+// The gates that have to be asked: Prometheus as the strategy describes, and the driver's own.
+import type { StrategySpec } from "../codec/strategy.js";
+import { clip } from "../codec/text.js";
+import { messageOf } from "../errors.js";
+import { judgeAlerts, judgeComparison, judgeThreshold } from "../gates/metric-gates.js";
+import { expand, firingAlerts, type Metrics } from "../gates/promql.js";
+import { abstain, OUTCOMES, wait, type Gate, type Question, type Verdict } from "../gates/verdict.js";
+
+export function needsMetrics(spec: StrategySpec): boolean {
+  return spec.evidence === "metrics" || [spec.queries, spec.alerts, spec.compare].some((gates) => gates?.length);
+}
+
+/** `stageAgeMs` is how long ago the stage began, or was resumed: the moment that "before" means. */
+export function metricGates(spec: StrategySpec, metrics: Metrics, stageAgeMs: number): Gate[] {
+  const thresholds = (spec.queries ?? []).map((query): Gate => ({
+    name: query.name,
+    judge: async ({ nodes }, signal) => judgeThreshold(query, await metrics.query(expand(query.query, nodes), { signal })),
+  }));
+  const alerts = (spec.alerts ?? []).map((alert): Gate => ({
+    name: alert.name ?? "alerts",
+    judge: async (_, signal) =>
+      judgeAlerts(await metrics.query(firingAlerts(alert.name, alert.labels), { signal }), await metrics.query("count(up)", { signal })),
+  }));
+  const comparisons = (spec.compare ?? []).map((comparison): Gate => ({
+    name: comparison.name,
+    async judge({ nodes, baked }, signal) {
+      const query = expand(comparison.query, nodes);
+      const [now, before] = await Promise.all([0, stageAgeMs].map((agoMs) => metrics.query(query, { signal, agoMs })));
+      const answer = judgeComparison(comparison, nodes, now ?? [], before ?? []);
+      // Earlier looks are only shown: each one that could fail the stage would add to the false alarms.
+      return baked ? answer : { ...abstain("Judged at the end of the bake."), compared: answer.compared };
+    },
+  }));
+  return [...thresholds, ...alerts, ...comparisons];
+}
+
+/** Asks all at once. An error, or an answer that is none of the outcomes, means wait. */
+export function askGates(gates: readonly Gate[], question: Question, signal: AbortSignal): Promise<Verdict[]> {
+  return Promise.all(
+    gates.map(async (gate): Promise<Verdict> => {
+      try {
+        const { outcome, reason, compared } = await gate.judge(question, signal);
+        if (!OUTCOMES.includes(outcome)) throw new Error(`Its answer is not one of ${OUTCOMES.join(", ")}.`);
+        return { gate: gate.name, outcome, reason: clip(reason, 500), compared };
+      } catch (error) {
+        return { gate: gate.name, ...wait(clip(messageOf(error), 500)) };
+      }
+    }),
+  );
+}

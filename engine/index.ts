@@ -1,0 +1,44 @@
+// The surface of `hashroll/engine`. Everything here is kept working from release to release.
+
+export { connect, type ConnectOptions } from "./adapters/connect.js";
+export type { Target } from "./storage/target.js";
+export { EXIT_CODES, HashrollError, type ErrorKind } from "./errors.js";
+export { LIMITS } from "./limits.js";
+export { VERSION } from "./version.js";
+
+// Writing a record.
+export type { WriteOptions, Written } from "./operations/change.js";
+export { init, type InitOptions } from "./operations/init.js";
+export { start, undo, type StartOptions, type UndoOptions } from "./operations/start.js";
+export { advance, type AdvanceOptions } from "./operations/advance.js";
+export { rollback, type RollbackOptions } from "./operations/rollback.js";
+export { pause, promote, resume, retry } from "./operations/steer.js";
+
+// Reading one.
+export { diff, history, list, status, which } from "./operations/inspect.js";
+export type { Diff, History, Listed, Which } from "./operations/inspect.js";
+export { plan, planAll, type FullPlan, type Plan } from "./operations/plan.js";
+export type { NodeView, Status, Summary } from "./status/status.js";
+export type { NodeState } from "./status/survey.js";
+export type { Phase, Ref, RolloutEvent, SideName } from "./rollout/record.js";
+
+// Driving one through gates.
+export { run, type RunOptions } from "./operations/run.js";
+export type { Driven, Ending } from "./driver/drive.js";
+export type { Answer, Gate, Outcome, Question, Verdict } from "./gates/verdict.js";
+export type { Metrics, Sample } from "./gates/promql.js";
+export { prometheus } from "./adapters/prometheus/prometheus.js";
+export { commandGate, webhookGate } from "./adapters/host/external-gates.js";
+
+// Being a node.
+export { follow, runAgent, type AgentOptions, type FollowOptions } from "./adapters/node-agent.js";
+export type { AgentEvent, PassResult } from "./agent/agent.js";
+export type { Update } from "./agent/follow.js";
+
+// Input.
+export { readConfigFiles } from "./adapters/host/config-files.js";
+export { checkFiles } from "./codec/check-files.js";
+export { parseStrategyFile, type StrategySpec } from "./codec/strategy.js";
+export { parseFleetFile } from "./fleet/fleet-file.js";
+export type { FleetNode } from "./fleet/node.js";
+export { revisionOf, type Files } from "./rollout/files.js";

@@ -1,0 +1,56 @@
+import { blankConfigMap } from "../codec/configmap.js";
+import { encodeRecord, isRecord, requireRoom } from "../codec/record.js";
+import { isFresh } from "../codec/report.js";
+import type { StrategySpec } from "../codec/strategy.js";
+import { listSome, plural } from "../codec/text.js";
+import { refused } from "../errors.js";
+import { NO_FILES, type Files } from "../rollout/files.js";
+import { emptyRecord, formatRef, handWritten } from "../rollout/record.js";
+import { mergeStrategy } from "../rollout/strategy.js";
+import { amend, logged } from "../rollout/transitions.js";
+import { takeHeadcount } from "../storage/census.js";
+import { commit } from "../storage/commit.js";
+import { stampOf, type Target } from "../storage/target.js";
+import { logsSameEvent } from "../storage/write.js";
+import { requireExpected, written, type WriteOptions, type Written } from "./change.js";
+import { requireFiles, withScope, type ScopeOptions } from "./scope.js";
+
+export interface InitOptions extends WriteOptions, ScopeOptions {
+  /** The standing strategy: what every candidate of this record begins with. */
+  readonly strategy?: StrategySpec | undefined;
+  /** Create it although agents are already waiting for it. */
+  readonly force?: boolean | undefined;
+}
+
+/** Creates the record with these files as the old side. Never overwrites anything. */
+export async function init(target: Target, files: Files = NO_FILES, options: InitOptions = {}): Promise<Written> {
+  requireFiles(files);
+  const { store, ref } = target;
+  const spec = mergeStrategy(undefined, options.strategy);
+  const standing = Object.keys(spec).length > 0 ? spec : undefined;
+  const unsealed = withScope(handWritten(0, { old: files, new: NO_FILES }), options);
+  requireExpected(unsealed, options.expect);
+  const warnings: string[] = [];
+  const count = await takeHeadcount(target, { reports: true, warnings });
+
+  const after = await commit(target, (current) => {
+    if (current) {
+      const what = isRecord(current) ? "The record" : "A ConfigMap that is not a record,";
+      throw refused("exists", `${what} ${formatRef(ref)} already exists in ${store.location}.`, {
+        next: isRecord(current) ? "rollout start PATH" : "Choose another name with --name.",
+      });
+    }
+    // An old side reaches every node at once, so it must be what they already run.
+    const live = count.reports.filter((report) => report.state !== "left" && isFresh(report, store.now()));
+    const changing = live.filter(({ revision }) => revision !== unsealed.meta.old.revision).map(({ node }) => node);
+    if (files.size > 0 && changing.length > 0 && !options.force) {
+      const who = `${plural(changing.length, "agent")} (${listSome(changing.sort())})`;
+      throw refused("would-change-fleet", `${who} would take these files all at once.`, { next: "Stage them instead: rollout start PATH" });
+    }
+    const record = logged(amend(unsealed, { standing, phase: "stable" }), stampOf(target), "init");
+    const configMap = encodeRecord(record, blankConfigMap(ref, "record"));
+    requireRoom(record, configMap);
+    return { write: options.dryRun ? undefined : configMap, result: record, landed: logsSameEvent(record) };
+  });
+  return written(target, "init", options, { before: emptyRecord(), after }, count, { warnings });
+}

@@ -1,0 +1,136 @@
+// The verbs that only read: status, which, diff, history and list.
+import { bucket } from "../bucket/index.js";
+import { KIND_LABEL } from "../codec/configmap.js";
+import { decodeLedger, ledgerRef } from "../codec/ledger.js";
+import { decodeRecord, isRecord } from "../codec/record.js";
+import type { HeardReport } from "../codec/report.js";
+import { plural } from "../codec/text.js";
+import { badInput } from "../errors.js";
+import { lineupOf } from "../fleet/lineup.js";
+import { normalizeName } from "../fleet/node.js";
+import { LIMITS } from "../limits.js";
+import { attemptId, formatRef, liveCutoff, type Ref, type RolloutEvent, type SideName } from "../rollout/record.js";
+import { percentOf } from "../rollout/share.js";
+import { diffFiles, type FileDiff } from "../status/diff.js";
+import { nodeViewOf, statusOf, summaryOf, type Status, type Summary } from "../status/status.js";
+import { surveyOf, type NodeState } from "../status/survey.js";
+import { filesOf, listArchived } from "../storage/archive.js";
+import { surveyFrom, takeHeadcount } from "../storage/census.js";
+import { readEvents } from "../storage/journal.js";
+import type { Store } from "../storage/store.js";
+import { load, type Target } from "../storage/target.js";
+
+/** Where the fleet should be, beside where it is. A part of the fleet that cannot be read is a warning. */
+export async function status(target: Target): Promise<Status> {
+  const { store, ref } = target;
+  const warnings: string[] = [];
+  const { record, configMap } = await load(target);
+  const [count, stored] = await Promise.all([
+    takeHeadcount(target, { reports: true, warnings }),
+    record.meta.new && store.get(ledgerRef(ref)).catch(() => undefined),
+  ]);
+  const [survey, ledger] = [surveyFrom(target, record, count), decodeLedger(stored, attemptId(record))];
+  return statusOf({ location: store.location, ref: configMap.metadata, record, survey, ledger, nowMs: store.now(), warnings });
+}
+
+export interface Which {
+  readonly node: string;
+  readonly bucket: number;
+  readonly side: SideName;
+  /** The least percentage that selects it. */
+  readonly selectedAt: number;
+  /** The revision that it should run. */
+  readonly revision: string;
+  /** What its agent says. Null if it has never reported. */
+  readonly state: NodeState | null;
+  readonly message: string;
+  readonly report: HeardReport | null;
+}
+
+export async function which(target: Target, name: string): Promise<Which> {
+  const node = normalizeName(name).replace(/^nodes?\//, "");
+  if (node === "" || node.length > LIMITS.nodeNameLength) {
+    throw badInput("bad-node-name", `A node's name has 1 to ${plural(LIMITS.nodeNameLength, "character")}.`);
+  }
+  const { store, ref } = target;
+  const [{ record }, report] = await Promise.all([load(target), store.report(ref, node).catch(() => undefined)]);
+  const { salt, old, new: candidate } = record.meta;
+  const place = bucket(node, salt);
+  const side = place < liveCutoff(record) ? "new" : "old";
+  const census = { lineup: lineupOf([{ name: node, labels: {} }], salt), reports: new Map(report && [[node, report]]) };
+  const [view] = surveyOf(record, census, store.now()).standings.map((standing) => nodeViewOf(standing, store.now()));
+  return {
+    node,
+    bucket: place,
+    side,
+    selectedAt: percentOf(place + 1),
+    revision: (side === "new" && candidate ? candidate : old).revision,
+    state: report && view ? view.state : null,
+    message: view?.message ?? "",
+    report: report ?? null,
+  };
+}
+
+export interface Diff extends Pick<Summary, "old" | "new"> {
+  readonly files: readonly FileDiff[];
+}
+
+export async function diff(target: Target): Promise<Diff> {
+  const { record } = await load(target);
+  const { old, new: candidate } = summaryOf(target.ref, record, undefined);
+  const files = candidate ? diffFiles(await filesOf(target, record, "old"), await filesOf(target, record, "new")) : [];
+  return { old, new: candidate, files };
+}
+
+export interface RevisionEntry {
+  readonly revision: string;
+  /** "old" and "new" are the present sides. A "past" one was an old side; an "abandoned" one was never promoted. */
+  readonly role: "new" | "old" | "past" | "abandoned";
+  /** When the record let go of it. */
+  readonly until: string | null;
+  readonly files: readonly string[];
+}
+
+export interface History {
+  /** Latest first. */
+  readonly revisions: readonly RevisionEntry[];
+  /** Oldest first. */
+  readonly events: readonly RolloutEvent[];
+}
+
+export async function history(target: Target): Promise<History> {
+  const { record } = await load(target);
+  const [archived, events] = await Promise.all([listArchived(target), readEvents(target, record)]);
+  const present = (["new", "old"] as const).flatMap((role) => {
+    const revision = record.meta[role]?.revision;
+    const files = archived.find((entry) => entry.revision === revision)?.files ?? record.files[role];
+    return revision === undefined ? [] : { revision, role, until: null, files: [...files.keys()].sort() };
+  });
+  const past = archived
+    .filter(({ revision }) => !present.some((entry) => entry.revision === revision))
+    .map(({ revision, was, at, files }): RevisionEntry => {
+      const role = was === "old" || record.meta.old.ancestors.includes(revision) ? "past" : "abandoned";
+      return { revision, role, until: at, files: [...files.keys()].sort() };
+    });
+  return { revisions: [...present, ...past], events };
+}
+
+/** A record in a listing. One that cannot be read has only a problem. */
+export type Listed =
+  | (Summary & { readonly auto: boolean; readonly lastEvent: RolloutEvent | null; readonly problem: null })
+  | (Ref & { readonly problem: string });
+
+/** Every record of a namespace, or with undefined those of all namespaces that hashroll has written to. */
+export async function list(store: Store, namespace: string | undefined): Promise<Listed[]> {
+  const configMaps = await store.list(namespace, namespace === undefined && store.nodes ? `${KIND_LABEL}=record` : undefined);
+  return configMaps
+    .filter(isRecord)
+    .map((configMap): Listed => {
+      const { namespace: home, name } = configMap.metadata;
+      const decoded = decodeRecord(configMap);
+      if (!decoded.record) return { name, namespace: home, problem: decoded.unusable.message };
+      const { auto = false, events } = decoded.record.meta;
+      return { ...summaryOf(configMap.metadata, decoded.record, undefined), auto, lastEvent: events.at(-1) ?? null, problem: null };
+    })
+    .sort((a, b) => formatRef(a).localeCompare(formatRef(b)));
+}

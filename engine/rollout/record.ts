@@ -1,0 +1,143 @@
+import { NO_FILES, revisionOf, shortRevision, type Files } from "./files.js";
+
+/** Where a ConfigMap lives. */
+export interface Ref {
+  readonly namespace: string;
+  readonly name: string;
+}
+
+export type SideName = "old" | "new";
+export const PHASES = ["stable", "progressing", "paused", "rolled-back"] as const;
+export type Phase = (typeof PHASES)[number];
+
+export interface Reason {
+  readonly code: string;
+  readonly message: string;
+}
+
+/** What seals a side. With `ref`, its files are in that ConfigMap and not in the record. */
+export interface Seal {
+  readonly revision: string;
+  readonly ref?: string | undefined;
+}
+
+export interface OldSeal extends Seal {
+  /** Earlier old sides, latest first. */
+  readonly ancestors: readonly string[];
+  /** Counts promotions. After an undo, ancestors alone cannot tell a restored backup from a descendant. */
+  readonly generation?: number | undefined;
+  /** The attempt that promoted it, so that a node which failed that attempt does not take it now. */
+  readonly attempt?: string | undefined;
+}
+
+/** How far the present stage has come. Shares are cutoffs, and times are by the store's clock. */
+export interface Progress {
+  /** Index of the last stage entered; -1 below the first. */
+  readonly stage: number;
+  readonly from: number;
+  readonly goal: number;
+  readonly entered: string;
+  /** The last slice or resume: the deadline counts from here, or from the end of the bake. */
+  readonly moved: string;
+  readonly baking?: string | undefined;
+  readonly resumed?: string | undefined;
+  /** A person has approved entering the next stage. */
+  readonly approved?: boolean | undefined;
+}
+
+export interface RolloutEvent {
+  readonly seq: number;
+  readonly at: string;
+  readonly by: string;
+  readonly action: string;
+  readonly percent: number;
+  readonly revision?: string | undefined;
+  readonly message?: string | undefined;
+}
+
+/** `rollout.json`. Transitions spread it, so fields that a later release added survive a write by this one. */
+export interface Meta {
+  readonly format: 1;
+  readonly salt: number;
+  readonly requires: readonly string[];
+  readonly old: OldSeal;
+  readonly new?: Seal | undefined;
+  readonly attempt: number;
+  readonly started?: string | undefined;
+  /** This attempt has been rolled back to 0% at some time. A copy of the record without it is from before that. */
+  readonly closed?: boolean | undefined;
+  readonly phase?: Phase | undefined;
+  readonly reason?: Reason | undefined;
+  /** The cutoff that hashroll last wrote. Any other in `percent` was set by hand. */
+  readonly written?: number | undefined;
+  readonly selector?: string | undefined;
+  readonly group?: boolean | undefined;
+  readonly auto?: boolean | undefined;
+  /** The strategy each new candidate begins with, and this attempt's own. Only drivers read them. */
+  readonly standing?: unknown;
+  readonly strategy?: unknown;
+  readonly progress?: Progress | undefined;
+  /** A paced rollback is under way, down to this cutoff. */
+  readonly retreat?: { readonly goal: number; readonly moved: string } | undefined;
+  /** The digest of the desired ConfigMap that the controller last started. */
+  readonly source?: string | undefined;
+  readonly events: readonly RolloutEvent[];
+}
+
+export interface RolloutRecord {
+  readonly cutoff: number;
+  /** False for a hand-written record, whose `meta` is derived and not stored. */
+  readonly sealed: boolean;
+  /** The files held in the record itself. */
+  readonly files: { readonly old: Files; readonly new: Files };
+  readonly meta: Meta;
+}
+
+export const BY_REFERENCE = "by-reference";
+
+export function handWritten(cutoff: number, files: RolloutRecord["files"]): RolloutRecord {
+  const old = { revision: revisionOf(files.old), ancestors: [] };
+  const candidate = files.new.size > 0 ? { revision: revisionOf(files.new) } : undefined;
+  const meta = { format: 1, salt: 0, requires: [], old, new: candidate, attempt: 0, events: [] } as const;
+  return { cutoff, sealed: false, files, meta };
+}
+
+export function emptyRecord(): RolloutRecord {
+  return handWritten(0, { old: NO_FILES, new: NO_FILES });
+}
+
+export function formatRef(ref: Ref): string {
+  return `${ref.namespace}/${ref.name}`;
+}
+
+/** Names one attempt for good: a re-created record counts from 1 again, but not at the same instant. */
+export function attemptId({ meta }: RolloutRecord): string | undefined {
+  if (!meta.new) return undefined;
+  return `${meta.attempt}-${shortRevision(meta.new.revision)}-${(Date.parse(meta.started ?? "") || 0).toString(36)}`;
+}
+
+export function patchedByHand({ meta, cutoff }: RolloutRecord): boolean {
+  return meta.new !== undefined && meta.written !== undefined && meta.written !== cutoff;
+}
+
+export function phaseOf(record: RolloutRecord): Phase {
+  if (!record.meta.new) return "stable";
+  if (patchedByHand(record)) return "paused";
+  const { phase } = record.meta;
+  return phase === undefined || phase === "stable" ? "progressing" : phase;
+}
+
+export function reasonOf(record: RolloutRecord): Reason | undefined {
+  return patchedByHand(record) ? { code: "patched", message: "The percentage was set by hand." } : record.meta.reason;
+}
+
+/** The cutoff that sorts nodes: with no candidate, everyone is on the old side whatever `percent` says. */
+export function liveCutoff(record: RolloutRecord): number {
+  return record.meta.new ? record.cutoff : 0;
+}
+
+export function sealIsBroken(record: RolloutRecord, side: SideName): boolean {
+  const seal = record.meta[side];
+  if (!seal) return false;
+  return seal.ref === undefined ? revisionOf(record.files[side]) !== seal.revision : record.files[side].size > 0;
+}

@@ -1,0 +1,44 @@
+import type { RolloutRecord } from "../rollout/record.js";
+import { formatShare, percentOf } from "../rollout/share.js";
+import { bakeMsOf, countBelow, progressOf, stagesAhead, type Ladder, type NextStage } from "../rollout/stages.js";
+import { strategyOf } from "../rollout/strategy.js";
+
+export interface StageView {
+  /** The stage as the strategy names it. */
+  readonly stage: string;
+  /** Higher than its name where it was raised to select a node. */
+  readonly percent: number;
+  /** Nodes on the new side at this stage; null where the fleet is not known. */
+  readonly nodes: number | null;
+  readonly state: "done" | "current" | "ahead";
+  readonly approve: boolean;
+  readonly bakeMs: number;
+  /** For the current stage, once its bake has begun. */
+  readonly bakeLeftMs: number | null;
+}
+
+/** The candidate's whole path, as this fleet would take it. */
+export function stageViews(record: RolloutRecord, ladder: Ladder, nowMs: number): StageView[] {
+  if (!record.meta.new) return [];
+  const strategy = strategyOf(record);
+  const progress = progressOf(record, strategy, ladder, nowMs);
+  const view = ({ stage, goal, approve }: NextStage, state: StageView["state"]): StageView => {
+    const bakeMs = bakeMsOf(strategy, { ...progress, stage });
+    const baking = state === "current" ? progress.baking : undefined;
+    return {
+      stage: formatShare(strategy.stages[stage]?.share ?? { cutoff: goal }),
+      percent: percentOf(goal),
+      nodes: ladder ? countBelow(ladder, goal) : null,
+      state,
+      approve,
+      bakeMs,
+      bakeLeftMs: baking === undefined ? null : Math.max(0, Date.parse(baking) + bakeMs - nowMs),
+    };
+  };
+  const done = stagesAhead(strategy, -1, 0, ladder).filter(({ stage, goal }) => stage < progress.stage && goal < progress.goal);
+  return [
+    ...done.map((stage) => view(stage, "done")),
+    ...(progress.goal > 0 ? [view({ ...progress, approve: false }, "current")] : []),
+    ...stagesAhead(strategy, progress.stage, progress.goal, ladder).map((stage) => view(stage, "ahead")),
+  ];
+}

@@ -1,0 +1,153 @@
+import type { Ledger } from "../codec/ledger.js";
+import { listSome, plural } from "../codec/text.js";
+import { HashrollError } from "../errors.js";
+import type { Verdict } from "../gates/verdict.js";
+import {
+  liveCutoff,
+  phaseOf,
+  reasonOf,
+  sealIsBroken,
+  type Phase,
+  type Reason,
+  type Ref,
+  type RolloutEvent,
+  type RolloutRecord,
+  type SideName,
+} from "../rollout/record.js";
+import { percentOf } from "../rollout/share.js";
+import { countBelow, type Ladder } from "../rollout/stages.js";
+import { stageViews, type StageView } from "./stages.js";
+import { detailOf, NODE_STATES, type NodeState, type Standing, type Survey } from "./survey.js";
+
+export interface NodeCounts {
+  readonly total: number;
+  readonly old: number;
+  readonly new: number;
+}
+
+/** A record at a glance. */
+export interface Summary extends Ref {
+  readonly phase: Phase;
+  readonly percent: number;
+  readonly salt: number;
+  readonly old: { readonly revision: string };
+  readonly new: { readonly revision: string } | null;
+  /** Where nodes should be. Null where the fleet is not known. */
+  readonly nodes: NodeCounts | null;
+}
+
+export interface NodeView {
+  readonly node: string;
+  readonly bucket: number;
+  readonly side: SideName;
+  readonly state: NodeState;
+  readonly reason: string | null;
+  readonly message: string;
+}
+
+/** The one value behind `status`, its JSON, `run`'s progress and the dashboard. */
+export interface Status extends Summary {
+  readonly location: string;
+  /** By the store's clock. */
+  readonly at: string;
+  readonly attempt: number;
+  readonly auto: boolean;
+  readonly reason: Reason | null;
+  /** Where nodes say they are. Null when no agent has reported. */
+  readonly actual: (Readonly<Record<NodeState, number>> & { readonly runningNew: number }) | null;
+  /** The worst few nodes. */
+  readonly problems: readonly NodeView[];
+  readonly stages: readonly StageView[];
+  /** What a driver was last doing. Null when none has driven this stage. */
+  readonly driver: { readonly at: string; readonly activity: string } | null;
+  readonly gates: readonly Verdict[];
+  readonly lastEvent: RolloutEvent | null;
+  readonly warnings: readonly string[];
+}
+
+export function summaryOf({ namespace, name }: Ref, record: RolloutRecord, ladder: Ladder): Summary {
+  const { meta } = record;
+  const selected = ladder ? countBelow(ladder, liveCutoff(record)) : 0;
+  return {
+    name,
+    namespace,
+    phase: phaseOf(record),
+    percent: percentOf(record.cutoff),
+    salt: meta.salt,
+    old: { revision: meta.old.revision },
+    new: meta.new ? { revision: meta.new.revision } : null,
+    nodes: ladder ? { total: ladder.length, old: ladder.length - selected, new: selected } : null,
+  };
+}
+
+export function nodeViewOf(standing: Standing, nowMs: number): NodeView {
+  const { node, bucket, side, state, report } = standing;
+  const reason = state === "silent" || state === "pending" ? null : (report?.reason ?? null);
+  return { node: node.name, bucket, side, state, reason, message: detailOf(standing, nowMs) };
+}
+
+export function describeOutsiders(outsiders: readonly string[]): string {
+  return `${plural(outsiders.length, "agent")} outside the fleet would move too: ${listSome(outsiders)}.`;
+}
+
+const PROBLEMS_SHOWN = 8;
+
+function actualOf(record: RolloutRecord, standings: readonly Standing[]): Status["actual"] {
+  if (!standings.some(({ report }) => report)) return null;
+  const counts = { updated: 0, pending: 0, failed: 0, unhealthy: 0, silent: 0, holding: 0, drifted: 0, runningNew: 0 };
+  const { old, new: candidate } = record.meta;
+  for (const { state, report } of standings) {
+    counts[state]++;
+    const runsIt = candidate !== undefined && report?.revision === candidate.revision;
+    if (runsIt && (candidate.revision !== old.revision || report.side === "new")) counts.runningNew++;
+  }
+  return counts;
+}
+
+export interface Observation {
+  readonly location: string;
+  readonly ref: Ref;
+  readonly record: RolloutRecord;
+  readonly survey: Survey | undefined;
+  readonly ledger: Ledger | undefined;
+  readonly nowMs: number;
+  readonly warnings: readonly string[];
+}
+
+export function statusOf({ location, ref, record, survey, ledger, nowMs, ...seen }: Observation): Status {
+  const warnings = [...seen.warnings];
+  for (const side of ["old", "new"] as const) {
+    if (sealIsBroken(record, side)) warnings.push(`The ${side} side was edited in place, which breaks its seal: nodes hold.`);
+  }
+  if (survey?.outsiders.length) warnings.push(describeOutsiders(survey.outsiders));
+
+  let stages: StageView[] = [];
+  try {
+    stages = stageViews(record, survey?.buckets, nowMs);
+  } catch (error) {
+    if (!(error instanceof HashrollError)) throw error;
+    warnings.push(error.message);
+  }
+  const actual = actualOf(record, survey?.standings ?? []);
+  const severity = ({ state, side }: Standing) => NODE_STATES.indexOf(state) * 2 + Number(side === "old");
+  const problems = (actual && survey ? survey.standings : [])
+    .filter(({ state }) => state !== "updated" && state !== "pending")
+    .sort((a, b) => severity(a) - severity(b));
+  const lastEvent = record.meta.events.at(-1) ?? null;
+  const current = ledger && ledger.at >= (record.meta.progress?.entered ?? "") ? ledger : undefined;
+  return {
+    ...summaryOf(ref, record, survey?.buckets),
+    location,
+    at: new Date(nowMs).toISOString(),
+    attempt: record.meta.attempt,
+    auto: record.meta.auto ?? false,
+    reason: reasonOf(record) ?? null,
+    actual,
+    problems: problems.slice(0, PROBLEMS_SHOWN).map((standing) => nodeViewOf(standing, nowMs)),
+    stages,
+    driver: current && phaseOf(record) === "progressing" ? { at: current.at, activity: current.activity } : null,
+    gates: current?.verdicts ?? [],
+    lastEvent,
+    warnings,
+  };
+}

@@ -1,0 +1,49 @@
+import type { Sink } from "./store.js";
+
+/** The latest state of a watched collection. Each change costs the same however large it is. */
+export class Live<T> implements Sink<T> {
+  items = new Map<string, T>();
+  /** Whether it has been listed, and the watch has not failed since. */
+  synced = false;
+  error: unknown;
+  /** Rises with every change that `matters`, so that what is derived from the items can be cached. */
+  version = 0;
+
+  constructor(
+    private readonly keyOf: (item: T) => string,
+    private readonly onChange: () => void,
+    private readonly matters: (before: T, after: T) => boolean = () => true,
+  ) {}
+
+  replace(items: T[]): void {
+    const before = this.items;
+    this.items = new Map(items.map((item) => [this.keyOf(item), item]));
+    const differs = ([key, item]: [string, T]) => {
+      const earlier = before.get(key);
+      return earlier === undefined || this.matters(earlier, item);
+    };
+    if (before.size !== this.items.size || [...this.items].some(differs)) this.version++;
+    this.synced = true;
+    this.error = undefined;
+    this.onChange();
+  }
+
+  put(item: T): void {
+    const before = this.items.get(this.keyOf(item));
+    this.items.set(this.keyOf(item), item);
+    if (before === undefined || this.matters(before, item)) this.version++;
+    this.onChange();
+  }
+
+  remove(item: T): void {
+    this.items.delete(this.keyOf(item));
+    this.version++;
+    this.onChange();
+  }
+
+  trouble(error: unknown): void {
+    this.synced = false;
+    this.error = error;
+    this.onChange();
+  }
+}
