@@ -37,7 +37,10 @@ export class Bell {
 }
 
 /** Runs `work` with a signal that aborts when `parent` does or when the work ends, so that nothing outlives it. */
-export async function scoped<T>(parent: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+export async function scoped<T>(
+  parent: AbortSignal | undefined,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
   const scope = new AbortController();
   const abort = () => scope.abort();
   if (parent?.aborted) abort();

@@ -18,6 +18,7 @@ export { pause, promote, resume, retry } from "./operations/steer.js";
 export { diff, history, list, status, which } from "./operations/inspect.js";
 export type { Diff, History, Listed, Which } from "./operations/inspect.js";
 export { plan, planAll, type FullPlan, type Plan } from "./operations/plan.js";
+export { watchStatus } from "./operations/watch.js";
 export type { NodeView, Status, Summary } from "./status/status.js";
 export type { NodeState } from "./status/survey.js";
 export type { Phase, Ref, RolloutEvent, SideName } from "./rollout/record.js";

@@ -27,17 +27,21 @@ export interface ConnectOptions {
 
 export function refOf({ name = DEFAULT_RECORD.name, namespace = DEFAULT_RECORD.namespace }: ConnectOptions): Ref {
   if (!isRecordName(name) || name.startsWith(OWN_PREFIX)) {
-    const rule = name.startsWith(OWN_PREFIX) ? `names that begin with "${OWN_PREFIX}" are hashroll's own` : 'use lower-case letters, digits, "-" and "."';
+    const rule = name.startsWith(OWN_PREFIX)
+      ? `names that begin with "${OWN_PREFIX}" are hashroll's own`
+      : 'use lower-case letters, digits, "-" and "."';
     throw badInput("bad-name", `${quote(name)} cannot name a record: ${rule}.`);
   }
-  if (!isNamespaceName(namespace)) throw badInput("bad-name", `${quote(namespace)} cannot name a namespace: use lower-case letters, digits and "-".`);
+  if (!isNamespaceName(namespace))
+    throw badInput("bad-name", `${quote(namespace)} cannot name a namespace: use lower-case letters, digits and "-".`);
   return { namespace, name };
 }
 
 /** Each store is loaded only when it is used. Nothing is sent until the first operation. */
 export async function openStore(options: ConnectOptions): Promise<Store> {
   if (options.dir !== undefined) {
-    if (options.dir === "") throw badInput("bad-directory", "The directory is an empty string.", { next: "For this one, pass --dir ." });
+    if (options.dir === "")
+      throw badInput("bad-directory", "The directory is an empty string.", { next: "For this one, pass --dir ." });
     const { DirectoryStore } = await import("./directory/store.js");
     return new DirectoryStore(options.dir, { anyNamespace: options.namespace === undefined });
   }

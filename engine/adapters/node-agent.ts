@@ -21,10 +21,14 @@ export interface AgentOptions extends AgentSettings {
 }
 
 function directoriesOf({ target, state }: AgentSettings): { targetDir: string; stateDir: string } {
-  if (!target || !state) throw badInput("usage", `The agent needs ${target ? "--state" : "--target"} DIR.`, { next: "rollout agent --help" });
+  if (!target || !state)
+    throw badInput("usage", `The agent needs ${target ? "--state" : "--target"} DIR.`, {
+      next: "rollout agent --help",
+    });
   const [targetDir, stateDir] = [resolve(target), resolve(state)];
   // A service that reads its directory to any depth, as the kubelet does, would load staged files.
-  if ((stateDir + sep).startsWith(targetDir + sep)) throw badInput("usage", "The state directory must be outside the target directory.");
+  if ((stateDir + sep).startsWith(targetDir + sep))
+    throw badInput("usage", "The state directory must be outside the target directory.");
   return { targetDir, stateDir };
 }
 
@@ -33,7 +37,11 @@ async function assemble(options: AgentOptions, link: NodeLink, onEvent: (event: 
   const { targetDir, stateDir } = directoriesOf(options);
   const limit = (value: string | number | undefined, fallback: string) => parseDuration(String(value ?? fallback));
   const probeTimeoutMs = limit(options.probeTimeout, "10s");
-  const timeouts = { probeTimeoutMs, hookTimeoutMs: limit(options.hookTimeout, "1m"), drainTimeoutMs: limit(options.drainTimeout, "15m") };
+  const timeouts = {
+    probeTimeoutMs,
+    hookTimeoutMs: limit(options.hookTimeout, "1m"),
+    drainTimeoutMs: limit(options.drainTimeout, "15m"),
+  };
   return new Agent({
     ...link,
     disk: hostDisk,
@@ -64,7 +72,10 @@ export async function runAgent(options: AgentOptions): Promise<PassResult | unde
 
     let monitoring = "";
     if (options.listen !== undefined) {
-      const [{ agentMetrics }, { serveMonitor }] = await Promise.all([import("./prometheus/agent-metrics.js"), import("./host/monitor.js")]);
+      const [{ agentMetrics }, { serveMonitor }] = await Promise.all([
+        import("./prometheus/agent-metrics.js"),
+        import("./host/monitor.js"),
+      ]);
       const { registry, count } = agentMetrics(() => agent.latest);
       const monitor = await serveMonitor(String(options.listen), registry);
       cleanups.push(() => monitor.close());
@@ -72,7 +83,11 @@ export async function runAgent(options: AgentOptions): Promise<PassResult | unde
       monitoring = ` Metrics on port ${monitor.port}.`;
     }
     const reporting = link.send ? "" : " With no credentials, it does not report.";
-    options.onEvent?.({ level: "info", event: "state", message: `Node ${link.node} is reading ${link.location}.${reporting}${monitoring}` });
+    options.onEvent?.({
+      level: "info",
+      event: "state",
+      message: `Node ${link.node} is reading ${link.location}.${reporting}${monitoring}`,
+    });
     await agent.run(options.signal ?? new AbortController().signal);
     return undefined;
   } catch (cause) {

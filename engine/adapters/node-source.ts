@@ -42,7 +42,10 @@ export function intervalMs(value: string | number, what: string): number {
 export async function linkNode(options: SourceOptions): Promise<NodeLink> {
   const node = normalizeName(options.node ?? hostname());
   if (node === "" || node.length > LIMITS.nodeNameLength) {
-    throw badInput("bad-node-name", `${quote(node)} is not a node's name, which has 1 to ${LIMITS.nodeNameLength} characters.`);
+    throw badInput(
+      "bad-node-name",
+      `${quote(node)} is not a node's name, which has 1 to ${LIMITS.nodeNameLength} characters.`,
+    );
   }
   const reportEveryMs = intervalMs(options.reportEvery ?? "30s", "The report interval");
   const relistMs = intervalMs(options.relistEvery ?? "5m", "The relist interval");
@@ -52,15 +55,27 @@ export async function linkNode(options: SourceOptions): Promise<NodeLink> {
     if (mount !== undefined && hasCode(error, "no-kubeconfig")) return undefined;
     throw error;
   });
-  const link = { node, reportEveryMs, send: target?.store.putReport.bind(target.store), close: () => target?.store.close() };
+  const link = {
+    node,
+    reportEveryMs,
+    send: target?.store.putReport.bind(target.store),
+    close: () => target?.store.close(),
+  };
   if (mount !== undefined || !target) {
-    return { ...link, source: volumeSource(mount ?? "", target?.ref ?? refOf(options)), location: `mount ${mount ?? ""}` };
+    return {
+      ...link,
+      source: volumeSource(mount ?? "", target?.ref ?? refOf(options)),
+      location: `mount ${mount ?? ""}`,
+    };
   }
 
   const { store, ref } = target;
   if (options.name === undefined && ref.namespace !== refOf({}).namespace && store.nodes) {
-    throw badInput("no-name", "An agent with no --name follows its Node's group, so a namespace alone means nothing.", { next: "Pass --name too." });
+    throw badInput("no-name", "An agent with no --name follows its Node's group, so a namespace alone means nothing.", {
+      next: "Pass --name too.",
+    });
   }
-  const source = options.name === undefined && store.nodes ? groupSource(store, store.nodes, node) : recordSource(store, ref);
+  const source =
+    options.name === undefined && store.nodes ? groupSource(store, store.nodes, node) : recordSource(store, ref);
   return { ...link, source, location: store.location };
 }

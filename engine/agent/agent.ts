@@ -63,7 +63,13 @@ export class Agent {
   private readonly workspace: Workspace;
   private readonly intake: Intake;
   private readonly reporter: Reporter;
-  private readonly vitals: Vitals = { working: false, unhealthy: undefined, obstacle: undefined, drift: [], repaired: [] };
+  private readonly vitals: Vitals = {
+    working: false,
+    unhealthy: undefined,
+    obstacle: undefined,
+    drift: [],
+    repaired: [],
+  };
   private choice: Choice = holdFor("starting", "The agent is starting.");
   private holdsOnJoin = false;
   private checkAtMs = 0;
@@ -74,7 +80,9 @@ export class Agent {
   constructor(private readonly parts: AgentParts) {
     this.workspace = new Workspace(parts.disk, parts.targetDir, parts.stateDir);
     this.intake = new Intake(parts.source, parts.node, parts.clock, this.bell.ring);
-    this.reporter = new Reporter(parts.send, parts.clock, (error) => this.say("warn", "report", `Cannot report: ${messageOf(error)}`));
+    this.reporter = new Reporter(parts.send, parts.clock, (error) =>
+      this.say("warn", "report", `Cannot report: ${messageOf(error)}`),
+    );
   }
 
   /** The latest report, sent or not, and the record that it is about. */
@@ -100,7 +108,10 @@ export class Agent {
   /** One pass. If the record cannot be read, the node still completes or reverts what it had begun. */
   once(outer?: AbortSignal): Promise<PassResult> {
     return this.session(outer, async (signal) => {
-      await this.parts.source.read().then((sighting) => this.intake.see(sighting), (error: unknown) => this.intake.trouble(error));
+      await this.parts.source.read().then(
+        (sighting) => this.intake.see(sighting),
+        (error: unknown) => this.intake.trouble(error),
+      );
       await this.pass(signal);
       const condition = conditionOf(this.workspace.state, this.choice, this.vitals);
       return { node: this.parts.node, outcome: this.outcomeOf(condition), ...condition };
@@ -109,7 +120,8 @@ export class Agent {
 
   private outcomeOf({ state, reason }: Condition): PassResult["outcome"] {
     if (state === "failed" || this.reverted) return "reverted";
-    if (reason === "disk" || reason === "reload-failed" || (state === "applying" && !this.parts.boot)) return "unfinished";
+    if (reason === "disk" || reason === "reload-failed" || (state === "applying" && !this.parts.boot))
+      return "unfinished";
     if (state === "holding" || reason === "unhealthy-before") return "holding";
     return "on-side";
   }
@@ -128,7 +140,9 @@ export class Agent {
       return work(signal);
     });
     await reporting;
-    await scoped(undefined, (signal) => Promise.race([reporter.flush({ stopped: true }, signal), parts.clock.sleep(LAST_REPORT_MS, signal)]));
+    await scoped(undefined, (signal) =>
+      Promise.race([reporter.flush({ stopped: true }, signal), parts.clock.sleep(LAST_REPORT_MS, signal)]),
+    );
     return result;
   }
 
@@ -152,7 +166,8 @@ export class Agent {
     await this.judgeInterruption();
     const { aim, files } = await this.decide();
     const { pending, running, afterOwed } = workspace.state;
-    const waiting = (key: string) => vitals.obstacle !== undefined && this.retry.key === key && parts.clock.elapsedMs() < this.retry.atMs;
+    const waiting = (key: string) =>
+      vitals.obstacle !== undefined && this.retry.key === key && parts.clock.elapsedMs() < this.retry.atMs;
     if (!aim) return this.rest();
 
     if (aim.side === "old" && !pending && running?.revision === aim.revision && running.key !== aim.key) {
@@ -160,7 +175,9 @@ export class Agent {
       await workspace.note(settled(workspace.state, aim, running.proven && vitals.unhealthy === undefined));
       return true;
     }
-    const astray = pending ? !(parts.boot && pending.loaded && pending.key === aim.key && pending.boot === parts.bootId) : running?.key !== aim.key;
+    const astray = pending
+      ? !(parts.boot && pending.loaded && pending.key === aim.key && pending.boot === parts.bootId)
+      : running?.key !== aim.key;
     if (astray && !waiting(aim.key)) return this.applyAim(aim, files, signal);
     if (pending || parts.boot) return this.rest();
 
@@ -171,7 +188,9 @@ export class Agent {
       else await workspace.note({ ...workspace.state, afterOwed: undefined });
     }
     if (!astray && !workspace.state.afterOwed && !waiting(aim.key)) vitals.obstacle = undefined;
-    return running !== undefined && parts.clock.elapsedMs() >= this.checkAtMs ? this.check(running, signal) : !running && this.rest();
+    return running !== undefined && parts.clock.elapsedMs() >= this.checkAtMs
+      ? this.check(running, signal)
+      : !running && this.rest();
   }
 
   private rest(): false {
@@ -186,7 +205,9 @@ export class Agent {
     if (pending?.side !== "new" || failureOf(state, pending)) return;
     const rebooted = pending.boot !== this.parts.bootId;
     if (!rebooted && pending.tries < MAX_TRIES) return;
-    const message = rebooted ? "The node rebooted while it was trying the candidate." : `Applying the candidate was cut short ${MAX_TRIES} times.`;
+    const message = rebooted
+      ? "The node rebooted while it was trying the candidate."
+      : `Applying the candidate was cut short ${MAX_TRIES} times.`;
     await this.workspace.note(withFailure(state, pending, { code: "interrupted", message }, false));
     this.onFailure(pending);
   }
@@ -262,7 +283,8 @@ export class Agent {
     const stillWanted = async (aim: Aim) => (await this.decide()).aim?.key === aim.key;
     const onWork = (changed: readonly string[]) => {
       this.vitals.working = true;
-      if (changed.length > 0) this.parts.onEvent?.({ level: "info", event: "applying", message: `Applying ${what}: ${listSome(changed)}.` });
+      if (changed.length > 0)
+        this.parts.onEvent?.({ level: "info", event: "applying", message: `Applying ${what}: ${listSome(changed)}.` });
       this.publish();
     };
     return { workspace: this.workspace, service, clock, signal, bootId, boot, probeTimeoutMs, stillWanted, onWork };
@@ -271,7 +293,11 @@ export class Agent {
   private onFailure(aim: Aim): void {
     const failure = failureOf(this.workspace.state, aim);
     this.reverted ||= failure?.blameless === false;
-    this.parts.onEvent?.({ level: "warn", event: "failed", message: `Giving up the ${aim.side} side (${shortRevision(aim.revision)}): ${failure?.message ?? ""}` });
+    this.parts.onEvent?.({
+      level: "warn",
+      event: "failed",
+      message: `Giving up the ${aim.side} side (${shortRevision(aim.revision)}): ${failure?.message ?? ""}`,
+    });
   }
 
   private block(key: string, obstacle: NonNullable<Vitals["obstacle"]>): void {
@@ -288,7 +314,8 @@ export class Agent {
     const ref = this.choice.kind === "take" ? this.choice.ref : (this.intake.sighting?.ref ?? this.latest?.ref);
     if (ref) this.reporter.publish(ref, { format: 1, node, ...condition, version: VERSION, everyMs: reportEveryMs });
     if (condition.state === "applying") return;
-    const words = condition.message ?? `On the ${condition.side ?? "old"} side (${shortRevision(condition.revision ?? "")}).`;
+    const words =
+      condition.message ?? `On the ${condition.side ?? "old"} side (${shortRevision(condition.revision ?? "")}).`;
     this.say(condition.state === "ready" ? "info" : "warn", "condition", `${condition.state}: ${words}`);
   }
 

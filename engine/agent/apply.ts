@@ -34,7 +34,11 @@ export type Applied =
 const NEW_FILE = { mode: 0o644 };
 
 /** Tries until it passes or the time is up. `onFailing` hears of each try that does not pass. */
-export async function persist(bench: Bench, check: () => Promise<Problem> | undefined, onFailing?: (problem: string) => void): Promise<Problem> {
+export async function persist(
+  bench: Bench,
+  check: () => Promise<Problem> | undefined,
+  onFailing?: (problem: string) => void,
+): Promise<Problem> {
   const { clock, signal } = bench;
   const endsMs = clock.elapsedMs() + bench.probeTimeoutMs;
   for (let pauseMs = 100; ; pauseMs = Math.min(pauseMs * 2, 1000)) {
@@ -47,17 +51,24 @@ export async function persist(bench: Bench, check: () => Promise<Problem> | unde
 }
 
 /** What must change on disk, and the state that owns those names and has kept what was there before. */
-async function survey(workspace: Workspace, files: Files): Promise<{ replacements: Map<string, StoredFile | undefined>; adopt: (state: State) => State }> {
+async function survey(
+  workspace: Workspace,
+  files: Files,
+): Promise<{ replacements: Map<string, StoredFile | undefined>; adopt: (state: State) => State }> {
   const { state } = workspace;
   const managed = [...new Set([...state.managed, ...files.keys()])].sort();
   const present = await workspace.readTarget(managed);
   const replacements = new Map<string, StoredFile | undefined>();
   for (const [name, file] of present) {
     const bytes = files.get(name);
-    const wanted = bytes ? { bytes, access: file?.access ?? originalOf(state, name)?.access ?? NEW_FILE } : originalOf(state, name);
+    const wanted = bytes
+      ? { bytes, access: file?.access ?? originalOf(state, name)?.access ?? NEW_FILE }
+      : originalOf(state, name);
     if (!sameBytes(file?.bytes, wanted?.bytes)) replacements.set(name, wanted);
   }
-  const found = [...present].flatMap(([name, file]) => (file && !state.managed.includes(name) ? { name, ...file } : []));
+  const found = [...present].flatMap(([name, file]) =>
+    file && !state.managed.includes(name) ? { name, ...file } : [],
+  );
   return { replacements, adopt: (latest) => ({ ...latest, managed, originals: [...latest.originals, ...found] }) };
 }
 
@@ -90,9 +101,12 @@ export async function apply(bench: Bench, aim: Aim, files: Files): Promise<Appli
   signal.throwIfAborted();
   if (invalid !== undefined) return fail("validate-failed", invalid);
 
-  const healthyBefore = fleeing ? !fleeing.blameless : (pending?.healthyBefore ?? (boot || knownGood || (await service.probe?.(signal)) === undefined));
+  const healthyBefore = fleeing
+    ? !fleeing.blameless
+    : (pending?.healthyBefore ?? (boot || knownGood || (await service.probe?.(signal)) === undefined));
   const disrupts = changed.length > 0 && !boot && (service.disrupts?.(changed) ?? true);
-  if (disrupts && (service.before ?? service.after) && !workspace.state.afterOwed) await workspace.note({ ...workspace.state, afterOwed: true });
+  if (disrupts && (service.before ?? service.after) && !workspace.state.afterOwed)
+    await workspace.note({ ...workspace.state, afterOwed: true });
   // A rescue waits for no drain, which may need the API server, and a rollback goes on even if the drain fails.
   const undrained = disrupts && !pending && !fleeing ? await service.before?.(change, signal) : undefined;
   signal.throwIfAborted();
@@ -104,10 +118,12 @@ export async function apply(bench: Bench, aim: Aim, files: Files): Promise<Appli
   const place = await prepare(workspace.disk, workspace.targetDir, replacements);
   const tries = pending?.key === aim.key ? pending.tries + 1 : 1;
   const journal = { ...aim, changed, boot: bench.bootId, tries, healthyBefore, loaded: false };
-  await workspace.commit({ ...withCached(adopt(workspace.state), aim.revision, files), pending: journal }).catch(async (error: unknown) => {
-    await discardPrepared(workspace.disk, workspace.targetDir);
-    throw error;
-  });
+  await workspace
+    .commit({ ...withCached(adopt(workspace.state), aim.revision, files), pending: journal })
+    .catch(async (error: unknown) => {
+      await discardPrepared(workspace.disk, workspace.targetDir);
+      throw error;
+    });
   await place();
   if (boot) {
     await workspace.commit({ ...workspace.state, pending: { ...journal, loaded: true } });
@@ -117,18 +133,23 @@ export async function apply(bench: Bench, aim: Aim, files: Files): Promise<Appli
   const unloaded = changed.length > 0 ? await service.reload?.(change) : undefined;
   const touched = changed.length > 0 || pending !== undefined || aim.side === "new";
   const unhealthy = unloaded === undefined && touched ? await persist(bench, () => service.probe?.(signal)) : undefined;
-  const untaken = (unloaded ?? unhealthy) === undefined && touched && !knownGood ? await service.verify?.(files, signal) : undefined;
+  const untaken =
+    (unloaded ?? unhealthy) === undefined && touched && !knownGood ? await service.verify?.(files, signal) : undefined;
   signal.throwIfAborted();
   const problem = unloaded ?? unhealthy ?? untaken;
   const code = unloaded !== undefined ? "reload-failed" : unhealthy !== undefined ? "probe-failed" : "verify-failed";
 
   // An old side is given up only for something better: files that ran well, on a service that was well.
   if (problem !== undefined && (aim.side === "new" || (!knownGood && healthyBefore))) {
-    return healthyBefore || untaken !== undefined ? fail(code, problem) : fail("unhealthy-before", `The service was unhealthy before the change, and still is: ${problem}`, true);
+    return healthyBefore || untaken !== undefined
+      ? fail(code, problem)
+      : fail("unhealthy-before", `The service was unhealthy before the change, and still is: ${problem}`, true);
   }
   if (unloaded !== undefined) {
     // If even these will not load, an old side that would not load either was not at fault.
-    const failures = workspace.state.failures.map((each) => (each.side === "old" && each.code === code ? { ...each, blameless: true } : each));
+    const failures = workspace.state.failures.map((each) =>
+      each.side === "old" && each.code === code ? { ...each, blameless: true } : each,
+    );
     await workspace.note({ ...workspace.state, failures });
     return { outcome: "stuck", reason: { code, message: unloaded } };
   }

@@ -2,7 +2,16 @@
 import { bucket } from "../bucket/index.js";
 import { decodeRecord } from "../codec/record.js";
 import { shortRevision } from "../rollout/files.js";
-import { attemptId, formatRef, liveCutoff, sealIsBroken, type Reason, type Ref, type RolloutRecord, type SideName } from "../rollout/record.js";
+import {
+  attemptId,
+  formatRef,
+  liveCutoff,
+  sealIsBroken,
+  type Reason,
+  type Ref,
+  type RolloutRecord,
+  type SideName,
+} from "../rollout/record.js";
 import type { Sighting } from "./source.js";
 import { cachedFiles, type Aim, type State } from "./state.js";
 
@@ -40,7 +49,9 @@ const generationOf = ({ meta }: RolloutRecord) => meta.old.generation ?? meta.ol
 
 function descends(record: RolloutRecord, seen: NonNullable<State["seen"]>): boolean {
   const { revision, ancestors, generation } = record.meta.old;
-  return revision === seen.revision || (ancestors.includes(seen.revision) && (generation ?? Infinity) > seen.generation);
+  return (
+    revision === seen.revision || (ancestors.includes(seen.revision) && (generation ?? Infinity) > seen.generation)
+  );
 }
 
 export function choose(state: State, sighting: Sighting, node: string): Choice {
@@ -62,21 +73,37 @@ export function choose(state: State, sighting: Sighting, node: string): Choice {
   const known = state.record === formatRef(ref);
   const seen = known ? state.seen : undefined;
 
-  if (seen?.sealed && !record.sealed) return holdFor("seal-vanished", `The record has lost its rollout.json. ${REJOIN}`, zero);
+  if (seen?.sealed && !record.sealed)
+    return holdFor("seal-vanished", `The record has lost its rollout.json. ${REJOIN}`, zero);
   if (seen && record.sealed && !selected && !descends(record, seen) && current?.revision !== old.revision) {
     const lineage = `The old side ${shortRevision(old.revision)} does not descend from ${shortRevision(seen.revision)}, which this node saw last`;
     return holdFor("lineage", `${lineage}: the record was edited, re-created or restored. ${REJOIN}`, zero);
   }
   const attempt = attemptId(record) ?? "";
-  if (selected && known && state.closed.includes(attempt) && !record.meta.closed && current?.revision !== candidate?.revision) {
-    return holdFor("rewound", "This node saw this attempt end, so the record is a restored copy. Begin another: rollout rollback, then rollout retry.");
+  if (
+    selected &&
+    known &&
+    state.closed.includes(attempt) &&
+    !record.meta.closed &&
+    current?.revision !== candidate?.revision
+  ) {
+    return holdFor(
+      "rewound",
+      "This node saw this attempt end, so the record is a restored copy. Begin another: rollout rollback, then rollout retry.",
+    );
   }
 
   // A candidate is never taken without an old side to go back to, but a copy cached before the edit will do.
-  const oldIsUsable = !sealIsBroken(record, "old") || (cachedFiles(state, old.revision) !== undefined && (selected || current?.side === "new"));
+  const oldIsUsable =
+    !sealIsBroken(record, "old") ||
+    (cachedFiles(state, old.revision) !== undefined && (selected || current?.side === "new"));
   const broken = selected && sealIsBroken(record, "new") ? "new" : oldIsUsable ? undefined : "old";
   if (broken) {
-    return holdFor("seal-broken", `The ${broken} side does not match its revision: it was edited in place.`, !selected || current?.key !== attempt);
+    return holdFor(
+      "seal-broken",
+      `The ${broken} side does not match its revision: it was edited in place.`,
+      !selected || current?.key !== attempt,
+    );
   }
   return { kind: "take", ref, record, side: selected ? "new" : "old" };
 }

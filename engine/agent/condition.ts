@@ -42,8 +42,16 @@ export function conditionOf(state: State, choice: Choice, vitals: Vitals): Condi
   if (failure) return say("unhealthy", failure);
   if (vitals.unhealthy !== undefined) {
     // On a candidate the probe is still being retried: it will pass, or the node will revert.
-    return say(state.running?.side === "new" ? "applying" : "unhealthy", { code: "probe-failed", message: vitals.unhealthy });
+    return say(state.running?.side === "new" ? "applying" : "unhealthy", {
+      code: "probe-failed",
+      message: vitals.unhealthy,
+    });
   }
   if (state.pending || state.afterOwed || state.running?.key !== aim?.key) return say("applying");
-  return say("ready", vitals.repaired.length > 0 ? { code: "drift-repaired", message: `Repaired local edits to ${listSome(vitals.repaired)}.` } : undefined);
+  return say(
+    "ready",
+    vitals.repaired.length > 0
+      ? { code: "drift-repaired", message: `Repaired local edits to ${listSome(vitals.repaired)}.` }
+      : undefined,
+  );
 }

@@ -29,7 +29,8 @@ const TEMPORARY = "..hashroll-";
 export type Replacements = ReadonlyMap<string, StoredFile | undefined>;
 
 export async function discardPrepared(disk: Disk, directory: string): Promise<void> {
-  for (const name of await disk.list(directory)) if (name.startsWith(TEMPORARY)) await disk.remove(`${directory}/${name}`);
+  for (const name of await disk.list(directory))
+    if (name.startsWith(TEMPORARY)) await disk.remove(`${directory}/${name}`);
 }
 
 /**
@@ -37,7 +38,11 @@ export async function discardPrepared(disk: Disk, directory: string): Promise<vo
  * The function that it returns renames them all into place and syncs the directory.
  */
 export async function prepare(disk: Disk, directory: string, replacements: Replacements): Promise<() => Promise<void>> {
-  const entries = [...replacements].map(([name, file], index) => ({ file, path: `${directory}/${name}`, temporary: `${directory}/${TEMPORARY}${index}.tmp` }));
+  const entries = [...replacements].map(([name, file], index) => ({
+    file,
+    path: `${directory}/${name}`,
+    temporary: `${directory}/${TEMPORARY}${index}.tmp`,
+  }));
   try {
     for (const { file, temporary } of entries) {
       if (!file) continue;

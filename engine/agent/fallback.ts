@@ -39,8 +39,16 @@ export function desired(state: State, choice: Choice, current: boolean): Aim | u
 export function withFailure(state: State, aim: Aim, { code, message }: Reason, blameless: boolean): State {
   const old = oldAim(state);
   // The old side is no refuge from a candidate that is the same files.
-  const aims = old && old.key !== aim.key && old.revision === aim.revision && old.revision !== state.good ? [aim, old] : [aim];
-  const added = aims.map(({ side, revision, key }) => ({ side, revision, key, code, message: clip(message, LIMITS.reportMessageLength), blameless }));
+  const aims =
+    old && old.key !== aim.key && old.revision === aim.revision && old.revision !== state.good ? [aim, old] : [aim];
+  const added = aims.map(({ side, revision, key }) => ({
+    side,
+    revision,
+    key,
+    code,
+    message: clip(message, LIMITS.reportMessageLength),
+    blameless,
+  }));
   const others = state.failures.filter(({ key }) => !added.some((failure) => failure.key === key));
   return { ...state, failures: [...others, ...added].slice(-REMEMBERED_FAILURES) };
 }
@@ -56,7 +64,11 @@ export function settled(state: State, { side, revision, key }: Aim, proven: bool
     good: isGood ? revision : state.good,
     managed: [...files.keys()].sort(),
     // A file that was just what the fleet's own config says is the fleet's now, and goes when a side drops it.
-    originals: state.originals.filter(({ name, bytes }) => files.has(name) && !(isGood && sameBytes(bytes, files.get(name)))),
-    failures: proven ? state.failures.filter((failure) => failure.revision !== revision || failure.side === "new") : state.failures,
+    originals: state.originals.filter(
+      ({ name, bytes }) => files.has(name) && !(isGood && sameBytes(bytes, files.get(name))),
+    ),
+    failures: proven
+      ? state.failures.filter((failure) => failure.revision !== revision || failure.side === "new")
+      : state.failures,
   };
 }

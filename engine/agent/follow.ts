@@ -53,8 +53,10 @@ export async function* followSource(parts: FollowParts, outer?: AbortSignal): As
   const publish = () => {
     const ref = intake.sighting?.ref;
     const working = state.running?.proven === false && unhealthy === undefined;
-    const condition = choice && conditionOf(state, choice, { working, unhealthy, obstacle: undefined, drift: [], repaired: [] });
-    if (ref && condition) reporter.publish(ref, { format: 1, node, ...condition, version: VERSION, everyMs: parts.reportEveryMs });
+    const condition =
+      choice && conditionOf(state, choice, { working, unhealthy, obstacle: undefined, drift: [], repaired: [] });
+    if (ref && condition)
+      reporter.publish(ref, { format: 1, node, ...condition, version: VERSION, everyMs: parts.reportEveryMs });
   };
   // Verdicts wait here while a decision is being made, so that neither overwrites the other.
   const verdicts: (() => void)[] = [];
@@ -104,7 +106,9 @@ export async function* followSource(parts: FollowParts, outer?: AbortSignal): As
       const { running } = state;
       if (aim && files && aim.key !== running?.key) {
         const same = aim.revision === running?.revision;
-        state = trimmed(settled(withCached(state, aim.revision, files), aim, same && running.proven && unhealthy === undefined));
+        state = trimmed(
+          settled(withCached(state, aim.revision, files), aim, same && running.proven && unhealthy === undefined),
+        );
         if (!same) unhealthy = undefined;
         publish();
         if (!same) yield updateOf(aim, files);

@@ -50,7 +50,8 @@ export class Intake implements Watcher {
   }
 
   async decide(state: State, joining?: Joining): Promise<Intaken> {
-    if (!this.sighting) return { state, choice: holdFor("unreachable", this.error ?? "The record has not been read yet.") };
+    if (!this.sighting)
+      return { state, choice: holdFor("unreachable", this.error ?? "The record has not been read yet.") };
     const choice = choose(state, this.sighting, this.node);
     if (choice.kind === "hold") return { state, choice };
 
@@ -72,7 +73,8 @@ export class Intake implements Watcher {
         return { state, choice: holdFor("joining", message) };
       }
     }
-    const facts = ({ record, seen, closed, running }: State) => JSON.parse(JSON.stringify([record, seen, closed, running])) as unknown;
+    const facts = ({ record, seen, closed, running }: State) =>
+      JSON.parse(JSON.stringify([record, seen, closed, running])) as unknown;
     return { choice, candidate, state: isDeepStrictEqual(facts(next), facts(state)) ? state : next };
   }
 
@@ -83,19 +85,33 @@ export class Intake implements Watcher {
     if (seal.ref === undefined && !sealIsBroken(record, side)) return record.files[side];
     const known = cachedFiles(state, revision) ?? this.fetched.get(revision);
     if (known) return known;
-    if (!this.source.fetch) return holdFor("requires", "The record requires by-reference, and an agent that reads a mount cannot follow references.");
+    if (!this.source.fetch)
+      return holdFor(
+        "requires",
+        "The record requires by-reference, and an agent that reads a mount cannot follow references.",
+      );
     const last = this.unfetched?.revision === revision ? this.unfetched : undefined;
     if (last && this.clock.elapsedMs() < last.retryAtMs) return last.hold;
 
     const found = await this.source.fetch(ref.namespace, seal).catch(messageOf);
     if (typeof found === "object") {
-      const inUse = [...this.fetched].filter(([each]) => each === record.meta.old.revision || each === record.meta.new?.revision);
+      const inUse = [...this.fetched].filter(
+        ([each]) => each === record.meta.old.revision || each === record.meta.new?.revision,
+      );
       this.fetched = new Map([...inUse, [revision, found]]);
       return found;
     }
-    const hold = holdFor("revision-missing", `Cannot get revision ${shortRevision(revision)}: ${found ?? `the ConfigMap ${seal.ref ?? ""} is missing or altered.`}`);
+    const hold = holdFor(
+      "revision-missing",
+      `Cannot get revision ${shortRevision(revision)}: ${found ?? `the ConfigMap ${seal.ref ?? ""} is missing or altered.`}`,
+    );
     const failures = (last?.failures ?? 0) + 1;
-    this.unfetched = { revision, hold, failures, retryAtMs: this.clock.elapsedMs() + backoffMs(this.clock, failures, 1000, 60_000) };
+    this.unfetched = {
+      revision,
+      hold,
+      failures,
+      retryAtMs: this.clock.elapsedMs() + backoffMs(this.clock, failures, 1000, 60_000),
+    };
     return hold;
   }
 }

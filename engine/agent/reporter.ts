@@ -36,7 +36,7 @@ export class Reporter {
   async run(signal: AbortSignal): Promise<void> {
     const { clock } = this;
     let failures = 0;
-    for (let waitMs = Infinity; this.send; ) {
+    for (let waitMs = Infinity; this.send;) {
       await this.bell.wait(clock, waitMs, signal);
       if (this.latest?.report.state === "applying") await this.bell.wait(clock, APPLYING_DELAY_MS, signal);
       if (signal.aborted) return;
@@ -54,7 +54,8 @@ export class Reporter {
     try {
       // Told once: the node may have lost its rights there, and its last report goes stale by itself.
       this.former = undefined;
-      if (former && formatRef(former) !== formatRef(latest.ref)) await send(former, { format, node, state: "left", version, everyMs }, signal).catch(this.onTrouble);
+      if (former && formatRef(former) !== formatRef(latest.ref))
+        await send(former, { format, node, state: "left", version, everyMs }, signal).catch(this.onTrouble);
       await send(latest.ref, { ...latest.report, ...extra }, signal);
       return true;
     } catch (error) {

@@ -9,7 +9,8 @@ import { fetchRevision } from "../storage/archive.js";
 import type { NodeSource, Sink, Store } from "../storage/store.js";
 
 /** A record as a node last saw it, or why the node does not know which record is its own. */
-export type Sighting = { readonly ref: Ref; readonly contents: Contents | undefined } | { readonly ref?: never; readonly problem: Reason };
+export type Sighting =
+  { readonly ref: Ref; readonly contents: Contents | undefined } | { readonly ref?: never; readonly problem: Reason };
 
 export interface Watcher {
   see(sighting: Sighting): void;
@@ -34,13 +35,27 @@ function single<T>(see: (item: T | undefined) => void, trouble: (error: unknown)
 export function recordSource(store: Store, ref: Ref): Source {
   return {
     read: async () => ({ ref, contents: await store.get(ref) }),
-    watch: (watcher, signal) => store.watch(ref, single((contents) => watcher.see({ ref, contents }), (error) => watcher.trouble(error)), signal),
+    watch: (watcher, signal) =>
+      store.watch(
+        ref,
+        single(
+          (contents) => watcher.see({ ref, contents }),
+          (error) => watcher.trouble(error),
+        ),
+        signal,
+      ),
     fetch: (namespace, seal) => fetchRevision(store, namespace, seal),
   };
 }
 
 function pointerOf(name: string, node: FleetNode | undefined): Ref | { problem: Reason } {
-  if (!node) return { problem: { code: "no-node", message: `There is no Node ${name}, so its group is not known. Pass --name to follow one record.` } };
+  if (!node)
+    return {
+      problem: {
+        code: "no-node",
+        message: `There is no Node ${name}, so its group is not known. Pass --name to follow one record.`,
+      },
+    };
   const message = `The Node's ${GROUP_KEY} is ${quote(node.follows ?? node.labels[GROUP_KEY] ?? "")}, which names no record.`;
   return groupOf(node) ?? { problem: { code: "bad-group", message } };
 }

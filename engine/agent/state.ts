@@ -6,7 +6,10 @@ import { isFileName, NO_FILES, revisionOf, type Files } from "../rollout/files.j
 import type { StoredFile } from "./disk.js";
 
 const FileName = v.pipe(v.string(), v.check(isFileName));
-const Bytes = v.pipe(v.string(), v.transform((text): Uint8Array => Buffer.from(text, "base64")));
+const Bytes = v.pipe(
+  v.string(),
+  v.transform((text): Uint8Array => Buffer.from(text, "base64")),
+);
 const Access = v.object({ mode: v.number(), uid: v.optional(v.number()), gid: v.optional(v.number()) });
 const aim = { side: v.picklist(["old", "new"]), revision: RevisionSchema, key: v.string() };
 
@@ -31,7 +34,14 @@ const StateSchema = v.object({
   running: v.optional(v.object({ ...aim, proven: v.boolean() })),
   /** The journal: files may be part written, and the service may not have loaded them. */
   pending: v.optional(
-    v.object({ ...aim, changed: v.array(FileName), boot: v.string(), tries: v.number(), healthyBefore: v.boolean(), loaded: v.boolean() }),
+    v.object({
+      ...aim,
+      changed: v.array(FileName),
+      boot: v.string(),
+      tries: v.number(),
+      healthyBefore: v.boolean(),
+      loaded: v.boolean(),
+    }),
   ),
   /** The before hook has begun, and the after hook has not yet succeeded. */
   afterOwed: v.optional(v.boolean()),
@@ -51,7 +61,15 @@ export type Aim = Pick<Failure, "side" | "revision" | "key">;
 /** With no files managed, a node is as it was before the agent came. */
 export const UNTOUCHED = revisionOf(NO_FILES);
 
-export const NO_STATE: State = { format: 1, closed: [], good: UNTOUCHED, failures: [], managed: [], originals: [], sides: [] };
+export const NO_STATE: State = {
+  format: 1,
+  closed: [],
+  good: UNTOUCHED,
+  failures: [],
+  managed: [],
+  originals: [],
+  sides: [],
+};
 
 export function cachedFiles({ sides }: State, revision: string): Files | undefined {
   if (revision === UNTOUCHED) return NO_FILES;
@@ -61,7 +79,10 @@ export function cachedFiles({ sides }: State, revision: string): Files | undefin
 
 export function withCached(state: State, revision: string, files: Files): State {
   if (cachedFiles(state, revision)) return state;
-  return { ...state, sides: [...state.sides, { revision, files: [...files].map(([name, bytes]) => ({ name, bytes })) }] };
+  return {
+    ...state,
+    sides: [...state.sides, { revision, files: [...files].map(([name, bytes]) => ({ name, bytes })) }],
+  };
 }
 
 export function originalOf({ originals }: State, name: string): StoredFile | undefined {
@@ -75,7 +96,10 @@ export function trimmed(state: State): State {
 }
 
 export function encodeState(state: State): Uint8Array {
-  const inText = <T extends { bytes: Uint8Array }>(file: T) => ({ ...file, bytes: Buffer.from(file.bytes).toString("base64") });
+  const inText = <T extends { bytes: Uint8Array }>(file: T) => ({
+    ...file,
+    bytes: Buffer.from(file.bytes).toString("base64"),
+  });
   const sides = state.sides.map(({ revision, files }) => ({ revision, files: files.map(inText) }));
   return Buffer.from(`${JSON.stringify({ ...state, originals: state.originals.map(inText), sides })}\n`);
 }
@@ -84,10 +108,15 @@ export function decodeState(bytes: Uint8Array): Parsed<State> & { tooNew?: boole
   const text = Buffer.from(bytes).toString();
   const parsed = readJson(StateSchema, text);
   if (parsed.problem !== undefined) {
-    return { ...parsed, tooNew: readJson(v.object({ format: v.pipe(v.number(), v.gtValue(1)) }), text).problem === undefined };
+    return {
+      ...parsed,
+      tooNew: readJson(v.object({ format: v.pipe(v.number(), v.gtValue(1)) }), text).problem === undefined,
+    };
   }
   const state = parsed.value;
   const needed = [state.seen?.revision, state.good, state.running?.revision, state.pending?.revision];
-  const damaged = needed.some((revision) => revision !== undefined && revisionOf(cachedFiles(state, revision) ?? NO_FILES) !== revision);
+  const damaged = needed.some(
+    (revision) => revision !== undefined && revisionOf(cachedFiles(state, revision) ?? NO_FILES) !== revision,
+  );
   return damaged ? { problem: "a cached side does not match its revision" } : parsed;
 }

@@ -31,7 +31,8 @@ export class Workspace {
       this.state = this.saved = parsed.value;
       return undefined;
     }
-    if (parsed.tooNew) throw refused("too-new", `${path} was written by a later release.`, { next: "Upgrade this agent." });
+    if (parsed.tooNew)
+      throw refused("too-new", `${path} was written by a later release.`, { next: "Upgrade this agent." });
     await disk.rename(path, `${path}.damaged`);
     return `${path} is damaged (${parsed.problem}), and was set aside.`;
   }
@@ -45,7 +46,9 @@ export class Workspace {
   async commit(next: State): Promise<void> {
     const state = trimmed(next);
     const file = { bytes: encodeState(state), access: PRIVATE };
-    await (await prepare(this.disk, this.stateDir, new Map([[STATE_FILE, file]])))();
+    await (
+      await prepare(this.disk, this.stateDir, new Map([[STATE_FILE, file]]))
+    )();
     this.state = this.saved = state;
   }
 
@@ -68,7 +71,10 @@ export class Workspace {
   /** The names whose content in the target is not as in `files`. */
   async differences(files: Files): Promise<string[]> {
     const present = await this.readTarget(files.keys());
-    return [...files].filter(([name, bytes]) => !sameBytes(present.get(name)?.bytes, bytes)).map(([name]) => name).sort();
+    return [...files]
+      .filter(([name, bytes]) => !sameBytes(present.get(name)?.bytes, bytes))
+      .map(([name]) => name)
+      .sort();
   }
 
   /** A copy of the whole side for a validator to read. It need not survive a crash. */

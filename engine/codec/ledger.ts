@@ -53,5 +53,8 @@ export function decodeLedger(configMap: ConfigMap | undefined, attempt: string |
   if (parsed.problem !== undefined || parsed.value.attempt !== attempt) return undefined;
   const { format, awaited, ...ledger } = parsed.value;
   let bucket = 0;
-  return { ...ledger, awaited: awaited && { baking: awaited.baking, buckets: awaited.gaps.map((gap) => (bucket += gap)) } };
+  return {
+    ...ledger,
+    awaited: awaited && { baking: awaited.baking, buckets: awaited.gaps.map((gap) => (bucket += gap)) },
+  };
 }

@@ -8,7 +8,10 @@ import { parseYaml } from "./yaml.js";
 
 const Texts = v.optional(
   v.union([
-    v.pipe(v.picklist(["", "null", "~"]), v.transform(() => undefined)),
+    v.pipe(
+      v.picklist(["", "null", "~"]),
+      v.transform(() => undefined),
+    ),
     v.record(v.string(), v.string('expected text: write a file\'s content after "|"')),
   ]),
 );
@@ -27,16 +30,26 @@ export function parseManifest(bytes: Uint8Array, source: string, defaults: Confi
   const text = decodeText(bytes);
   // Values are read as typed, so that `percent: 25.10` and `new.flag: yes` lose nothing; other fields keep their types.
   const documents = parseYaml(text, source, "text");
-  if (documents.length !== 1) throw badInput("bad-manifest", `${source} holds ${documents.length} YAML documents, not one ConfigMap.`);
+  if (documents.length !== 1)
+    throw badInput("bad-manifest", `${source} holds ${documents.length} YAML documents, not one ConfigMap.`);
   const parsed = v.safeParse(ManifestSchema, documents[0], { abortEarly: true });
   if (!parsed.success) {
     const [issue] = parsed.issues;
     const inner = issue.issues?.find(({ path }) => path);
-    throw badInput("bad-manifest", `${source} is not a ConfigMap: ${describeIssue(inner ? { ...inner, path: [...(issue.path ?? []), ...(inner.path ?? [])] as never } : issue)}.`);
+    throw badInput(
+      "bad-manifest",
+      `${source} is not a ConfigMap: ${describeIssue(inner ? { ...inner, path: [...(issue.path ?? []), ...(inner.path ?? [])] as never } : issue)}.`,
+    );
   }
   const others = v.parse(OthersSchema, parseYaml(text, source)[0]);
-  const miscased = Object.keys(others).find((key) => /^(data|binarydata|metadata)$/i.test(key) && !(key in ManifestSchema.entries));
-  if (miscased !== undefined) throw badInput("bad-manifest", `${source} has the key "${miscased}", and keys are case-sensitive: they begin in lower case.`);
+  const miscased = Object.keys(others).find(
+    (key) => /^(data|binarydata|metadata)$/i.test(key) && !(key in ManifestSchema.entries),
+  );
+  if (miscased !== undefined)
+    throw badInput(
+      "bad-manifest",
+      `${source} has the key "${miscased}", and keys are case-sensitive: they begin in lower case.`,
+    );
 
   const { metadata, data, binaryData } = parsed.output;
   const kept = Object.fromEntries(Object.entries(others.metadata).filter(([key]) => !SERVER_FIELDS.includes(key)));
@@ -52,6 +65,8 @@ export function parseManifest(bytes: Uint8Array, source: string, defaults: Confi
 
 export function formatManifest({ apiVersion, kind, metadata, ...rest }: ConfigMap): string {
   const { resourceVersion, name, namespace, ...more } = metadata;
-  const manifest: unknown = JSON.parse(JSON.stringify({ apiVersion, kind, metadata: { name, namespace, ...more }, ...rest }));
+  const manifest: unknown = JSON.parse(
+    JSON.stringify({ apiVersion, kind, metadata: { name, namespace, ...more }, ...rest }),
+  );
   return dump(manifest, { lineWidth: -1, noRefs: true });
 }

@@ -33,24 +33,32 @@ export function decodeRecord(contents: Contents): Decoded {
 
   const keys = Object.keys({ ...contents.data, ...contents.binaryData });
   const miscased = keys.find((key) => OUR_KEY_IN_ANY_CASE.test(key) && !OUR_KEY.test(key));
-  const caseNote = miscased === undefined ? "" : ` Keys are case-sensitive: ${quote(miscased)} must begin in lower case.`;
-  if (percent === undefined) return unusable("not-a-record", `It has no "percent" key, so it is not a record.${caseNote}`);
+  const caseNote =
+    miscased === undefined ? "" : ` Keys are case-sensitive: ${quote(miscased)} must begin in lower case.`;
+  if (percent === undefined)
+    return unusable("not-a-record", `It has no "percent" key, so it is not a record.${caseNote}`);
   if (json === undefined && miscased !== undefined) return unusable("broken", caseNote.trim());
   if (json !== undefined) {
     const envelope = readJson(EnvelopeSchema, json);
     if (envelope.problem !== undefined) return unusable("broken", `Its ${META_KEY} is broken: ${envelope.problem}`);
     const { format, requires } = envelope.value;
-    if (format > 1) return unusable("too-new", `It has format ${format}, and this release reads format 1. Upgrade hashroll.`);
+    if (format > 1)
+      return unusable("too-new", `It has format ${format}, and this release reads format 1. Upgrade hashroll.`);
     const unknown = requires.find((feature) => !KNOWN_FEATURES.includes(feature));
-    if (unknown !== undefined) return unusable("too-new", `It requires ${quote(unknown)}, which this release lacks. Upgrade hashroll.`);
+    if (unknown !== undefined)
+      return unusable("too-new", `It requires ${quote(unknown)}, which this release lacks. Upgrade hashroll.`);
   }
   if (cutoff === undefined) {
-    return unusable("broken", `Its percent is ${quote(percent)}, not a number from 0 to 100 with at most four decimals.`);
+    return unusable(
+      "broken",
+      `Its percent is ${quote(percent)}, not a number from 0 to 100 with at most four decimals.`,
+    );
   }
 
   const files = { old: filesUnder("old.", contents), new: filesUnder("new.", contents) };
   const unsafe = [...files.old.keys(), ...files.new.keys()].find((name) => !isFileName(name));
-  if (unsafe !== undefined) return unusable("broken", `It holds a file named ${quote(unsafe)}, which is not a plain file name.`);
+  if (unsafe !== undefined)
+    return unusable("broken", `It holds a file named ${quote(unsafe)}, which is not a plain file name.`);
   if (Math.max(files.old.size, files.new.size) > LIMITS.filesPerSide) {
     return unusable("broken", `It holds more than ${LIMITS.filesPerSide} files on one side.`);
   }
@@ -87,7 +95,9 @@ export function requireRoom(record: RolloutRecord, configMap: ConfigMap): void {
   if (bytes > room) {
     const sides = `${plural(totalBytes(record.files.old), "byte")} old, ${plural(totalBytes(record.files.new), "byte")} new`;
     const limit = `A ConfigMap holds ${plural(LIMITS.recordBytes, "byte")} (1 MiB), of which a rollout keeps ${plural(HEADROOM_BYTES, "byte")} free`;
-    throw badInput("too-large", `The record would be too large: ${plural(bytes, "byte")} (${sides}). ${limit}.`, { next });
+    throw badInput("too-large", `The record would be too large: ${plural(bytes, "byte")} (${sides}). ${limit}.`, {
+      next,
+    });
   }
   requireSendable(configMap, next);
 }
@@ -96,5 +106,9 @@ export function requireSendable(configMap: ConfigMap, next: string): void {
   const escaped = Buffer.byteLength(JSON.stringify(configMap));
   if (escaped <= LIMITS.requestBytes) return;
   const limit = `an API request holds ${plural(LIMITS.requestBytes, "byte")}`;
-  throw badInput("too-large", `The files are too large: escaped as JSON they take ${plural(escaped, "byte")}, and ${limit}.`, { next });
+  throw badInput(
+    "too-large",
+    `The files are too large: escaped as JSON they take ${plural(escaped, "byte")}, and ${limit}.`,
+    { next },
+  );
 }

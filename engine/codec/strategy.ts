@@ -26,7 +26,10 @@ export function readAllowance(text: string): Share | undefined {
 }
 
 const ShareText = typed((text) => readShare(text) !== undefined, SHARE_FORMS);
-const Allowance = typed((text) => readAllowance(text) !== undefined, "a node count (3) or a percentage with its sign (10%)");
+const Allowance = typed(
+  (text) => readAllowance(text) !== undefined,
+  "a node count (3) or a percentage with its sign (10%)",
+);
 const Duration = typed((text) => DURATION.test(text.toLowerCase()), DURATION_FORMS);
 const LabelName = v.pipe(v.string(), v.regex(/^[a-zA-Z_]\w*$/, expected("a Prometheus label name")));
 
@@ -37,7 +40,10 @@ const StageSchema = v.strictObject({
 });
 const QuerySchema = v.strictObject({
   name: words(64),
-  query: v.pipe(words(2000), v.description("PromQL. {{new}} and {{old}} become regular expressions of each side's node names.")),
+  query: v.pipe(
+    words(2000),
+    v.description("PromQL. {{new}} and {{old}} become regular expressions of each side's node names."),
+  ),
   max: about(v.number(), "Fail if any result is above this."),
   min: about(v.number(), "Fail if any result is below this."),
 });
@@ -61,7 +67,13 @@ const CompareSchema = v.strictObject({
 export const StrategySchema = v.strictObject({
   $schema: v.optional(v.string()),
   stages: about(
-    v.pipe(list(v.lazy((item) => (typeof item === "object" ? StageSchema : ShareText)), LIMITS.stages), v.nonEmpty()),
+    v.pipe(
+      list(
+        v.lazy((item) => (typeof item === "object" ? StageSchema : ShareText)),
+        LIMITS.stages,
+      ),
+      v.nonEmpty(),
+    ),
     "Rising shares of the fleet. 100% is added if absent. Default: 1, 5, 25, 50, 100.",
   ),
   bake: about(Duration, "How long each stage runs before the next. Default: 10m."),
@@ -88,13 +100,20 @@ export const StrategySchema = v.strictObject({
   compare: about(list(CompareSchema), "Per-node metrics on which the new side must be no worse than the old."),
 });
 
-export const STRATEGY_PARTS = { stages: StageSchema, queries: QuerySchema, alerts: AlertSchema, compare: CompareSchema };
+export const STRATEGY_PARTS = {
+  stages: StageSchema,
+  queries: QuerySchema,
+  alerts: AlertSchema,
+  compare: CompareSchema,
+};
 export const StageShareSchema = ShareText;
 export type StrategySpec = v.InferOutput<typeof StrategySchema>;
 
 const loosely = (key: string) => key.toLowerCase().replace(/[-_ ]/g, "");
 const KEYS = new Map(
-  [StrategySchema, ...Object.values(STRATEGY_PARTS)].flatMap((schema) => Object.keys(schema.entries)).map((key) => [loosely(key), key]),
+  [StrategySchema, ...Object.values(STRATEGY_PARTS)]
+    .flatMap((schema) => Object.keys(schema.entries))
+    .map((key) => [loosely(key), key]),
 );
 
 /** `Max-In-Flight` and `max_in_flight` can only mean `maxInFlight`. Alert labels are the user's own and stay. */

@@ -14,12 +14,16 @@ export function needsMetrics(spec: StrategySpec): boolean {
 export function metricGates(spec: StrategySpec, metrics: Metrics, stageAgeMs: number): Gate[] {
   const thresholds = (spec.queries ?? []).map((query): Gate => ({
     name: query.name,
-    judge: async ({ nodes }, signal) => judgeThreshold(query, await metrics.query(expand(query.query, nodes), { signal })),
+    judge: async ({ nodes }, signal) =>
+      judgeThreshold(query, await metrics.query(expand(query.query, nodes), { signal })),
   }));
   const alerts = (spec.alerts ?? []).map((alert): Gate => ({
     name: alert.name ?? "alerts",
     judge: async (_, signal) =>
-      judgeAlerts(await metrics.query(firingAlerts(alert.name, alert.labels), { signal }), await metrics.query("count(up)", { signal })),
+      judgeAlerts(
+        await metrics.query(firingAlerts(alert.name, alert.labels), { signal }),
+        await metrics.query("count(up)", { signal }),
+      ),
   }));
   const comparisons = (spec.compare ?? []).map((comparison): Gate => ({
     name: comparison.name,

@@ -26,18 +26,23 @@ export function stageFacts(strategy: Strategy, progress: Progress, sight: Sight)
   const sinceMovedMs = nowMs - Date.parse(progress.moved);
   const knownDown = new Set(ledger?.down);
   const enteredMs = Date.parse(progress.entered);
-  const blindState = progress.baking !== undefined || progress.goal === 0 || sinceMovedMs >= Math.min(strategy.bakeMs, BLIND_SLICE_MS) ? "updated" : "pending";
+  const blindState =
+    progress.baking !== undefined || progress.goal === 0 || sinceMovedMs >= Math.min(strategy.bakeMs, BLIND_SLICE_MS)
+      ? "updated"
+      : "pending";
   const rollCall = rollCallOf(sight.standings, {
     nowMs,
     heartbeats: sight.heartbeats,
     graceMs: Math.min(NODE_GRACE_MS, strategy.deadlineMs / 2),
     watchingSinceMs: sight.watchingSinceMs,
-    wasAlreadyDown: ({ node, bucket }, sinceMs) => knownDown.has(node.name) || (bucket >= progress.from && sinceMs < enteredMs),
+    wasAlreadyDown: ({ node, bucket }, sinceMs) =>
+      knownDown.has(node.name) || (bucket >= progress.from && sinceMs < enteredMs),
     assumed: strategy.evidence === "none" ? blindState : undefined,
     overdue: strategy.evidence !== "none" && sinceMovedMs > strategy.deadlineMs,
   });
   // Without the ledger of this very bake, everyone is awaited: that can delay a stage but never pass one.
-  const fixed = ledger?.awaited && ledger.awaited.baking === progress.baking ? new Set(ledger.awaited.buckets) : undefined;
+  const fixed =
+    ledger?.awaited && ledger.awaited.baking === progress.baking ? new Set(ledger.awaited.buckets) : undefined;
   const awaited = fixed ? rollCall.new.filter(({ bucket }) => fixed.has(bucket)) : rollCall.new;
   const bakingSinceMs = progress.baking === undefined ? undefined : Date.parse(progress.baking);
   return { nowMs, strategy, rollCall, awaited, bakingSinceMs };

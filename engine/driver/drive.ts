@@ -80,7 +80,11 @@ class Driver {
   ) {
     this.lookout = new Lookout(target, options.nodeWatch);
     this.keeper = new LedgerKeeper(target);
-    this.recordWatch = new Live(() => "", this.lookout.bell.ring, (a, b) => a.metadata.resourceVersion !== b.metadata.resourceVersion);
+    this.recordWatch = new Live(
+      () => "",
+      this.lookout.bell.ring,
+      (a, b) => a.metadata.resourceVersion !== b.metadata.resourceVersion,
+    );
     this.fromMetrics = strategyOf(loaded.record).evidence === "metrics";
   }
 
@@ -132,7 +136,8 @@ class Driver {
       return undefined;
     }
     const stage = `${record.meta.progress?.goal ?? 0} ${record.meta.progress?.baking ?? ""} ${record.meta.progress?.resumed ?? ""}`;
-    if (this.ledgerFor !== stage && this.keeper.ledger?.awaited?.baking !== (record.meta.progress?.baking ?? null)) await this.keeper.read(options.attempt);
+    if (this.ledgerFor !== stage && this.keeper.ledger?.awaited?.baking !== (record.meta.progress?.baking ?? null))
+      await this.keeper.read(options.attempt);
     this.ledgerFor = stage;
 
     const stamp = stampOf(this.target);
@@ -161,9 +166,22 @@ class Driver {
     const { confirmed } = this;
     this.confirmed = false;
     if (move.kind === "ask") {
-      const running = (side: string) => namesOf(survey.standings.filter((node) => node.side === side && (side === "old" || node.state === "updated" || strategy.evidence === "none")));
+      const running = (side: string) =>
+        namesOf(
+          survey.standings.filter(
+            (node) =>
+              node.side === side && (side === "old" || node.state === "updated" || strategy.evidence === "none"),
+          ),
+        );
       const nodes = { new: running("new"), old: running("old") };
-      const question = { ...ref, attempt: record.meta.attempt, revision: record.meta.new?.revision ?? "", percent: percentOf(record.cutoff), baked: move.baked, nodes };
+      const question = {
+        ...ref,
+        attempt: record.meta.attempt,
+        revision: record.meta.new?.revision ?? "",
+        percent: percentOf(record.cutoff),
+        baked: move.baked,
+        nodes,
+      };
       this.asked = { stage, baked: move.baked, verdicts: await askGates(gates, question, signal), atMs: store.now() };
       return undefined;
     }
@@ -182,30 +200,43 @@ class Driver {
       // A look costs time in proportion to the fleet, so a larger fleet is looked at less often: the work per report stays flat.
       const gapMs = Math.min(20 + survey.standings.length / 25, move.forMs);
       await clock.sleep(gapMs, signal);
-      await lookout.bell.wait(clock, Math.min(move.forMs - gapMs, this.fromMetrics ? METRIC_REPORTS_MS : Infinity), signal);
+      await lookout.bell.wait(
+        clock,
+        Math.min(move.forMs - gapMs, this.fromMetrics ? METRIC_REPORTS_MS : Infinity),
+        signal,
+      );
     }
     return undefined;
   }
 
-  private async act(move: Step["move"], ledger: Parameters<LedgerKeeper["keep"]>[0], signal: AbortSignal): Promise<void> {
+  private async act(
+    move: Step["move"],
+    ledger: Parameters<LedgerKeeper["keep"]>[0],
+    signal: AbortSignal,
+  ): Promise<void> {
     const { target, loaded } = this;
-    const lowering = move.kind === "write" && move.record.meta.new !== undefined && move.record.cutoff < loaded.record.cutoff;
+    const lowering =
+      move.kind === "write" && move.record.meta.new !== undefined && move.record.cutoff < loaded.record.cutoff;
     if (!lowering) await this.keeper.keep(ledger);
     if (move.kind !== "write" || signal.aborted) return;
 
     // A rollback is one write, and goes first.
-    const next = lowering ? encodeRecord(move.record, loaded.configMap) : await prepareWrite(target, loaded, move.record);
+    const next = lowering
+      ? encodeRecord(move.record, loaded.configMap)
+      : await prepareWrite(target, loaded, move.record);
     this.loaded = requireRecord(target, await target.store.update(next));
     this.options.onWrite?.(loaded.record, move.record);
     if (lowering) await this.keeper.keep(ledger);
-    if (!move.record.meta.new) await prune(target).catch((error: unknown) => this.options.onTrouble?.(messageOf(error)));
+    if (!move.record.meta.new)
+      await prune(target).catch((error: unknown) => this.options.onTrouble?.(messageOf(error)));
   }
 
   private async readReports(signal: AbortSignal): Promise<void> {
     const { store, ref } = this.target;
     const { metrics } = this.options;
     const { reports } = this.lookout;
-    if (this.fromMetrics) return reports.replace(metrics ? await reportsFromMetrics(metrics, ref, store.now(), signal) : []);
+    if (this.fromMetrics)
+      return reports.replace(metrics ? await reportsFromMetrics(metrics, ref, store.now(), signal) : []);
     // The watch goes on during the read, so what it has delivered meanwhile is the newer of the two.
     const before = new Map(reports.items);
     for (const report of await store.reports(ref, signal)) {
@@ -230,7 +261,15 @@ class Driver {
     const { store, ref } = this.target;
     const { record } = this.loaded;
     const survey = known ?? (this.lookout.behind ? undefined : this.lookout.survey(record));
-    return statusOf({ location: store.location, ref, record, survey, ledger: this.keeper.ledger, nowMs: store.now(), warnings: [] });
+    return statusOf({
+      location: store.location,
+      ref,
+      record,
+      survey,
+      ledger: this.keeper.ledger,
+      nowMs: store.now(),
+      warnings: [],
+    });
   }
 }
 

@@ -40,7 +40,8 @@ export class LedgerKeeper {
 
   private isDue(stored: Ledger, ledger: Ledger): boolean {
     const differs = (pick: (each: Ledger) => unknown) => JSON.stringify(pick(stored)) !== JSON.stringify(pick(ledger));
-    if (differs(({ down, awaited, verdicts }) => [down, awaited?.baking, verdicts.map(({ outcome }) => outcome)])) return true;
+    if (differs(({ down, awaited, verdicts }) => [down, awaited?.baking, verdicts.map(({ outcome }) => outcome)]))
+      return true;
     const ageMs = Date.parse(ledger.at) - Date.parse(stored.at);
     return ageMs >= (differs(({ activity, verdicts }) => [activity, verdicts]) ? WORDING_MS : SIGN_OF_LIFE_MS);
   }

@@ -17,8 +17,16 @@ const fingerprint = ({ labels, follows, ready, readySinceMs, leaving }: FleetNod
 export class NodeWatch {
   readonly listeners = new Set<() => void>();
   private readonly changed = () => this.listeners.forEach((listener) => listener());
-  readonly nodes = new Live<FleetNode>(({ name }) => name, this.changed, (a, b) => fingerprint(a) !== fingerprint(b));
-  readonly heartbeats = new Live<Heartbeat>(({ name }) => name, this.changed, () => false);
+  readonly nodes = new Live<FleetNode>(
+    ({ name }) => name,
+    this.changed,
+    (a, b) => fingerprint(a) !== fingerprint(b),
+  );
+  readonly heartbeats = new Live<Heartbeat>(
+    ({ name }) => name,
+    this.changed,
+    () => false,
+  );
 
   async watch(store: Store, signal: AbortSignal): Promise<void> {
     await Promise.all([store.nodes?.watch(this.nodes, signal), store.nodes?.watchHeartbeats(this.heartbeats, signal)]);
@@ -28,7 +36,11 @@ export class NodeWatch {
 /** Everything about one record's fleet, kept current by watches. A report costs one map entry, whatever the fleet's size. */
 export class Lookout {
   readonly bell = new Bell();
-  readonly reports = new Live<HeardReport>(({ node }) => node, this.bell.ring, (a, b) => (a.state === "left") !== (b.state === "left"));
+  readonly reports = new Live<HeardReport>(
+    ({ node }) => node,
+    this.bell.ring,
+    (a, b) => (a.state === "left") !== (b.state === "left"),
+  );
   readonly cluster: NodeWatch;
   private cached: { key: string; lineup: Lineup | undefined } | undefined;
 
@@ -71,7 +83,10 @@ export class Lookout {
     const membership = this.target.store.nodes ? nodes.version : this.reports.version;
     const key = JSON.stringify([membership, meta.salt, meta.selector, meta.group]);
     if (this.cached?.key !== key) {
-      const fleet = fleetOf(this.target, meta, { nodes: [...nodes.items.values()], reports: [...this.reports.items.values()] });
+      const fleet = fleetOf(this.target, meta, {
+        nodes: [...nodes.items.values()],
+        reports: [...this.reports.items.values()],
+      });
       const withHealth = (node: FleetNode) => {
         const known = nodes.items.get(node.name);
         return known && known !== node ? { ...known, labels: { ...known.labels, ...node.labels } } : node;

@@ -18,7 +18,9 @@ export function retreatCutoff(
 ): number {
   const alive = ({ report }: Standing) => report !== undefined && !report.stopped && isFresh(report, nowMs);
   const overdue = nowMs - Date.parse(record.meta.retreat?.moved ?? "") > strategy.deadlineMs;
-  const moving = overdue ? [] : standings.filter((node) => node.side === "old" && node.state === "pending" && alive(node));
+  const moving = overdue
+    ? []
+    : standings.filter((node) => node.side === "old" && node.state === "pending" && alive(node));
   const limit = Math.max(1, allowed(strategy.maxInFlight ?? DEFAULT_IN_FLIGHT, standings.length));
   const flight = {
     room: Math.max(0, limit - moving.length),

@@ -70,13 +70,22 @@ const TICK_MS = 5000;
 const LEAST_BLOCKED_MS = 60_000;
 const MAX_DOWN_LISTED = 2000;
 
-const write = (record: RolloutRecord, activity: string, passing = false): Decision => ({ move: { kind: "write", record, passing }, activity });
-const sleep = (activity: string, forMs = TICK_MS): Decision => ({ move: { kind: "wait", forMs: Math.min(forMs, TICK_MS) }, activity });
+const write = (record: RolloutRecord, activity: string, passing = false): Decision => ({
+  move: { kind: "write", record, passing },
+  activity,
+});
+const sleep = (activity: string, forMs = TICK_MS): Decision => ({
+  move: { kind: "wait", forMs: Math.min(forMs, TICK_MS) },
+  activity,
+});
 const timeOf = ({ nowMs }: Situation) => new Date(nowMs).toISOString();
 
 function halt({ record, strategy, survey, stamp, nowMs }: Situation, { gate, outcome, reason }: Verdict): Decision {
   const named = ["reports", "nodes", "deadline", "seal"].includes(gate);
-  const why = { code: gate === "deadline" || gate === "seal" ? gate : "gate", message: named ? reason : `Gate ${gate}: ${reason}` };
+  const why = {
+    code: gate === "deadline" || gate === "seal" ? gate : "gate",
+    message: named ? reason : `Gate ${gate}: ${reason}`,
+  };
   if (outcome !== "fail") return write(pause(record, why, stamp), "Pausing");
   const cutoff = strategy.pacedRollback ? retreatCutoff(record, 0, strategy, survey.standings, nowMs) : 0;
   return write(rollBack(record, 0, cutoff, { ...why, code: "failed" }, stamp), "Rolling back");
@@ -95,7 +104,9 @@ function blocked(at: Situation, reason: string): Decision {
 
 /** The furthest cutoff towards `goal` that pacing allows now. */
 function slice({ facts, strategy, survey, record, force }: Situation, goal: number): number {
-  const reverting = called(facts.rollCall.new, "failed").filter(({ report }) => !force && report?.revision === undefined);
+  const reverting = called(facts.rollCall.new, "failed").filter(
+    ({ report }) => !force && report?.revision === undefined,
+  );
   const unsettledNodes = [...called(facts.rollCall.new, "pending", "missing", "sick"), ...reverting];
   const missing = called(unsettledNodes, "missing", "sick").length;
   const moving = unsettledNodes.length - (force ? missing : Math.min(missing, missingAllowed(facts)));
@@ -141,7 +152,9 @@ function leaveStage(at: Situation): Decision {
     const reason = { code: "approval", message: `The stage at ${goal} needs approval.` };
     return write(pause(amend(record, { progress }), reason, stamp), "Waiting for approval");
   }
-  return barred(at) ?? write(enterStage(record, next, slice(at, next.goal), stamp), `Moving to ${goal}`, record.cutoff > 0);
+  return (
+    barred(at) ?? write(enterStage(record, next, slice(at, next.goal), stamp), `Moving to ${goal}`, record.cutoff > 0)
+  );
 }
 
 function decide(at: Situation): Decision {
@@ -158,7 +171,8 @@ function decide(at: Situation): Decision {
   if (askInMs <= 0) return { move: { kind: "ask", baked }, activity: "Asking the gates" };
 
   if (record.cutoff < progress.goal) return climb(at, progress.goal);
-  if (until === "reached" || (until === "settled" && facts.rollCall.new.length === 0)) return { move: { kind: "done" }, activity: "Done" };
+  if (until === "reached" || (until === "settled" && facts.rollCall.new.length === 0))
+    return { move: { kind: "done" }, activity: "Done" };
   if (record.cutoff === 0) return leaveStage(at);
   const raised = until === "promoted" ? raisedGoal(at) : undefined;
   if (raised !== undefined) return climb(at, raised);
@@ -171,8 +185,13 @@ function decide(at: Situation): Decision {
   }
   if (!baked) return sleep(`Baking for ${formatDuration(bakeMs)}`, Math.min(at.bakeEndsMs - nowMs, askInMs));
   if (worst?.outcome !== "wait") return leaveStage(at);
-  const held = blocked(at, worst.gate === "reports" || worst.gate === "nodes" ? worst.reason : `Gate ${worst.gate}: ${worst.reason}`);
-  return held.move.kind === "wait" ? { ...held, move: { ...held.move, forMs: Math.min(held.move.forMs, askInMs) } } : held;
+  const held = blocked(
+    at,
+    worst.gate === "reports" || worst.gate === "nodes" ? worst.reason : `Gate ${worst.gate}: ${worst.reason}`,
+  );
+  return held.move.kind === "wait"
+    ? { ...held, move: { ...held.move, forMs: Math.min(held.move.forMs, askInMs) } }
+    : held;
 }
 
 function retreat(at: Situation, goal: number): Decision {

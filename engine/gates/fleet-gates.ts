@@ -29,11 +29,14 @@ const share = ({ hit, of }: Tally, side: string) => `${hit} of ${plural(of, `${s
 function blame(rollCall: RollCall, reason: string): Answer {
   const old = tally(rollCall.old, isIll);
   if (old.hit === 0 || old.hit * 2 < old.of) return fail(reason);
-  return hold(`${reason.replace(/\.$/, "")}. But ${share(old, "old")} are unhealthy too, so this looks like an outage.`);
+  return hold(
+    `${reason.replace(/\.$/, "")}. But ${share(old, "old")} are unhealthy too, so this looks like an outage.`,
+  );
 }
 
 function describe(nodes: readonly Called[], nowMs: number): string {
-  const shown = (node: Called) => `${node.node.name} (${isDown(node) ? "its Node is down" : detailOf(node, nowMs) || node.state})`;
+  const shown = (node: Called) =>
+    `${node.node.name} (${isDown(node) ? "its Node is down" : detailOf(node, nowMs) || node.state})`;
   return listSome([...nodes.slice(0, 3).map(shown), ...namesOf(nodes.slice(3))]);
 }
 
@@ -42,7 +45,11 @@ export function missingAllowed({ strategy, rollCall }: Pick<StageFacts, "strateg
 }
 
 /** The failures beyond those that the strategy tolerates, in words; undefined if there are none. */
-export function excessFailures(failures: readonly Pick<Called, "node" | "report">[], of: number, strategy: Strategy): string | undefined {
+export function excessFailures(
+  failures: readonly Pick<Called, "node" | "report">[],
+  of: number,
+  strategy: Strategy,
+): string | undefined {
   const [first] = failures;
   if (!first || failures.length <= allowed(strategy.maxFailures, of)) return undefined;
   const others = failures.length > 1 ? ` and ${plural(failures.length - 1, "other node")}` : "";
@@ -53,10 +60,14 @@ export function excessFailures(failures: readonly Pick<Called, "node" | "report"
 export function unsettled(facts: StageFacts): Answer | undefined {
   const { awaited, nowMs } = facts;
   const missing = called(awaited, "missing");
-  if (missing.length > missingAllowed(facts)) return wait(`${plural(missing.length, "node")} missing: ${describe(missing, nowMs)}.`);
+  if (missing.length > missingAllowed(facts))
+    return wait(`${plural(missing.length, "node")} missing: ${describe(missing, nowMs)}.`);
   const pending = called(awaited, "pending");
-  if (pending.length > 0) return wait(`${plural(pending.length, "node")} still updating: ${listSome(namesOf(pending))}.`);
-  return called(awaited, "ok").length === 0 ? wait("No node runs the candidate, so the stage proves nothing.") : undefined;
+  if (pending.length > 0)
+    return wait(`${plural(pending.length, "node")} still updating: ${listSome(namesOf(pending))}.`);
+  return called(awaited, "ok").length === 0
+    ? wait("No node runs the candidate, so the stage proves nothing.")
+    : undefined;
 }
 
 export function reportsGate(facts: StageFacts): Answer {
@@ -73,7 +84,9 @@ export function reportsGate(facts: StageFacts): Answer {
   const running = called(facts.awaited, "ok");
   const unheard = running.filter(({ report }) => (report?.heardMs ?? 0) < (bakingSinceMs ?? 0));
   if (unheard.length > 0) {
-    return wait(`${plural(unheard.length, "node")} not heard from since the bake began: ${listSome(namesOf(unheard))}.`);
+    return wait(
+      `${plural(unheard.length, "node")} not heard from since the bake began: ${listSome(namesOf(unheard))}.`,
+    );
   }
   const tolerated = called(rollCall.new, "failed", "missing");
   const note = tolerated.length > 0 ? ` Tolerated: ${listSome(namesOf(tolerated))}.` : "";
@@ -86,7 +99,10 @@ export function nodeHealthGate(facts: StageFacts): Answer {
   const sick = called(rollCall.new, "sick");
   const failures = sick.length + called(rollCall.new, "failed").length;
   if (sick.length > 0 && failures > allowed(strategy.maxFailures, counted(rollCall.new).length)) {
-    return blame(rollCall, `The kubelet is not Ready, or has stopped renewing its Lease, on ${listSome(namesOf(sick))}.`);
+    return blame(
+      rollCall,
+      `The kubelet is not Ready, or has stopped renewing its Lease, on ${listSome(namesOf(sick))}.`,
+    );
   }
   const lost = tally(rollCall.new, (node) => isDown(node) && node.call === "missing");
   const old = tally(rollCall.old, isDown);
@@ -95,8 +111,11 @@ export function nodeHealthGate(facts: StageFacts): Answer {
   }
 
   // A dead kubelet's Lease takes 40 s to run out and its Node says Ready for longer, which may outlast a short bake.
-  const quiet = called(facts.awaited, "ok").filter(({ heartbeat }) => heartbeat && heartbeat.heardMs < (bakingSinceMs ?? 0));
-  if (quiet.length > 0) return wait(`The kubelet has not renewed its Lease since the bake began on ${listSome(namesOf(quiet))}.`);
+  const quiet = called(facts.awaited, "ok").filter(
+    ({ heartbeat }) => heartbeat && heartbeat.heardMs < (bakingSinceMs ?? 0),
+  );
+  if (quiet.length > 0)
+    return wait(`The kubelet has not renewed its Lease since the bake began on ${listSome(namesOf(quiet))}.`);
   const apart = called(rollCall.new, "apart");
   const down = counted(rollCall.new).filter(isDown);
   const notes = [
@@ -110,7 +129,10 @@ export function nodeHealthGate(facts: StageFacts): Answer {
 export function atDeadline(rollCall: RollCall, startedMs: number, waitingFor: string): Answer {
   // A node that never reported, or had stopped before the attempt began, did not go silent because of it.
   const wentSilent = (node: Called) =>
-    isDown(node) || (node.state === "silent" && node.report !== undefined && (node.report.heardMs > startedMs || isFresh(node.report, startedMs)));
+    isDown(node) ||
+    (node.state === "silent" &&
+      node.report !== undefined &&
+      (node.report.heardMs > startedMs || isFresh(node.report, startedMs)));
   const [lost, old] = [tally(rollCall.new, wentSilent), tally(rollCall.old, wentSilent)];
   return clearlyMore(lost, old)
     ? fail(`${share(lost, "new")} went silent, against ${share(old, "old")}. ${waitingFor}`)

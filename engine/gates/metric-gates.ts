@@ -29,7 +29,9 @@ export function judgeThreshold({ min = -Infinity, max = Infinity }: Threshold, s
 export function judgeAlerts(firing: readonly Sample[], targets: readonly Sample[]): Answer {
   const names = [...new Set(firing.map(({ labels }) => labels.alertname ?? "an alert"))];
   if (names.length > 0) return fail(`Firing: ${listSome(names)}.`);
-  return targets.length > 0 ? pass("No alert is firing.") : wait("Prometheus has no data, so the lack of alerts proves nothing.");
+  return targets.length > 0
+    ? pass("No alert is firing.")
+    : wait("Prometheus has no data, so the lack of alerts proves nothing.");
 }
 
 /** One-sided p = 0.002 at each look, so that five stages together wrongly fail at most 1% of rollouts. */
@@ -55,7 +57,12 @@ function valuesOf(names: readonly string[], samples: readonly Sample[], label: s
  * The hash assigns nodes to sides at random, so a difference between the sides is the candidate's doing.
  * `before` is the same query from when the stage began: it tells an outage from a regression.
  */
-export function judgeComparison(spec: Comparison, nodes: Question["nodes"], now: readonly Sample[], before: readonly Sample[]): Answer {
+export function judgeComparison(
+  spec: Comparison,
+  nodes: Question["nodes"],
+  now: readonly Sample[],
+  before: readonly Sample[],
+): Answer {
   const { label = "node", minDelta = 0 } = spec;
   const sign = spec.better === "higher" ? -1 : 1;
   const worse = (a: readonly number[], b: readonly number[], effect: number) => {
@@ -70,7 +77,10 @@ export function judgeComparison(spec: Comparison, nodes: Question["nodes"], now:
 
   if (worse(old, earlier, OUTAGE_EFFECT)) {
     const change = `from ${figure(medianOf(earlier))} to ${figure(medianOf(old))}`;
-    return { ...hold(`The old side's median went ${change} during this stage, so this looks like an outage.`), compared };
+    return {
+      ...hold(`The old side's median went ${change} during this stage, so this looks like an outage.`),
+      compared,
+    };
   }
   if (!enough(nodes.new.length, nodes.old.length)) {
     return { ...abstain(`Too few nodes to judge: ${nodes.new.length} new, ${nodes.old.length} old.`), compared };
@@ -81,6 +91,8 @@ export function judgeComparison(spec: Comparison, nodes: Question["nodes"], now:
   }
   const medians = `median ${figure(medianOf(candidate))} on ${plural(candidate.length, "new-side node")} against ${figure(medianOf(old))} on ${old.length} old`;
   const effect = (readPercent(String(spec.minEffect ?? "10%")) ?? 0) / FULL;
-  const answer = worse(candidate, old, effect) ? fail(`The new side is worse: ${medians}.`) : pass(`No regression: ${medians}.`);
+  const answer = worse(candidate, old, effect)
+    ? fail(`The new side is worse: ${medians}.`)
+    : pass(`No regression: ${medians}.`);
   return { ...answer, compared };
 }

@@ -53,7 +53,12 @@ function downSince({ node }: Standing, heartbeat: Heartbeat | undefined, facts: 
   return sinceMs <= facts.nowMs ? sinceMs : undefined;
 }
 
-function callOf(standing: Standing, downSinceMs: number | undefined, heartbeat: Heartbeat | undefined, facts: RollCallFacts): Call {
+function callOf(
+  standing: Standing,
+  downSinceMs: number | undefined,
+  heartbeat: Heartbeat | undefined,
+  facts: RollCallFacts,
+): Call {
   const { node, report, state } = standing;
   if (state === "failed") return "failed";
   if (node.leaving) return "apart";

@@ -19,7 +19,9 @@ export interface Verdict extends Answer {
   readonly gate: string;
 }
 
-const answer = (outcome: Outcome) => (reason: string): Answer => ({ outcome, reason });
+const answer =
+  (outcome: Outcome) =>
+  (reason: string): Answer => ({ outcome, reason });
 export const abstain = answer("abstain");
 export const pass = answer("pass");
 export const wait = answer("wait");

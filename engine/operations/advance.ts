@@ -13,7 +13,8 @@ import { change, written, type WriteOptions, type Written } from "./change.js";
 import { requireArrived } from "./endings.js";
 import { guardFleet } from "./guard.js";
 
-export interface AdvanceOptions extends WriteOptions, Pick<DriveOptions, "metrics" | "signal" | "onStatus" | "onTrouble"> {
+export interface AdvanceOptions
+  extends WriteOptions, Pick<DriveOptions, "metrics" | "signal" | "onStatus" | "onTrouble"> {
   /** A percentage (25, "25%") or a count ("3nodes"). By default, the next stage. */
   readonly to?: string | number | undefined;
   /** Go on over failed nodes, outside agents, a pause or a closed time window. */
@@ -25,11 +26,18 @@ export interface AdvanceOptions extends WriteOptions, Pick<DriveOptions, "metric
 }
 
 /** Where `advance` and `plan` would go. */
-export function destination(record: RolloutRecord, to: string | number | undefined, ladder: Ladder, nowMs: number): { stage: number; goal: number } {
+export function destination(
+  record: RolloutRecord,
+  to: string | number | undefined,
+  ladder: Ladder,
+  nowMs: number,
+): { stage: number; goal: number } {
   const strategy = strategyOf(record);
   const progress = progressOf(record, strategy, ladder, nowMs);
   if (to === undefined) {
-    return record.cutoff < progress.goal || record.cutoff === FULL ? progress : nextStage(strategy, progress.stage, record.cutoff, ladder);
+    return record.cutoff < progress.goal || record.cutoff === FULL
+      ? progress
+      : nextStage(strategy, progress.stage, record.cutoff, ladder);
   }
   const share = parseShare(String(to));
   const wanted = cutoffOf(share, ladder);
@@ -42,7 +50,9 @@ export function destination(record: RolloutRecord, to: string | number | undefin
 export function remarksOn(to: string | number | undefined, goal: number, ladder: Ladder): string[] {
   const percent = formatPercent(goal);
   const fraction = /^\s*0?[.,]\d+\s*$/.test(String(to)) && goal > 0;
-  const notes = fraction ? [`${String(to).trim()} is read as ${percent}, not as a fraction. For ${formatPercent(goal * 100)}, write that.`] : [];
+  const notes = fraction
+    ? [`${String(to).trim()} is read as ${percent}, not as a fraction. For ${formatPercent(goal * 100)}, write that.`]
+    : [];
   if (!ladder || goal === 0 || countBelow(ladder, goal) > 0) return notes;
   const first = nextCutoff(ladder, 0);
   const way = first === undefined ? "" : ` The first percentage that selects one is ${formatPercent(first)}.`;
@@ -55,7 +65,8 @@ export async function advance(target: Target, options: AdvanceOptions = {}): Pro
   const unread: string[] = [];
   // The record comes first, so that a rollback or a new candidate that lands while the fleet is read is noticed.
   let counting: ReturnType<typeof takeHeadcount> | undefined;
-  const headcount = () => (counting ??= takeHeadcount(target, { reports: true, warnings: options.force ? unread : undefined }));
+  const headcount = () =>
+    (counting ??= takeHeadcount(target, { reports: true, warnings: options.force ? unread : undefined }));
   let plan = { paced: false, goal: 0, warnings: [] as string[], notes: [] as string[] };
 
   const outcome = await change(target, options, async (record, stamp) => {
@@ -67,19 +78,29 @@ export async function advance(target: Target, options: AdvanceOptions = {}): Pro
     if (goal === record.cutoff) return record;
     if (goal < record.cutoff) {
       const lower = formatPercent(goal);
-      throw refused("lower", `The candidate is at ${formatPercent(record.cutoff)}, and advance never lowers it to ${lower}.`, { next: `rollout rollback --to ${lower}` });
+      throw refused(
+        "lower",
+        `The candidate is at ${formatPercent(record.cutoff)}, and advance never lowers it to ${lower}.`,
+        { next: `rollout rollback --to ${lower}` },
+      );
     }
     requireMovable(record, options.force);
     plan.warnings = guardFleet(survey, strategy, "advance", options.force);
     if (!options.force && !withinWindows(strategy.windows, strategy.timeZone, stamp.nowMs)) {
       const windows = `${strategy.spec.windows?.join(", ") ?? ""} (${strategy.timeZone})`;
-      throw refused("window", `It is outside the strategy's time windows: ${windows}.`, { next: "Wait, or: rollout advance --force" });
+      throw refused("window", `It is outside the strategy's time windows: ${windows}.`, {
+        next: "Wait, or: rollout advance --force",
+      });
     }
     plan.paced = strategy.maxInFlight !== undefined && !options.now && !options.dryRun;
     if (plan.paced && strategy.evidence === "reports" && !survey?.standings.some(({ report }) => report)) {
-      throw refused("no-evidence", "The strategy sets maxInFlight, but no agent has reported, so there is nothing to pace by.", {
-        next: "Start the agents, or move in one write: rollout advance --now",
-      });
+      throw refused(
+        "no-evidence",
+        "The strategy sets maxInFlight, but no agent has reported, so there is nothing to pace by.",
+        {
+          next: "Start the agents, or move in one write: rollout advance --now",
+        },
+      );
     }
     if (!record.sealed && !options.wait) return { ...record, cutoff: goal };
     const underWay = plan.paced && record.meta.progress?.goal === goal && phaseOf(record) === "progressing";
@@ -88,7 +109,11 @@ export async function advance(target: Target, options: AdvanceOptions = {}): Pro
 
   let { after } = outcome;
   if (!options.dryRun && (plan.paced || options.wait)) {
-    const driven = await drive(target, { ...options, until: options.wait ? "settled" : "reached", attempt: attemptId(after) ?? "" });
+    const driven = await drive(target, {
+      ...options,
+      until: options.wait ? "settled" : "reached",
+      attempt: attemptId(after) ?? "",
+    });
     requireArrived(driven);
     if (plan.paced) after = (await load(target)).record;
     if (options.wait) plan.notes.push("The stage has settled.");

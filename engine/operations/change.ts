@@ -49,14 +49,18 @@ export interface Remarks {
 export function revisionPrefix(text: string): string {
   const prefix = text.trim().toLowerCase();
   if (/^[0-9a-f]{4,64}$/.test(prefix)) return prefix;
-  throw badInput("bad-revision", `${quote(text)} is not a revision: give at least its first four hex digits.`, { next: "rollout history" });
+  throw badInput("bad-revision", `${quote(text)} is not a revision: give at least its first four hex digits.`, {
+    next: "rollout history",
+  });
 }
 
 export function requireExpected({ meta }: RolloutRecord, expect: string | undefined): void {
   const { revision } = meta.new ?? meta.old;
   if (expect === undefined || revision.startsWith(revisionPrefix(expect))) return;
   const actual = `${meta.new ? "The candidate" : "There is no candidate, and the old side"} is ${shortRevision(revision)}`;
-  throw refused("unexpected-revision", `${actual}, not ${shortRevision(revisionPrefix(expect))} as expected.`, { next: "rollout status" });
+  throw refused("unexpected-revision", `${actual}, not ${shortRevision(revisionPrefix(expect))} as expected.`, {
+    next: "rollout status",
+  });
 }
 
 /** Applies a transition to an existing record. After a lost race it decides again, but never for another attempt. */
@@ -72,7 +76,9 @@ export async function change(
     first ??= before;
     requireExpected(before, options.expect);
     if (before.meta.new && attemptId(before) !== attemptId(first)) {
-      throw refused("superseded", "Another attempt began while this command ran, so it changed nothing.", { next: "rollout status" });
+      throw refused("superseded", "Another attempt began while this command ran, so it changed nothing.", {
+        next: "rollout status",
+      });
     }
     const after = await transition(before, stampOf(target));
     const result = { before, after };
@@ -87,10 +93,18 @@ export function ladderOf(target: Target, { meta }: RolloutRecord, count: Headcou
   return fleet && lineupOf(fleet, meta.salt).buckets;
 }
 
-export function written(target: Target, action: string, options: WriteOptions, { before, after }: Change, count: Headcount, remarks: Remarks = {}): Written {
+export function written(
+  target: Target,
+  action: string,
+  options: WriteOptions,
+  { before, after }: Change,
+  count: Headcount,
+  remarks: Remarks = {},
+): Written {
   const ladder = ladderOf(target, after, count);
   const selected = (record: RolloutRecord) => {
-    const buckets = record.meta.salt === after.meta.salt || record.cutoff === 0 ? ladder : ladderOf(target, record, count);
+    const buckets =
+      record.meta.salt === after.meta.salt || record.cutoff === 0 ? ladder : ladderOf(target, record, count);
     return buckets ? countBelow(buckets, liveCutoff(record)) : 0;
   };
   const sealing = !before.sealed && after.sealed && before.files.old.size + before.files.new.size > 0;
@@ -102,7 +116,10 @@ export function written(target: Target, action: string, options: WriteOptions, {
     ...summaryOf(target.ref, after, ladder),
     from: percentOf(before.cutoff),
     moved: !ladder ? null : action === "promote" ? 0 : Math.abs(selected(after) - selected(before)),
-    notes: [...(remarks.notes ?? []), ...(sealing ? ["This hand-written record is now sealed: change its files with rollout start."] : [])],
+    notes: [
+      ...(remarks.notes ?? []),
+      ...(sealing ? ["This hand-written record is now sealed: change its files with rollout start."] : []),
+    ],
     warnings: remarks.warnings ?? [],
   };
 }

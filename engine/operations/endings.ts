@@ -10,18 +10,29 @@ export function shortfallOf({ ending, status }: Driven): HashrollError | undefin
       return undefined;
     case "rolled-back":
       return failed("rolled-back", `Rolled back to ${status.percent}%. ${why}`.trim(), {
-        next: status.percent === 0 ? "Fix the files and rollout start PATH, or rollout retry" : "rollout resume, or rollout rollback",
+        next:
+          status.percent === 0
+            ? "Fix the files and rollout start PATH, or rollout retry"
+            : "rollout resume, or rollout rollback",
       });
     case "paused":
-      return refused("paused", `Paused at ${status.percent}%. ${why}`.trim(), { next: "rollout resume && rollout run, or rollout rollback" });
+      return refused("paused", `Paused at ${status.percent}%. ${why}`.trim(), {
+        next: "rollout resume && rollout run, or rollout rollback",
+      });
     case "superseded":
       return refused("superseded", "The record has moved on to another attempt.", { next: "rollout status" });
     case "no-evidence":
-      return refused("no-evidence", "There is no source of evidence: no agent in the fleet is reporting, and silence is not health.", {
-        next: "Start the agents. For ones that cannot report: rollout run --evidence metrics --prometheus URL, or --evidence none",
-      });
+      return refused(
+        "no-evidence",
+        "There is no source of evidence: no agent in the fleet is reporting, and silence is not health.",
+        {
+          next: "Start the agents. For ones that cannot report: rollout run --evidence metrics --prometheus URL, or --evidence none",
+        },
+      );
     case "interrupted":
-      return unavailable("interrupted", `Interrupted. The rollout stays at ${status.percent}%.`, { next: "Run the same command to go on." });
+      return unavailable("interrupted", `Interrupted. The rollout stays at ${status.percent}%.`, {
+        next: "Run the same command to go on.",
+      });
   }
 }
 

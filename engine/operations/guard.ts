@@ -11,20 +11,33 @@ import type { Survey } from "../status/survey.js";
 export function guardFleet(survey: Survey | undefined, strategy: Strategy, verb: string, force = false): string[] {
   const standings = survey?.standings ?? [];
   const selected = standings.filter(({ side }) => side === "new");
-  const failures = excessFailures(selected.filter(({ state }) => state === "failed"), selected.length, strategy);
+  const failures = excessFailures(
+    selected.filter(({ state }) => state === "failed"),
+    selected.length,
+    strategy,
+  );
   const outsiders = survey?.outsiders.length ? describeOutsiders(survey.outsiders) : undefined;
   if (failures !== undefined && !force) {
-    throw refused("nodes-failed", failures, { next: `rollout rollback, or to go on regardless: rollout ${verb} --force` });
+    throw refused("nodes-failed", failures, {
+      next: `rollout rollback, or to go on regardless: rollout ${verb} --force`,
+    });
   }
   if (outsiders !== undefined && !force) {
-    throw refused("outsiders", outsiders, { next: `Add them to the fleet or stop them, or to go on regardless: rollout ${verb} --force` });
+    throw refused("outsiders", outsiders, {
+      next: `Add them to the fleet or stop them, or to go on regardless: rollout ${verb} --force`,
+    });
   }
 
   const warnings = [failures, outsiders].filter((warning) => warning !== undefined);
-  if (!standings.some(({ report }) => report)) return [...warnings, "No agent has reported, so nothing shows how nodes are taking the candidate."];
+  if (!standings.some(({ report }) => report))
+    return [...warnings, "No agent has reported, so nothing shows how nodes are taking the candidate."];
   const lagging = namesOf(selected.filter(({ state }) => state !== "updated" && state !== "failed"));
-  if (lagging.length > 0) warnings.push(`${plural(lagging.length, "node")} selected earlier cannot be seen running it: ${listSome(lagging)}.`);
+  if (lagging.length > 0)
+    warnings.push(
+      `${plural(lagging.length, "node")} selected earlier cannot be seen running it: ${listSome(lagging)}.`,
+    );
   const ill = namesOf(standings.filter(({ side, state }) => side === "old" && state === "unhealthy"));
-  if (ill.length > 0) warnings.push(`Unhealthy on the old side, which does not count against the candidate: ${listSome(ill)}.`);
+  if (ill.length > 0)
+    warnings.push(`Unhealthy on the old side, which does not count against the candidate: ${listSome(ill)}.`);
   return warnings;
 }

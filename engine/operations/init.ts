@@ -45,7 +45,9 @@ export async function init(target: Target, files: Files = NO_FILES, options: Ini
     const changing = live.filter(({ revision }) => revision !== unsealed.meta.old.revision).map(({ node }) => node);
     if (files.size > 0 && changing.length > 0 && !options.force) {
       const who = `${plural(changing.length, "agent")} (${listSome(changing.sort())})`;
-      throw refused("would-change-fleet", `${who} would take these files all at once.`, { next: "Stage them instead: rollout start PATH" });
+      throw refused("would-change-fleet", `${who} would take these files all at once.`, {
+        next: "Stage them instead: rollout start PATH",
+      });
     }
     const record = logged(amend(unsealed, { standing, phase: "stable" }), stampOf(target), "init");
     const configMap = encodeRecord(record, blankConfigMap(ref, "record"));

@@ -30,7 +30,15 @@ export async function status(target: Target): Promise<Status> {
     record.meta.new && store.get(ledgerRef(ref)).catch(() => undefined),
   ]);
   const [survey, ledger] = [surveyFrom(target, record, count), decodeLedger(stored, attemptId(record))];
-  return statusOf({ location: store.location, ref: configMap.metadata, record, survey, ledger, nowMs: store.now(), warnings });
+  return statusOf({
+    location: store.location,
+    ref: configMap.metadata,
+    record,
+    survey,
+    ledger,
+    nowMs: store.now(),
+    warnings,
+  });
 }
 
 export interface Which {
@@ -122,7 +130,10 @@ export type Listed =
 
 /** Every record of a namespace, or with undefined those of all namespaces that hashroll has written to. */
 export async function list(store: Store, namespace: string | undefined): Promise<Listed[]> {
-  const configMaps = await store.list(namespace, namespace === undefined && store.nodes ? `${KIND_LABEL}=record` : undefined);
+  const configMaps = await store.list(
+    namespace,
+    namespace === undefined && store.nodes ? `${KIND_LABEL}=record` : undefined,
+  );
   return configMaps
     .filter(isRecord)
     .map((configMap): Listed => {
@@ -130,7 +141,12 @@ export async function list(store: Store, namespace: string | undefined): Promise
       const decoded = decodeRecord(configMap);
       if (!decoded.record) return { name, namespace: home, problem: decoded.unusable.message };
       const { auto = false, events } = decoded.record.meta;
-      return { ...summaryOf(configMap.metadata, decoded.record, undefined), auto, lastEvent: events.at(-1) ?? null, problem: null };
+      return {
+        ...summaryOf(configMap.metadata, decoded.record, undefined),
+        auto,
+        lastEvent: events.at(-1) ?? null,
+        problem: null,
+      };
     })
     .sort((a, b) => formatRef(a).localeCompare(formatRef(b)));
 }

@@ -6,7 +6,7 @@ import { refused } from "../errors.js";
 import type { RolloutRecord } from "../rollout/record.js";
 import { FULL, parseShare, percentOf } from "../rollout/share.js";
 import { countBelow } from "../rollout/stages.js";
-import { allowed, DEFAULT_IN_FLIGHT, strategyOf } from "../rollout/strategy.js";
+import { allowed, DEFAULT_IN_FLIGHT, mergeStrategy, strategyOf } from "../rollout/strategy.js";
 import { requireCandidate } from "../rollout/transitions.js";
 import { diffFiles, type FileDiff } from "../status/diff.js";
 import { stageViews, type StageView } from "../status/stages.js";
@@ -14,6 +14,8 @@ import { filesOf } from "../storage/archive.js";
 import { fleetOf, takeHeadcount } from "../storage/census.js";
 import { load, type Target } from "../storage/target.js";
 import { destination, remarksOn } from "./advance.js";
+import { requireExpected } from "./change.js";
+import type { RunOptions } from "./run.js";
 
 /** Who would change side between two percentages. */
 export interface Plan {
@@ -52,7 +54,9 @@ async function lineUp(target: Target): Promise<{ record: RolloutRecord; lineup: 
   requireCandidate(record);
   const fleet = fleetOf(target, record.meta, count);
   if (fleet) return { record, lineup: lineupOf(fleet, record.meta.salt) };
-  throw refused("no-fleet", `No agent has reported to ${target.store.location}, so the fleet is not known.`, { next: "rollout plan --fleet FILE" });
+  throw refused("no-fleet", `No agent has reported to ${target.store.location}, so the fleet is not known.`, {
+    next: "rollout plan --fleet FILE",
+  });
 }
 
 function between({ nodes, buckets }: Lineup, from: number, to: number) {
@@ -72,26 +76,44 @@ export async function plan(target: Target, to: string | number): Promise<Plan> {
   return planOf(record, lineup, goal, remarksOn(to, goal, lineup.buckets));
 }
 
-export async function planAll(target: Target): Promise<FullPlan> {
-  const { record, lineup } = await lineUp(target);
+/** With `strategy`, the plan as it would be if `run` were given that. */
+export async function planAll(
+  target: Target,
+  options: Pick<RunOptions, "strategy" | "expect"> = {},
+): Promise<FullPlan> {
+  const { record: stored, lineup } = await lineUp(target);
+  requireExpected(stored, options.expect);
+  const record = {
+    ...stored,
+    meta: { ...stored.meta, strategy: mergeStrategy(strategyOf(stored).spec, options.strategy) },
+  };
   const strategy = strategyOf(record);
   const inFlight = Math.max(1, allowed(strategy.maxInFlight ?? DEFAULT_IN_FLIGHT, lineup.nodes.length));
   const cutoffOf = (view: StageView | undefined) => Math.round((view?.percent ?? 0) * 10_000);
   const stages = stageViews(record, lineup.buckets, target.store.now()).map((view, index, views): PlannedStage => {
     const added = between(lineup, cutoffOf(views[index - 1]), cutoffOf(view));
     const zones = new Map<string, number>();
-    for (const zone of added.flatMap(({ labels }) => labels[ZONE_LABEL] ?? []).sort()) zones.set(zone, (zones.get(zone) ?? 0) + 1);
+    for (const zone of added.flatMap(({ labels }) => labels[ZONE_LABEL] ?? []).sort())
+      zones.set(zone, (zones.get(zone) ?? 0) + 1);
     const controlPlane = added.filter(isControlPlane).length;
     const slices = Math.max(Math.ceil(added.length / inFlight), controlPlane);
     return { ...view, adds: added.length, zones: Object.fromEntries(zones), controlPlane, slices };
   });
-  const timeOf = ({ state, bakeMs, bakeLeftMs, slices }: PlannedStage) => (state === "done" ? 0 : (bakeLeftMs ?? bakeMs + slices * SLICE_MS));
+  const timeOf = ({ state, bakeMs, bakeLeftMs, slices }: PlannedStage) =>
+    state === "done" ? 0 : (bakeLeftMs ?? bakeMs + slices * SLICE_MS);
 
-  const { unmet } = assessBalance(lineup.nodes, record.meta.salt, strategy.stages.map(({ share }) => share), strategy.spread);
+  const { unmet } = assessBalance(
+    lineup.nodes,
+    record.meta.salt,
+    strategy.stages.map(({ share }) => share),
+    strategy.spread,
+  );
   const warnings = unmet.map(({ message }) => message);
   if (unmet.some(({ wish }) => wish === "spread")) {
     const way = record.cutoff === 0 ? " Starting the candidate again chooses a salt for the fleet as it is now." : "";
-    warnings.push(`The salt does not balance today's ${plural(lineup.nodes.length, "node")}: the fleet may have drifted since start.${way}`);
+    warnings.push(
+      `The salt does not balance today's ${plural(lineup.nodes.length, "node")}: the fleet may have drifted since start.${way}`,
+    );
   }
   return {
     ...planOf(record, lineup, FULL, warnings),

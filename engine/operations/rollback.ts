@@ -39,7 +39,10 @@ function glance(target: Target, reports: boolean, warnings: string[]): Promise<H
 /** A record that this release cannot read, as far as its keys tell. Only its `percent` will be written. */
 function standIn(target: Target, configMap: ConfigMap, unusable: Unusable): RolloutRecord {
   if (unusable.code === "not-a-record") throw unusableRecord(target.ref, unusable);
-  return handWritten(unusable.cutoff ?? FULL, { old: filesUnder("old.", configMap), new: filesUnder("new.", configMap) });
+  return handWritten(unusable.cutoff ?? FULL, {
+    old: filesUnder("old.", configMap),
+    new: filesUnder("new.", configMap),
+  });
 }
 
 function pacingOf(record: RolloutRecord, paced: boolean | undefined) {
@@ -67,10 +70,19 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
     const pacing = pacingOf(record, options.paced);
     const counted = "nodes" in share && share.nodes > 0;
     if (pacing || counted) count ??= await glance(target, true, warnings);
-    const goal = "cutoff" in share ? share.cutoff : counted ? cutoffOf(share, count && decoded.record && ladderOf(target, record, count)) : 0;
+    const goal =
+      "cutoff" in share
+        ? share.cutoff
+        : counted
+          ? cutoffOf(share, count && decoded.record && ladderOf(target, record, count))
+          : 0;
     if (goal > record.cutoff) {
       const higher = formatPercent(goal);
-      throw refused("higher", `The candidate is at ${formatPercent(record.cutoff)}, and rollback never raises it to ${higher}.`, { next: `rollout advance --to ${higher}` });
+      throw refused(
+        "higher",
+        `The candidate is at ${formatPercent(record.cutoff)}, and rollback never raises it to ${higher}.`,
+        { next: `rollout advance --to ${higher}` },
+      );
     }
 
     const stamp = stampOf(target);
@@ -78,7 +90,10 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
     const cutoff = pacing ? retreatCutoff(record, goal, pacing, standings, stamp.nowMs) : goal;
     // A hand-written record stays so: sealing it here would make its owner's next edit hold the fleet.
     const plain = goal === record.cutoff ? record : { ...record, cutoff: goal };
-    const next = record.sealed && (goal === 0 || goal < record.cutoff) ? rollBack(record, goal, options.dryRun ? goal : cutoff, reason, stamp) : plain;
+    const next =
+      record.sealed && (goal === 0 || goal < record.cutoff)
+        ? rollBack(record, goal, options.dryRun ? goal : cutoff, reason, stamp)
+        : plain;
     const whole = encodeRecord(next, configMap);
     const write = contentBytes(whole) <= LIMITS.recordBytes ? whole : setPercent(configMap, goal);
     const result = { before: record, after: next, unusable: decoded.record ? undefined : decoded.unusable };
@@ -86,16 +101,36 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
   });
 
   if (unusable) {
-    const result = written({ ...target, fleet: undefined }, "rollback", options, { before, after }, { nodes: undefined, reports: [] });
-    return { ...result, phase: after.cutoff === 0 ? "rolled-back" : "paused", warnings: [`Only percent was written. ${unusable.message}`] };
+    const result = written(
+      { ...target, fleet: undefined },
+      "rollback",
+      options,
+      { before, after },
+      { nodes: undefined, reports: [] },
+    );
+    return {
+      ...result,
+      phase: after.cutoff === 0 ? "rolled-back" : "paused",
+      warnings: [`Only percent was written. ${unusable.message}`],
+    };
   }
   let final = after;
   if (after.meta.retreat) {
     const driven = await drive(target, { ...options, until: "reached", attempt: attemptId(after) ?? "" });
     const shortfall = driven.ending === "rolled-back" ? undefined : shortfallOf(driven);
-    if (shortfall) throw new HashrollError(shortfall.kind, shortfall.code, shortfall.message, { next: "rollout rollback --now" });
+    if (shortfall)
+      throw new HashrollError(shortfall.kind, shortfall.code, shortfall.message, { next: "rollout rollback --now" });
     final = (await load(target)).record;
   }
-  const notes = before.meta.new ? [] : ["There is no candidate. To go back to the revision before this one: rollout undo"];
-  return written(target, "rollback", options, { before, after: final }, count ?? (await glance(target, false, warnings)), { notes, warnings });
+  const notes = before.meta.new
+    ? []
+    : ["There is no candidate. To go back to the revision before this one: rollout undo"];
+  return written(
+    target,
+    "rollback",
+    options,
+    { before, after: final },
+    count ?? (await glance(target, false, warnings)),
+    { notes, warnings },
+  );
 }

@@ -9,7 +9,8 @@ import { amend, requireCandidate, requireSeals } from "../rollout/transitions.js
 import type { Target } from "../storage/target.js";
 import { change, type WriteOptions } from "./change.js";
 
-export interface RunOptions extends Pick<WriteOptions, "expect">, Pick<DriveOptions, "metrics" | "gates" | "signal" | "onStatus" | "onTrouble"> {
+export interface RunOptions
+  extends Pick<WriteOptions, "expect">, Pick<DriveOptions, "metrics" | "gates" | "signal" | "onStatus" | "onTrouble"> {
   /** Laid over the attempt's strategy and stored, so that whoever drives next goes on the same way. */
   readonly strategy?: StrategySpec | undefined;
 }
@@ -22,13 +23,17 @@ export async function run(target: Target, options: RunOptions = {}): Promise<Dri
     const stored = strategyOf(record).spec;
     const spec = mergeStrategy(stored, options.strategy);
     if (needsMetrics(spec) && !options.metrics && !record.meta.retreat) {
-      throw refused("no-prometheus", "The strategy needs Prometheus, and a record never holds its address.", { next: "rollout run --prometheus URL" });
+      throw refused("no-prometheus", "The strategy needs Prometheus, and a record never holds its address.", {
+        next: "rollout run --prometheus URL",
+      });
     }
     if (phaseOf(record) !== "progressing" && record.meta.written !== record.cutoff) return record;
     if (record.sealed && JSON.stringify(spec) === JSON.stringify(stored)) return record;
     const { progress } = record.meta;
     const restaged = progress && JSON.stringify(spec.stages) !== JSON.stringify(stored.stages);
-    const placed = restaged ? { ...progress, stage: stageAt(resolveStrategy(spec), progress.goal, undefined) } : progress;
+    const placed = restaged
+      ? { ...progress, stage: stageAt(resolveStrategy(spec), progress.goal, undefined) }
+      : progress;
     return amend(record, { strategy: spec, progress: placed });
   });
   return drive(target, { ...options, until: "promoted", attempt: attemptId(after) ?? "" });

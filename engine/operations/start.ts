@@ -53,12 +53,22 @@ function foundation(target: Target, current: ConfigMap | undefined, replace: boo
   return { configMap: current, record: salvaged };
 }
 
-function saltFor(target: Target, record: RolloutRecord, spec: StrategySpec, count: Headcount): { salt: number; warnings: string[] } {
+function saltFor(
+  target: Target,
+  record: RolloutRecord,
+  spec: StrategySpec,
+  count: Headcount,
+): { salt: number; warnings: string[] } {
   const from = Math.floor(target.clock.random() * 2 ** 32);
   const fleet = fleetOf(target, record.meta, count);
   if (!fleet?.length) return { salt: from, warnings: [] };
   const { stages, spread } = resolveStrategy(spec);
-  const { salt, unmet } = chooseSalt(fleet, stages.map(({ share }) => share), spread, from);
+  const { salt, unmet } = chooseSalt(
+    fleet,
+    stages.map(({ share }) => share),
+    spread,
+    from,
+  );
   return { salt, warnings: unmet.map(({ message }) => message) };
 }
 
@@ -78,7 +88,14 @@ interface Draft {
   readonly warnings: readonly string[];
 }
 
-async function draft(target: Target, loaded: Loaded, files: Files, options: StartOptions, count: Headcount, action: string): Promise<Draft> {
+async function draft(
+  target: Target,
+  loaded: Loaded,
+  files: Files,
+  options: StartOptions,
+  count: Headcount,
+  action: string,
+): Promise<Draft> {
   const { record } = loaded;
   const revision = revisionOf(files);
   const unchanged = { loaded, after: record, outside: [], warnings: [] };
@@ -87,15 +104,24 @@ async function draft(target: Target, loaded: Loaded, files: Files, options: Star
   if (!options.replace) requireSeals(record);
   if (liveCutoff(record) > 0 && !options.replace) {
     const at = formatPercent(record.cutoff);
-    const which = revision === record.meta.new?.revision ? "This candidate is already" : `The candidate ${shortRevision(record.meta.new?.revision ?? "")} is`;
-    throw refused("in-progress", `${which} at ${at}.`, { next: `rollout run to finish it, or rollout ${action} --replace to take its nodes back and begin anew` });
+    const which =
+      revision === record.meta.new?.revision
+        ? "This candidate is already"
+        : `The candidate ${shortRevision(record.meta.new?.revision ?? "")} is`;
+    throw refused("in-progress", `${which} at ${at}.`, {
+      next: `rollout run to finish it, or rollout ${action} --replace to take its nodes back and begin anew`,
+    });
   }
   const base = withScope(resealOld(record), options);
   const resealed = base.meta.old.revision !== record.meta.old.revision;
   if (revision === base.meta.old.revision && !options.reapply) {
-    throw refused("no-change", `These files are the same as the old side (${shortRevision(revision)}), so there is nothing to roll out.`, {
-      next: `To stage them anyway, for nodes that are holding: rollout ${action} --reapply`,
-    });
+    throw refused(
+      "no-change",
+      `These files are the same as the old side (${shortRevision(revision)}), so there is nothing to roll out.`,
+      {
+        next: `To stage them anyway, for nodes that are holding: rollout ${action} --reapply`,
+      },
+    );
   }
 
   const byReference = options.byReference ?? base.meta.old.ref !== undefined;
@@ -103,7 +129,8 @@ async function draft(target: Target, loaded: Loaded, files: Files, options: Star
   const old = oldIsStored ? undefined : await filesOf(target, base, "old");
   const standing = options.saveStrategy ? mergeStrategy(undefined, options.strategy) : base.meta.standing;
   const spec = mergeStrategy(standing, options.strategy);
-  const { salt, warnings } = options.salt === undefined ? saltFor(target, base, spec, count) : { salt: options.salt, warnings: [] };
+  const { salt, warnings } =
+    options.salt === undefined ? saltFor(target, base, spec, count) : { salt: options.salt, warnings: [] };
   const refOf = (of: string) => (byReference ? revisionName(of) : undefined);
   const changes = {
     salt,
@@ -120,7 +147,10 @@ async function draft(target: Target, loaded: Loaded, files: Files, options: Star
   if (byReference) requireStorable(target.ref.namespace, files);
   requireRoom(after, encodeRecord(after, loaded.configMap));
 
-  if (resealed) warnings.push("The old side was sealed as edited. Nodes keep the files they have until this candidate selects them.");
+  if (resealed)
+    warnings.push(
+      "The old side was sealed as edited. Nodes keep the files they have until this candidate selects them.",
+    );
   if (files.size === 0) warnings.push("The candidate has no files: it removes every file that the old side manages.");
   const outside = byReference ? [...(old ? [["old", old] as const] : []), ["new", files] as const] : [];
   return { loaded, after, outside, warnings };
@@ -129,14 +159,19 @@ async function draft(target: Target, loaded: Loaded, files: Files, options: Star
 /** Takes the present candidate off its nodes in slices. Does nothing where one write would be no faster a change. */
 async function drain(target: Target, record: RolloutRecord, options: StartOptions): Promise<void> {
   if (sealIsBroken(record, "old") || sealIsBroken(record, "new")) return;
-  const standings = surveyFrom(target, record, await takeHeadcount(target, { reports: true, warnings: [] }))?.standings ?? [];
+  const standings =
+    surveyFrom(target, record, await takeHeadcount(target, { reports: true, warnings: [] }))?.standings ?? [];
   const cutoff = retreatCutoff(record, 0, strategyOf(record), standings, target.store.now());
   if (cutoff === 0) return;
   const reason = { code: "rollback", message: "Making way for a new candidate." };
-  await change(target, options, (current, stamp) => rollBack(current, 0, Math.min(cutoff, current.cutoff), reason, stamp));
+  await change(target, options, (current, stamp) =>
+    rollBack(current, 0, Math.min(cutoff, current.cutoff), reason, stamp),
+  );
   const { status } = await drive(target, { ...options, until: "reached", attempt: attemptId(record) ?? "" });
   if (status.percent === 0) return;
-  throw refused("interrupted", `The old candidate is still at ${status.percent}%, so the new one was not started.`, { next: "Run this command again." });
+  throw refused("interrupted", `The old candidate is still at ${status.percent}%, so the new one was not started.`, {
+    next: "Run this command again.",
+  });
 }
 
 async function stage(target: Target, files: Files, options: StartOptions, action: string): Promise<Written> {
@@ -145,22 +180,34 @@ async function stage(target: Target, files: Files, options: StartOptions, action
     throw badInput("bad-salt", `${options.salt} is not a salt: give a whole number from 0 to 4294967295.`);
   }
   const remarks: string[] = [];
-  const [first, count] = await Promise.all([target.store.get(target.ref), takeHeadcount(target, { reports: false, warnings: remarks })]);
-  const propose = (current: ConfigMap | undefined) => draft(target, foundation(target, current, options.replace ?? false), files, options, count, action);
+  const [first, count] = await Promise.all([
+    target.store.get(target.ref),
+    takeHeadcount(target, { reports: false, warnings: remarks }),
+  ]);
+  const propose = (current: ConfigMap | undefined) =>
+    draft(target, foundation(target, current, options.replace ?? false), files, options, count, action);
 
   // Whatever can refuse does so before the present candidate is touched.
   const trial = await propose(first);
   const before = trial.loaded.record;
-  if (liveCutoff(before) > 0 && trial.after !== before && !options.dryRun && !options.now) await drain(target, before, options);
+  if (liveCutoff(before) > 0 && trial.after !== before && !options.dryRun && !options.now)
+    await drain(target, before, options);
 
   const { after, loaded, warnings } = await commit(target, async (current) => {
-    const result = current?.metadata.resourceVersion === first?.metadata.resourceVersion ? trial : await propose(current);
+    const result =
+      current?.metadata.resourceVersion === first?.metadata.resourceVersion ? trial : await propose(current);
     if (options.dryRun || result.after === result.loaded.record) return { write: undefined, result };
     for (const [side, content] of result.outside) await archive(target, content, side);
-    return { write: await prepareWrite(target, result.loaded, result.after), result, landed: logsSameEvent(result.after) };
+    return {
+      write: await prepareWrite(target, result.loaded, result.after),
+      result,
+      landed: logsSameEvent(result.after),
+    };
   });
   if (!options.dryRun && first && departingSides(loaded.record, after).length > 0) {
-    await prune(target).catch((error: unknown) => remarks.push(`Past revisions could not be pruned: ${messageOf(error)}`));
+    await prune(target).catch((error: unknown) =>
+      remarks.push(`Past revisions could not be pruned: ${messageOf(error)}`),
+    );
   }
   const outcome = { before: after === loaded.record ? after : before, after };
   return written(target, action, options, outcome, count, { warnings: [...remarks, ...warnings] });
@@ -190,7 +237,11 @@ export async function undo(target: Target, options: UndoOptions = {}): Promise<W
   const [match, another] = [...known].filter(([revision]) => revision.startsWith(wanted));
   if (!match || another) {
     const problem = match ? "More than one revision begins with" : "No stored revision begins with";
-    throw badInput("unknown-revision", `${problem} ${shortRevision(wanted)}. The last ${LIMITS.keptRevisions} are kept.`, { next: "rollout history" });
+    throw badInput(
+      "unknown-revision",
+      `${problem} ${shortRevision(wanted)}. The last ${LIMITS.keptRevisions} are kept.`,
+      { next: "rollout history" },
+    );
   }
   return stage(target, match[1], options, "undo");
 }

@@ -18,10 +18,15 @@ async function steer(
 ): Promise<Written> {
   const outcome = await change(target, options, transition);
   const warnings: string[] = [];
-  return written(target, action, options, outcome, await takeHeadcount(target, { reports: false, warnings }), { warnings });
+  return written(target, action, options, outcome, await takeHeadcount(target, { reports: false, warnings }), {
+    warnings,
+  });
 }
 
-export function pause(target: Target, options: WriteOptions & { readonly reason?: string | undefined } = {}): Promise<Written> {
+export function pause(
+  target: Target,
+  options: WriteOptions & { readonly reason?: string | undefined } = {},
+): Promise<Written> {
   const reason = { code: "person", message: options.reason ?? `Paused by ${target.actor}.` };
   return steer(target, "pause", options, (record, stamp) => transitions.pause(record, reason, stamp));
 }
@@ -37,7 +42,10 @@ export function retry(target: Target, options: WriteOptions = {}): Promise<Writt
 }
 
 /** At 100%, makes the candidate the old side. */
-export async function promote(target: Target, options: WriteOptions & { readonly force?: boolean | undefined } = {}): Promise<Written> {
+export async function promote(
+  target: Target,
+  options: WriteOptions & { readonly force?: boolean | undefined } = {},
+): Promise<Written> {
   const unread: string[] = [];
   let count: Headcount = { nodes: undefined, reports: [] };
   let warnings: string[] = [];
@@ -47,6 +55,9 @@ export async function promote(target: Target, options: WriteOptions & { readonly
     warnings = guardFleet(surveyFrom(target, record, count), strategyOf(record), "promote", options.force);
     return next;
   });
-  if (!options.dryRun) await prune(target).catch((error: unknown) => warnings.push(`Past revisions could not be pruned: ${messageOf(error)}`));
+  if (!options.dryRun)
+    await prune(target).catch((error: unknown) =>
+      warnings.push(`Past revisions could not be pruned: ${messageOf(error)}`),
+    );
   return written(target, "promote", options, outcome, count, { warnings: [...unread, ...warnings] });
 }

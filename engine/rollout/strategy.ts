@@ -40,15 +40,23 @@ const invalid = (message: string) => badInput("bad-strategy", message);
 function stagesOf(spec: StrategySpec, bakeMs: number): Stage[] {
   const stages = (spec.stages ?? [1, 5, 25, 50, 100]).map((entry): Stage => {
     const { to, approve = false, bake } = typeof entry === "object" ? entry : { to: entry };
-    return { share: parseShare(String(to)), approve, bakeMs: bake === undefined ? bakeMs : parseDuration(String(bake)) };
+    return {
+      share: parseShare(String(to)),
+      approve,
+      bakeMs: bake === undefined ? bakeMs : parseDuration(String(bake)),
+    };
   });
   const isFull = ({ share }: Stage) => "cutoff" in share && share.cutoff === FULL;
   stages.forEach(({ share }, index) => {
     if (sizeOf(share) === 0) throw invalid(`A stage of ${formatShare(share)} selects nobody.`);
     const earlier = stages
       .slice(0, index)
-      .find((other) => isFull(other) || ("nodes" in other.share === "nodes" in share && sizeOf(other.share) >= sizeOf(share)));
-    if (earlier) throw invalid(`Stages must rise, but ${formatShare(share)} comes after ${formatShare(earlier.share)}.`);
+      .find(
+        (other) =>
+          isFull(other) || ("nodes" in other.share === "nodes" in share && sizeOf(other.share) >= sizeOf(share)),
+      );
+    if (earlier)
+      throw invalid(`Stages must rise, but ${formatShare(share)} comes after ${formatShare(earlier.share)}.`);
   });
   return stages.some(isFull) ? stages : [...stages, { share: { cutoff: FULL }, approve: false, bakeMs }];
 }
@@ -56,12 +64,15 @@ function stagesOf(spec: StrategySpec, bakeMs: number): Stage[] {
 export function resolveStrategy(written: unknown, source = "The strategy"): Strategy {
   const spec = checkStrategy(written, source);
   if (JSON.stringify(spec).length > MAX_STRATEGY_BYTES) {
-    throw invalid(`${source} takes more than ${plural(MAX_STRATEGY_BYTES, "byte")}, and every node receives it with every write.`);
+    throw invalid(
+      `${source} takes more than ${plural(MAX_STRATEGY_BYTES, "byte")}, and every node receives it with every write.`,
+    );
   }
   const unbounded = spec.queries?.find((query) => query.max === undefined && query.min === undefined);
   if (unbounded) throw invalid(`${source}: the query "${unbounded.name}" needs a max or a min.`);
 
-  const allowance = (value: string | number | undefined) => (value === undefined ? undefined : readAllowance(String(value)));
+  const allowance = (value: string | number | undefined) =>
+    value === undefined ? undefined : readAllowance(String(value));
   const maxInFlight = allowance(spec.maxInFlight);
   if (maxInFlight && sizeOf(maxInFlight) === 0) throw invalid(`${source}: a maxInFlight of 0 lets no node move.`);
   const bakeMs = parseDuration(String(spec.bake ?? "10m"));
@@ -88,7 +99,8 @@ export function strategyOf({ meta }: RolloutRecord): Strategy {
 
 /** `changes` over `base`, key by key, checked as a whole. */
 export function mergeStrategy(base: unknown, changes: StrategySpec | undefined): StrategySpec {
-  return resolveStrategy({ ...checkStrategy(base, "The record's strategy"), ...checkStrategy(changes, "The strategy") }).spec;
+  return resolveStrategy({ ...checkStrategy(base, "The record's strategy"), ...checkStrategy(changes, "The strategy") })
+    .spec;
 }
 
 /** How many of `total` nodes an allowance covers, rounded down. */

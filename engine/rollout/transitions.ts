@@ -42,7 +42,9 @@ export function logged(record: RolloutRecord, stamp: Stamp, action: string, mess
     at: iso(stamp),
     by: clip(stamp.by, 80),
     action,
-    percent: percentOf(record.meta.retreat?.goal ?? (action === "advance" ? record.meta.progress?.goal : undefined) ?? record.cutoff),
+    percent: percentOf(
+      record.meta.retreat?.goal ?? (action === "advance" ? record.meta.progress?.goal : undefined) ?? record.cutoff,
+    ),
     revision: shortRevision((candidate ?? old).revision),
     message: message && clip(message, 400),
   };
@@ -59,9 +61,13 @@ export function requireCandidate(record: RolloutRecord): Seal {
 export function requireSeals(record: RolloutRecord): void {
   const side = (["old", "new"] as const).find((each) => sealIsBroken(record, each));
   if (side === undefined) return;
-  throw refused("seal-broken", `The ${side} side was edited in place: its files do not match its revision, so nodes hold.`, {
-    next: "Undo the edit, or seal the record again: rollout start --replace PATH",
-  });
+  throw refused(
+    "seal-broken",
+    `The ${side} side was edited in place: its files do not match its revision, so nodes hold.`,
+    {
+      next: "Undo the edit, or seal the record again: rollout start --replace PATH",
+    },
+  );
 }
 
 /** Refuses unless the percentage may rise. A person may go on from a percentage that a person patched in. */
@@ -73,7 +79,9 @@ export function requireMovable(record: RolloutRecord, force = false): void {
     throw refused("rolled-back", `The candidate was rolled back. ${why}`.trim(), { next: "rollout retry" });
   }
   if (record.meta.phase === "paused" && !force) {
-    throw refused("paused", `The rollout is paused at ${formatPercent(record.cutoff)}. ${why}`.trim(), { next: "rollout resume" });
+    throw refused("paused", `The rollout is paused at ${formatPercent(record.cutoff)}. ${why}`.trim(), {
+      next: "rollout resume",
+    });
   }
 }
 
@@ -96,7 +104,12 @@ export function resealOld(record: RolloutRecord): RolloutRecord {
 }
 
 /** Sets out for a stage's goal, and goes as far as `cutoff` now. */
-export function enterStage(record: RolloutRecord, to: Pick<Progress, "stage" | "goal">, cutoff: number, stamp: Stamp): RolloutRecord {
+export function enterStage(
+  record: RolloutRecord,
+  to: Pick<Progress, "stage" | "goal">,
+  cutoff: number,
+  stamp: Stamp,
+): RolloutRecord {
   const progress = { stage: to.stage, from: record.cutoff, goal: to.goal, entered: iso(stamp), moved: iso(stamp) };
   const next = amend(record, { phase: "progressing", reason: undefined, retreat: undefined, progress }, cutoff);
   return logged(next, stamp, "advance");
@@ -105,7 +118,9 @@ export function enterStage(record: RolloutRecord, to: Pick<Progress, "stage" | "
 export function pause(record: RolloutRecord, reason: Reason, stamp: Stamp): RolloutRecord {
   requireCandidate(record);
   if (phaseOf(record) === "rolled-back") {
-    throw refused("rolled-back", "The candidate was rolled back, so there is nothing to pause.", { next: "rollout retry" });
+    throw refused("rolled-back", "The candidate was rolled back, so there is nothing to pause.", {
+      next: "rollout retry",
+    });
   }
   if (record.meta.phase === "paused" && !record.meta.retreat && !patchedByHand(record)) return record;
   const progress = patchedByHand(record) ? undefined : record.meta.progress;
@@ -120,7 +135,11 @@ export function resume(record: RolloutRecord, stamp: Stamp): RolloutRecord {
   const kept = patchedByHand(record) ? undefined : record.meta.progress;
   const approved = record.meta.reason?.code === "approval" || kept?.approved;
   const progress = kept && { ...kept, resumed: iso(stamp), moved: iso(stamp), approved };
-  return logged(amend(record, { phase: "progressing", reason: undefined, retreat: undefined, progress }), stamp, "resume");
+  return logged(
+    amend(record, { phase: "progressing", reason: undefined, retreat: undefined, progress }),
+    stamp,
+    "resume",
+  );
 }
 
 /** Lowers the percentage to `cutoff`, on the way down to `goal`. Checks no seal. */
@@ -130,19 +149,34 @@ export function lower(record: RolloutRecord, goal: number, cutoff: number, stamp
   return amend(record, { ...over, progress: undefined, retreat }, cutoff);
 }
 
-export function rollBack(record: RolloutRecord, goal: number, cutoff: number, reason: Reason, stamp: Stamp): RolloutRecord {
+export function rollBack(
+  record: RolloutRecord,
+  goal: number,
+  cutoff: number,
+  reason: Reason,
+  stamp: Stamp,
+): RolloutRecord {
   if (!record.meta.new) return record.cutoff === 0 ? record : { ...record, cutoff: 0 };
   if (goal === 0 && phaseOf(record) === "rolled-back") return record;
-  return logged(amend(lower(record, goal, cutoff, stamp), { reason: clipped(reason) }), stamp, "rollback", reason.message);
+  return logged(
+    amend(lower(record, goal, cutoff, stamp), { reason: clipped(reason) }),
+    stamp,
+    "rollback",
+    reason.message,
+  );
 }
 
 export function retry(record: RolloutRecord, stamp: Stamp): RolloutRecord {
   requireCandidate(record);
   requireSeals(record);
   if (record.cutoff > 0) {
-    throw refused("in-progress", `The candidate is at ${formatPercent(record.cutoff)}; only one at 0% can start again.`, {
-      next: "rollout rollback",
-    });
+    throw refused(
+      "in-progress",
+      `The candidate is at ${formatPercent(record.cutoff)}; only one at 0% can start again.`,
+      {
+        next: "rollout rollback",
+      },
+    );
   }
   return logged(beginAttempt(record, {}, stamp), stamp, "retry");
 }
@@ -163,6 +197,13 @@ export function promote(record: RolloutRecord, stamp: Stamp, force = false): Rol
     generation: (old.generation ?? old.ancestors.length) + 1,
     attempt: attemptId(record),
   };
-  const changes = { ...AFRESH, old: promoted, new: undefined, phase: "stable", strategy: undefined, auto: undefined } as const;
+  const changes = {
+    ...AFRESH,
+    old: promoted,
+    new: undefined,
+    phase: "stable",
+    strategy: undefined,
+    auto: undefined,
+  } as const;
   return logged({ ...amend(record, changes, 0), files: { old: record.files.new, new: NO_FILES } }, stamp, "promote");
 }

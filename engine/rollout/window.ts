@@ -30,7 +30,13 @@ export function readWindow(text: string): TimeWindow | undefined {
 }
 
 function localTime(timeZone: string): Intl.DateTimeFormat {
-  return new Intl.DateTimeFormat("en-US", { timeZone, weekday: "short", hour: "numeric", minute: "numeric", hourCycle: "h23" });
+  return new Intl.DateTimeFormat("en-US", {
+    timeZone,
+    weekday: "short",
+    hour: "numeric",
+    minute: "numeric",
+    hourCycle: "h23",
+  });
 }
 
 export function isTimeZone(name: string): boolean {
@@ -45,7 +51,11 @@ export function isTimeZone(name: string): boolean {
 /** With no windows, any time will do. */
 export function withinWindows(windows: readonly TimeWindow[], timeZone: string, nowMs: number): boolean {
   if (windows.length === 0) return true;
-  const parts = new Map(localTime(timeZone).formatToParts(nowMs).map((part) => [part.type, part.value]));
+  const parts = new Map(
+    localTime(timeZone)
+      .formatToParts(nowMs)
+      .map((part) => [part.type, part.value]),
+  );
   const day = DAYS.indexOf(parts.get("weekday")?.toLowerCase() ?? "");
   const minute = Number(parts.get("hour")) * 60 + Number(parts.get("minute"));
   return windows.some(({ days, fromMinute, toMinute }) =>

@@ -19,7 +19,9 @@ export function diffFiles(old: Files, candidate: Files): FileDiff[] {
     const [fromName, toName] = [from ? `old/${name}` : "/dev/null", to ? `new/${name}` : "/dev/null"];
     const isText = [a, b].every((bytes) => isUtf8(bytes) && !bytes.includes(0));
     const options = { context: 3, maxEditLength: MAX_EDITS, headerOptions: FILE_HEADERS_ONLY };
-    const patch = isText ? createTwoFilesPatch(fromName, toName, a.toString(), b.toString(), undefined, undefined, options) : undefined;
+    const patch = isText
+      ? createTwoFilesPatch(fromName, toName, a.toString(), b.toString(), undefined, undefined, options)
+      : undefined;
     const summary = `${isText ? "Files" : "Binary files"} ${fromName} (${a.length} bytes) and ${toName} (${b.length} bytes) differ\n`;
     return { name, change: !from ? "added" : !to ? "removed" : "changed", patch: patch ?? summary };
   });

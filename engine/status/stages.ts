@@ -35,7 +35,9 @@ export function stageViews(record: RolloutRecord, ladder: Ladder, nowMs: number)
       bakeLeftMs: baking === undefined ? null : Math.max(0, Date.parse(baking) + bakeMs - nowMs),
     };
   };
-  const done = stagesAhead(strategy, -1, 0, ladder).filter(({ stage, goal }) => stage < progress.stage && goal < progress.goal);
+  const done = stagesAhead(strategy, -1, 0, ladder).filter(
+    ({ stage, goal }) => stage < progress.stage && goal < progress.goal,
+  );
   return [
     ...done.map((stage) => view(stage, "done")),
     ...(progress.goal > 0 ? [view({ ...progress, approve: false }, "current")] : []),

@@ -117,7 +117,8 @@ export interface Observation {
 export function statusOf({ location, ref, record, survey, ledger, nowMs, ...seen }: Observation): Status {
   const warnings = [...seen.warnings];
   for (const side of ["old", "new"] as const) {
-    if (sealIsBroken(record, side)) warnings.push(`The ${side} side was edited in place, which breaks its seal: nodes hold.`);
+    if (sealIsBroken(record, side))
+      warnings.push(`The ${side} side was edited in place, which breaks its seal: nodes hold.`);
   }
   if (survey?.outsiders.length) warnings.push(describeOutsiders(survey.outsiders));
 

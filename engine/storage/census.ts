@@ -14,7 +14,11 @@ export interface Headcount {
 }
 
 /** The fleet file, else the cluster's matching Nodes, else whoever has reported. Undefined if there is none of these. */
-export function fleetOf(target: Target, meta: Pick<Meta, "group" | "selector">, count: Headcount): readonly FleetNode[] | undefined {
+export function fleetOf(
+  target: Target,
+  meta: Pick<Meta, "group" | "selector">,
+  count: Headcount,
+): readonly FleetNode[] | undefined {
   if (target.fleet) return target.fleet;
   if (target.store.nodes) return count.nodes && membersOf(target.ref, meta, count.nodes);
   const reporters = reportersOf(count.reports);
@@ -45,7 +49,9 @@ export async function takeHeadcount({ store, ref, fleet }: Target, options: Head
   const { warnings, signal } = options;
   const tolerate = (what: string) => (error: unknown) => {
     if (!warnings || !(error instanceof HashrollError || signal?.aborted)) throw error;
-    warnings.push(`${what} could not be read${error instanceof HashrollError && !signal?.aborted ? `: ${error.message}` : " in time."}`);
+    warnings.push(
+      `${what} could not be read${error instanceof HashrollError && !signal?.aborted ? `: ${error.message}` : " in time."}`,
+    );
     return undefined;
   };
   const [nodes, reports] = await Promise.all([

@@ -47,5 +47,7 @@ export async function commit<T>(
     }
     await clock.sleep(backoffMs(clock, tries, 10, 500));
   }
-  throw unavailable("contended", `${formatRef(ref)} changed under each of ${MAX_TRIES} tries to write it.`, { next: "Try again." });
+  throw unavailable("contended", `${formatRef(ref)} changed under each of ${MAX_TRIES} tries to write it.`, {
+    next: "Try again.",
+  });
 }

@@ -18,12 +18,17 @@ export function departingSides(record: RolloutRecord, next: RolloutRecord): ("ol
  * The ConfigMap that makes `next` the record, after storing elsewhere whatever it drops. Dying between the two
  * leaves a spare copy and loses nothing. A rollback does not come this way: it must be one write.
  */
-export async function prepareWrite(target: Target, { configMap, record }: Loaded, next: RolloutRecord): Promise<ConfigMap> {
+export async function prepareWrite(
+  target: Target,
+  { configMap, record }: Loaded,
+  next: RolloutRecord,
+): Promise<ConfigMap> {
   if (configMap.metadata.resourceVersion === undefined) return encodeRecord(next, configMap);
   for (const side of departingSides(record, next)) {
     // A side held by reference is stored already; claiming it again marks when it was last in use.
     const seal = record.meta[side];
-    const files = seal?.ref === undefined ? record.files[side] : await fetchRevision(target.store, target.ref.namespace, seal);
+    const files =
+      seal?.ref === undefined ? record.files[side] : await fetchRevision(target.store, target.ref.namespace, seal);
     if (files) await archive(target, files, side);
   }
   return encodeRecord(await spillEvents(target, record, next), configMap);
@@ -35,6 +40,8 @@ export function logsSameEvent(next: RolloutRecord): (now: ConfigMap) => boolean 
   return (now) => {
     const { record } = decodeRecord(now);
     if (!record) return false;
-    return next.sealed && event ? record.meta.events.some((each) => sameEvent(each, event)) : record.cutoff === next.cutoff;
+    return next.sealed && event
+      ? record.meta.events.some((each) => sameEvent(each, event))
+      : record.cutoff === next.cutoff;
   };
 }

@@ -26,7 +26,8 @@ async function take(prepared: string, lock: string): Promise<void> {
     const [name] = await readdir(lock).catch(ifMissing([]));
     if (name === undefined) continue;
     if (name !== holder.name) holder = { name, sinceMs: systemClock.elapsedMs() };
-    if (systemClock.elapsedMs() - holder.sinceMs > STALE_MS) await rm(join(lock, name), { force: true, recursive: true });
+    if (systemClock.elapsedMs() - holder.sinceMs > STALE_MS)
+      await rm(join(lock, name), { force: true, recursive: true });
     await systemClock.sleep(2 + 10 * systemClock.random());
   }
 }
@@ -35,9 +36,17 @@ async function take(prepared: string, lock: string): Promise<void> {
  * Replaces `path` with `content`, or with undefined removes it, if `check` passes while the lock is held.
  * Resolves to false if the lock was lost first, in which case nothing was changed.
  */
-export async function replaceLocked(path: string, content: Uint8Array | undefined, access: Access, check: () => Promise<void>): Promise<boolean> {
+export async function replaceLocked(
+  path: string,
+  content: Uint8Array | undefined,
+  access: Access,
+  check: () => Promise<void>,
+): Promise<boolean> {
   const id = randomUUID();
-  const [prepared, lock] = [join(dirname(path), `.${id}.tmp`), join(dirname(path), `.${basename(path).slice(0, 200)}.lock`)];
+  const [prepared, lock] = [
+    join(dirname(path), `.${id}.tmp`),
+    join(dirname(path), `.${basename(path).slice(0, 200)}.lock`),
+  ];
   const held = join(lock, id);
   await mkdir(prepared, { recursive: true });
   try {
@@ -48,7 +57,10 @@ export async function replaceLocked(path: string, content: Uint8Array | undefine
     await take(prepared, lock);
     await check();
     // To remove a file is to move it into what is held, which fails in the same way once that is gone.
-    const committed = await (content ? rename(held, path) : rename(path, join(held, "removed"))).then(() => true, ifMissing(false));
+    const committed = await (content ? rename(held, path) : rename(path, join(held, "removed"))).then(
+      () => true,
+      ifMissing(false),
+    );
     await hostDisk.sync(dirname(path));
     return committed;
   } finally {

@@ -57,7 +57,12 @@ export async function writeReport(directory: string, report: Report): Promise<vo
   }
 }
 
-export function watchReportFiles(directory: string, sink: Sink<HeardReport>, signal: AbortSignal, explain: (error: unknown) => Error): Promise<void> {
+export function watchReportFiles(
+  directory: string,
+  sink: Sink<HeardReport>,
+  signal: AbortSignal,
+  explain: (error: unknown) => Error,
+): Promise<void> {
   return watchDirectory(directory, POLL_MS, signal, async (changed) => {
     try {
       const names = [...(changed ?? [])].filter((name) => name.endsWith(".json"));

@@ -42,13 +42,18 @@ export class DirectoryStore implements Store {
     const configMap = await this.read(ref);
     const { namespace = ref.namespace } = configMap?.metadata ?? {};
     if (namespace === ref.namespace || this.options.anyNamespace) return configMap;
-    throw badInput("other-namespace", `${this.pathOf(ref.name)} is in the namespace ${namespace}, not ${ref.namespace}.`, {
-      next: `Pass -n ${namespace}, or keep each namespace in a directory of its own.`,
-    });
+    throw badInput(
+      "other-namespace",
+      `${this.pathOf(ref.name)} is in the namespace ${namespace}, not ${ref.namespace}.`,
+      {
+        next: `Pass -n ${namespace}, or keep each namespace in a directory of its own.`,
+      },
+    );
   }
 
   async list(namespace: string | undefined, label?: string): Promise<ConfigMap[]> {
-    const folders = label === undefined ? [this.root] : [this.root, join(this.root, "revisions"), join(this.root, "state")];
+    const folders =
+      label === undefined ? [this.root] : [this.root, join(this.root, "revisions"), join(this.root, "state")];
     const names = await this.guard(Promise.all(folders.map((folder) => readdir(folder).catch(ifMissing([])))));
     const read = (name: string) =>
       this.read({ name, namespace: namespace ?? DEFAULT_RECORD.namespace }).catch((error: unknown) => {
@@ -56,11 +61,17 @@ export class DirectoryStore implements Store {
         if (error instanceof HashrollError && error.kind === "input") return undefined;
         throw error;
       });
-    const stems = names.flat().flatMap((name) => (name.endsWith(".yaml") && isRecordName(name.slice(0, -5)) ? name.slice(0, -5) : []));
+    const stems = names
+      .flat()
+      .flatMap((name) => (name.endsWith(".yaml") && isRecordName(name.slice(0, -5)) ? name.slice(0, -5) : []));
     const matches = label === undefined ? () => true : parseSelector(label);
     return (await Promise.all(stems.map(read)))
       .filter((configMap) => configMap !== undefined)
-      .filter(({ metadata }) => matches(metadata.labels ?? {}) && (this.options.anyNamespace === true || metadata.namespace === (namespace ?? metadata.namespace)));
+      .filter(
+        ({ metadata }) =>
+          matches(metadata.labels ?? {}) &&
+          (this.options.anyNamespace === true || metadata.namespace === (namespace ?? metadata.namespace)),
+      );
   }
 
   create(configMap: ConfigMap): Promise<ConfigMap> {
@@ -134,7 +145,8 @@ export class DirectoryStore implements Store {
 
   private async bytesOf(path: string): ReturnType<typeof hostDisk.read> {
     const size = (await stat(path).catch(ifMissing(undefined)))?.size ?? 0;
-    if (size > LIMITS.documentBytes) throw badInput("too-large", `${path} is larger than any ConfigMap can be: ${size} bytes.`);
+    if (size > LIMITS.documentBytes)
+      throw badInput("too-large", `${path} is larger than any ConfigMap can be: ${size} bytes.`);
     return hostDisk.read(path).catch(ifMissing(undefined));
   }
 
@@ -166,7 +178,9 @@ export class DirectoryStore implements Store {
   }
 
   private readonly explain = (error: unknown): HashrollError =>
-    error instanceof HashrollError ? error : unavailable("disk", `Cannot use ${this.location}: ${messageOf(error)}`, { cause: error });
+    error instanceof HashrollError
+      ? error
+      : unavailable("disk", `Cannot use ${this.location}: ${messageOf(error)}`, { cause: error });
 
   private guard<T>(work: Promise<T>): Promise<T> {
     return work.catch((error: unknown) => Promise.reject(this.explain(error)));

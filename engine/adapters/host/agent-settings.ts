@@ -53,6 +53,9 @@ export function parseAgentSettings(bytes: Uint8Array, source: string): AgentSett
   const parsed = v.safeParse(SettingsSchema, document, { abortEarly: true });
   if (parsed.success) return parsed.output;
   const [issue] = parsed.issues;
-  const problem = issue.expected === "never" ? `unknown key ${quote(v.getDotPath(issue) ?? "")}. Keys are written like reportEvery` : describeIssue(issue);
+  const problem =
+    issue.expected === "never"
+      ? `unknown key ${quote(v.getDotPath(issue) ?? "")}. Keys are written like reportEvery`
+      : describeIssue(issue);
   throw badInput("bad-config", `${source}: ${problem}.`, { next: "rollout agent --help" });
 }

@@ -19,7 +19,9 @@ export function webhookGate(address: string): Gate {
       const { status, text } = await httpRequest(url, { ...request, timeoutMs: TIMEOUT_MS, maxBytes: 65_536, signal });
       if (status < 200 || status > 299) return wait(`It answered ${status}: ${clip(text.trim(), 200)}`);
       const answer = readJson(AnswerSchema, text);
-      return answer.problem === undefined ? answer.value : wait(`Its answer is not {"outcome", "reason"}: ${answer.problem}`);
+      return answer.problem === undefined
+        ? answer.value
+        : wait(`Its answer is not {"outcome", "reason"}: ${answer.problem}`);
     },
   };
 }
@@ -33,7 +35,12 @@ export function commandGate(command: string): Gate {
     name: "command",
     async judge(question, signal) {
       const env = { ROLLOUT_REVISION: question.revision, ROLLOUT_PERCENT: String(question.percent) };
-      const { code, ending, output } = await runShell(command, { timeoutMs: TIMEOUT_MS, env, input: JSON.stringify(question), signal });
+      const { code, ending, output } = await runShell(command, {
+        timeoutMs: TIMEOUT_MS,
+        env,
+        input: JSON.stringify(question),
+        signal,
+      });
       return { outcome: BY_EXIT_CODE[code ?? -1] ?? "wait", reason: output || `It ${ending}.` };
     },
   };

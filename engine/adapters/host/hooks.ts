@@ -31,7 +31,13 @@ export function hookService(hooks: Hooks, context: HookContext): Service {
   const { node, targetDir, hookTimeoutMs, drainTimeoutMs } = context;
   const probeTimeoutMs = Math.max(context.probeTimeoutMs, 1000);
 
-  async function run(name: string, command: string | undefined, timeoutMs: number, change?: Change, signal?: AbortSignal): Promise<Problem> {
+  async function run(
+    name: string,
+    command: string | undefined,
+    timeoutMs: number,
+    change?: Change,
+    signal?: AbortSignal,
+  ): Promise<Problem> {
     if (command === undefined) return undefined;
     const env = {
       ROLLOUT_NODE: node,
@@ -62,7 +68,9 @@ export function hookService(hooks: Hooks, context: HookContext): Service {
   const optional = <T>(command: string | undefined, step: T) => (command === undefined ? undefined : step);
 
   return {
-    validate: optional(hooks.validate, (change, signal) => run("validate", hooks.validate, hookTimeoutMs, change, signal)),
+    validate: optional(hooks.validate, (change, signal) =>
+      run("validate", hooks.validate, hookTimeoutMs, change, signal),
+    ),
     disrupts: (changed) => changed.some((name) => reloadOf(name) !== null),
     before: optional(hooks.before, (change, signal) => run("before", hooks.before, drainTimeoutMs, change, signal)),
     async reload(change) {
@@ -74,7 +82,8 @@ export function hookService(hooks: Hooks, context: HookContext): Service {
       }
       return problems.find((problem) => problem !== undefined);
     },
-    probe: (signal) => (probeUrl ? get(probeUrl, signal) : run("probe", hooks.probe, probeTimeoutMs, undefined, signal)),
+    probe: (signal) =>
+      probeUrl ? get(probeUrl, signal) : run("probe", hooks.probe, probeTimeoutMs, undefined, signal),
     after: optional(hooks.after, (signal) => run("after", hooks.after, drainTimeoutMs, undefined, signal)),
   };
 }

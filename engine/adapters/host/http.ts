@@ -26,10 +26,20 @@ export function httpUrl(text: string, what: string): URL {
  */
 export async function httpRequest(url: URL, options: HttpOptions): Promise<{ status: number; text: string }> {
   const { body, timeoutMs, maxBytes, signal, ...rest } = options;
-  const request = (url.protocol === "https:" ? https : http)(url, { ...rest, signal, agent: false, method: body === undefined ? "GET" : "POST" });
-  const timer = setTimeout(() => request.destroy(new Error(`no answer within ${formatDuration(timeoutMs)}`)), timeoutMs);
+  const request = (url.protocol === "https:" ? https : http)(url, {
+    ...rest,
+    signal,
+    agent: false,
+    method: body === undefined ? "GET" : "POST",
+  });
+  const timer = setTimeout(
+    () => request.destroy(new Error(`no answer within ${formatDuration(timeoutMs)}`)),
+    timeoutMs,
+  );
   try {
-    const response = await new Promise<IncomingMessage>((resolve, reject) => request.on("response", resolve).on("error", reject).end(body));
+    const response = await new Promise<IncomingMessage>((resolve, reject) =>
+      request.on("response", resolve).on("error", reject).end(body),
+    );
     const chunks: Buffer[] = [];
     let size = 0;
     for await (const chunk of response as AsyncIterable<Buffer>) {

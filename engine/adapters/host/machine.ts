@@ -14,7 +14,10 @@ export function bootedRecently(): boolean {
 
 /** Changes with each boot. Where the kernel has no such thing, reboots go unnoticed and count as crashes. */
 export function bootId(): Promise<string> {
-  return readFile("/proc/sys/kernel/random/boot_id", "utf8").then((id) => id.trim(), () => "unknown");
+  return readFile("/proc/sys/kernel/random/boot_id", "utf8").then(
+    (id) => id.trim(),
+    () => "unknown",
+  );
 }
 
 /**
@@ -29,7 +32,9 @@ export async function claimStateDir(stateDir: string): Promise<() => void> {
     await once(server.listen(`\0hashroll-agent-${nameDigest(await realpath(stateDir))}`), "listening");
   } catch (cause) {
     if (!hasCode(cause, "EADDRINUSE")) throw cause;
-    throw refused("agent-running", `Another agent is using the state directory ${stateDir}.`, { next: "Stop it, or give this one its own --state." });
+    throw refused("agent-running", `Another agent is using the state directory ${stateDir}.`, {
+      next: "Stop it, or give this one its own --state.",
+    });
   }
   return () => void server.close();
 }

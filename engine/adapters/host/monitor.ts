@@ -8,7 +8,8 @@ import { badInput, messageOf, unavailable } from "../../errors.js";
 /** "9464" is loopback, ":9464" every interface, and "HOST:9464" that host. */
 export function parseListen(text: string): { host: string | undefined; port: number } {
   const [, host = "127.0.0.1", port] = /^(?:\[?(.*?)\]?:)?(\d{1,5})$/.exec(text.trim()) ?? [];
-  if (port === undefined || Number(port) > 65_535) throw badInput("bad-address", `${quote(text)} is not PORT, :PORT or HOST:PORT.`);
+  if (port === undefined || Number(port) > 65_535)
+    throw badInput("bad-address", `${quote(text)} is not PORT, :PORT or HOST:PORT.`);
   return { host: host === "" ? undefined : host, port: Number(port) };
 }
 
@@ -19,7 +20,8 @@ export async function serveMonitor(
   ailment: () => string | undefined = () => undefined,
 ): Promise<{ port: number; close(): void }> {
   const server = createServer((request, response) => {
-    const reply = (status: number, body: string, type = "text/plain") => response.writeHead(status, { "content-type": type }).end(body);
+    const reply = (status: number, body: string, type = "text/plain") =>
+      response.writeHead(status, { "content-type": type }).end(body);
     const path = request.url?.split("?", 1)[0];
     if (path === "/healthz") reply(ailment() === undefined ? 200 : 503, `${ailment() ?? "ok"}\n`);
     else if (path !== "/metrics") reply(404, "Try /healthz or /metrics.\n");

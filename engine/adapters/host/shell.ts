@@ -38,7 +38,8 @@ export function runShell(command: string, { timeoutMs, env, input, signal }: She
     };
     const abort = () => kill("was stopped");
     const timer = setTimeout(kill, timeoutMs, `timed out after ${formatDuration(timeoutMs)}`);
-    const finish = (code: number | null, ending: string) => resolve({ code, ending: killed ?? ending, output: output.trim() });
+    const finish = (code: number | null, ending: string) =>
+      resolve({ code, ending: killed ?? ending, output: output.trim() });
     const release = () => {
       clearTimeout(timer);
       signal?.removeEventListener("abort", abort);

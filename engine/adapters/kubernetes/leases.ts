@@ -40,7 +40,9 @@ export function microTime(ms: number): string {
 /** The server stamps each field's last change with its own clock. `renewTime` itself is by the writer's. */
 function renewedMs({ metadata }: Lease): number {
   const renewals = metadata.managedFields?.filter(({ fieldsV1 }) => fieldsV1?.["f:spec"]?.["f:renewTime"]) ?? [];
-  return Math.max(...[metadata.creationTimestamp, ...renewals.map(({ time }) => time)].map((time) => Date.parse(time ?? "") || 0));
+  return Math.max(
+    ...[metadata.creationTimestamp, ...renewals.map(({ time }) => time)].map((time) => Date.parse(time ?? "") || 0),
+  );
 }
 
 export function encodeLease(record: Ref, report: Report, nodeUid: string | undefined, nowMs: number): Lease {
@@ -52,19 +54,33 @@ export function encodeLease(record: Ref, report: Report, nodeUid: string | undef
       namespace: record.namespace,
       labels: { [RECORD_LABEL]: nameDigest(record.name) },
       annotations: { [REPORT_ANNOTATION]: JSON.stringify(report) },
-      ownerReferences: nodeUid === undefined ? undefined : [{ apiVersion: "v1", kind: "Node", name: report.node, uid: nodeUid }],
+      ownerReferences:
+        nodeUid === undefined ? undefined : [{ apiVersion: "v1", kind: "Node", name: report.node, uid: nodeUid }],
     },
-    spec: { holderIdentity: report.node, leaseDurationSeconds: Math.ceil((3 * report.everyMs) / 1000), renewTime: microTime(nowMs) },
+    spec: {
+      holderIdentity: report.node,
+      leaseDurationSeconds: Math.ceil((3 * report.everyMs) / 1000),
+      renewTime: microTime(nowMs),
+    },
   };
 }
 
 /** Admission can tie the holder to a node's credentials, so a report counts only for its holder, under its holder's name. */
 export function decodeLease(record: Ref, lease: Lease): HeardReport | undefined {
   const report = decodeReport(lease.metadata.annotations?.[REPORT_ANNOTATION]);
-  if (!report || report.node !== lease.spec?.holderIdentity || lease.metadata.name !== reportName(record, report.node)) return undefined;
-  return { ...report, heardMs: renewedMs(lease), owned: lease.metadata.ownerReferences?.some(({ kind }) => kind === "Node") };
+  if (!report || report.node !== lease.spec?.holderIdentity || lease.metadata.name !== reportName(record, report.node))
+    return undefined;
+  return {
+    ...report,
+    heardMs: renewedMs(lease),
+    owned: lease.metadata.ownerReferences?.some(({ kind }) => kind === "Node"),
+  };
 }
 
 export function heartbeatOf(lease: Lease): Heartbeat {
-  return { name: lease.metadata.name, heardMs: renewedMs(lease), validMs: (lease.spec?.leaseDurationSeconds ?? 40) * 1000 };
+  return {
+    name: lease.metadata.name,
+    heardMs: renewedMs(lease),
+    validMs: (lease.spec?.leaseDurationSeconds ?? 40) * 1000,
+  };
 }

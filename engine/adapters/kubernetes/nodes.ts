@@ -26,11 +26,17 @@ export function named(name: string): { fieldSelector: string } {
 export function nodeSource(client: KubeClient): NodeSource {
   const pathOf = (name: string) => `${NODES}/${encodeURIComponent(name)}`;
   return {
-    list: async (signal) => (await client.list({ path: NODES, query: { limit: 2500 }, accept: MANY, map, signal })).items,
+    list: async (signal) =>
+      (await client.list({ path: NODES, query: { limit: 2500 }, accept: MANY, map, signal })).items,
     get: (name) => client.request({ method: "GET", path: pathOf(name), accept: ONE }).then(map, ifNotFound),
     watch: (sink, signal, name) =>
-      watchList(client, { path: NODES, map, signal, ...(name !== undefined && { query: named(name), accept: MANY }) }, sink),
-    watchHeartbeats: (sink, signal) => watchList(client, { path: leasesPath("kube-node-lease"), map: heartbeatOf, signal }, sink),
+      watchList(
+        client,
+        { path: NODES, map, signal, ...(name !== undefined && { query: named(name), accept: MANY }) },
+        sink,
+      ),
+    watchHeartbeats: (sink, signal) =>
+      watchList(client, { path: leasesPath("kube-node-lease"), map: heartbeatOf, signal }, sink),
     async assign(name, follows) {
       const body = { metadata: { annotations: { [GROUP_KEY]: follows ?? null } } };
       await client.request({ method: "PATCH", path: pathOf(name), body, accept: ONE });

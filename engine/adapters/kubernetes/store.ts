@@ -8,7 +8,8 @@ import { decodeLease, encodeLease, leasesPath, RECORD_LABEL, reportName, type Le
 import { ifNotFound, named, nodeSource } from "./nodes.js";
 import { watchList } from "./watch.js";
 
-const collection = (namespace: string | undefined) => `/api/v1/${namespace === undefined ? "" : `namespaces/${namespace}/`}configmaps`;
+const collection = (namespace: string | undefined) =>
+  `/api/v1/${namespace === undefined ? "" : `namespaces/${namespace}/`}configmaps`;
 const pathOf = ({ namespace, name }: Ref) => `${collection(namespace)}/${name}`;
 /** Items of a list come without their kind. */
 const typed = (item: ConfigMap): ConfigMap => ({ ...item, apiVersion: "v1", kind: "ConfigMap" });
@@ -43,7 +44,9 @@ export class KubernetesStore implements Store {
   }
 
   async list(namespace: string | undefined, label?: string): Promise<ConfigMap[]> {
-    return (await this.client.list({ path: collection(namespace), query: { labelSelector: label, limit: 50 }, map: typed })).items;
+    return (
+      await this.client.list({ path: collection(namespace), query: { labelSelector: label, limit: 50 }, map: typed })
+    ).items;
   }
 
   create(body: ConfigMap): Promise<ConfigMap> {
@@ -63,11 +66,19 @@ export class KubernetesStore implements Store {
 
   watch(ref: Ref, sink: Sink<ConfigMap>, signal: AbortSignal): Promise<void> {
     // RBAC's resourceNames covers a list or a watch only when it has this selector.
-    return watchList(this.client, { ...this.options, path: collection(ref.namespace), query: named(ref.name), map: typed, signal }, sink);
+    return watchList(
+      this.client,
+      { ...this.options, path: collection(ref.namespace), query: named(ref.name), map: typed, signal },
+      sink,
+    );
   }
 
   watchAll(namespace: string | undefined, label: string, sink: Sink<ConfigMap>, signal: AbortSignal): Promise<void> {
-    return watchList(this.client, { ...this.options, path: collection(namespace), query: { labelSelector: label }, map: typed, signal }, sink);
+    return watchList(
+      this.client,
+      { ...this.options, path: collection(namespace), query: { labelSelector: label }, map: typed, signal },
+      sink,
+    );
   }
 
   async report(ref: Ref, node: string): Promise<HeardReport | undefined> {
@@ -78,26 +89,39 @@ export class KubernetesStore implements Store {
   async reports(ref: Ref, signal?: AbortSignal): Promise<HeardReport[]> {
     const { path, query } = reportsOf(ref);
     const map = (lease: Lease) => decodeLease(ref, lease);
-    return (await this.client.list({ path, query: { ...query, limit: 2500 }, map, signal })).items.filter((report) => report !== undefined);
+    return (await this.client.list({ path, query: { ...query, limit: 2500 }, map, signal })).items.filter(
+      (report) => report !== undefined,
+    );
   }
 
   watchReports(ref: Ref, sink: Sink<HeardReport>, signal: AbortSignal): Promise<void> {
     const map = (lease: Lease) => decodeLease(ref, lease);
     // A report that turns illegible is passed over, so the one before it ages and its node falls silent.
-    return watchList(this.client, { ...this.options, ...reportsOf(ref), map, signal }, {
-      replace: (reports) => sink.replace(reports.filter((report) => report !== undefined)),
-      put: (report) => report && sink.put(report),
-      remove: (report) => report && sink.remove(report),
-      trouble: (error) => sink.trouble(error),
-    });
+    return watchList(
+      this.client,
+      { ...this.options, ...reportsOf(ref), map, signal },
+      {
+        replace: (reports) => sink.replace(reports.filter((report) => report !== undefined)),
+        put: (report) => report && sink.put(report),
+        remove: (report) => report && sink.remove(report),
+        trouble: (error) => sink.trouble(error),
+      },
+    );
   }
 
   /** One server-side apply, which needs no read first and creates the Lease if need be. */
   async putReport(ref: Ref, report: Report, signal?: AbortSignal): Promise<void> {
     if (this.owner?.node !== report.node || this.now() - this.owner.atMs > OWNER_RECHECK_MS) {
       // An agent that may not read its Node still reports; its Lease just outlives the Node.
-      const uid = await this.nodes.get(report.node).then((node) => node?.uid, () => undefined);
-      this.owner = { node: report.node, uid: uid ?? (this.owner?.node === report.node ? this.owner.uid : undefined), atMs: this.now() };
+      const uid = await this.nodes.get(report.node).then(
+        (node) => node?.uid,
+        () => undefined,
+      );
+      this.owner = {
+        node: report.node,
+        uid: uid ?? (this.owner?.node === report.node ? this.owner.uid : undefined),
+        atMs: this.now(),
+      };
     }
     const { owner } = this;
     const body = encodeLease(ref, report, owner.uid, this.now());

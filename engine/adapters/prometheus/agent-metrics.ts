@@ -3,7 +3,10 @@ import type { Agent, AgentEvent } from "../../agent/agent.js";
 import { formatRef } from "../../rollout/record.js";
 
 /** A driver reads `hashroll_agent_info` in place of reports, so its labels are a report's fields, less the free text. */
-export function agentMetrics(latest: () => Agent["latest"]): { registry: Registry; count: (event: AgentEvent) => void } {
+export function agentMetrics(latest: () => Agent["latest"]): {
+  registry: Registry;
+  count: (event: AgentEvent) => void;
+} {
   const registry = new Registry();
   new Gauge({
     name: "hashroll_agent_info",
@@ -17,7 +20,10 @@ export function agentMetrics(latest: () => Agent["latest"]): { registry: Registr
       if (!current) return;
       const { node, state, side = "", attempt = "", revision = "", reason = "", drift, version } = current.report;
       const drifted = String(drift !== undefined);
-      this.set({ record: formatRef(current.ref), agent_node: node, state, side, attempt, revision, reason, drifted, version }, 1);
+      this.set(
+        { record: formatRef(current.ref), agent_node: node, state, side, attempt, revision, reason, drifted, version },
+        1,
+      );
     },
   });
   const events = new Counter({

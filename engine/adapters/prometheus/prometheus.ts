@@ -13,7 +13,10 @@ const ReplySchema = v.variant("status", [
     status: v.literal("success"),
     data: v.variant("resultType", [
       v.object({ resultType: v.literal("scalar"), result: Point }),
-      v.object({ resultType: v.literal("vector"), result: v.array(v.object({ metric: v.record(v.string(), v.string()), value: Point })) }),
+      v.object({
+        resultType: v.literal("vector"),
+        result: v.array(v.object({ metric: v.record(v.string(), v.string()), value: Point })),
+      }),
     ]),
   }),
 ]);
@@ -33,13 +36,23 @@ export function prometheus(address: string, { tokenFile }: { tokenFile?: string 
         "content-type": "application/x-www-form-urlencoded",
         ...(tokenFile !== undefined && { authorization: `Bearer ${(await token(tokenFile)).trim()}` }),
       };
-      const { status, text } = await httpRequest(url, { body: form.toString(), headers, timeoutMs: 15_000, maxBytes: 64 * 2 ** 20, signal });
+      const { status, text } = await httpRequest(url, {
+        body: form.toString(),
+        headers,
+        timeoutMs: 15_000,
+        maxBytes: 64 * 2 ** 20,
+        signal,
+      });
       const reply = readJson(ReplySchema, text);
       if (reply.problem !== undefined) {
-        const why = status === 200 ? `with neither an instant vector nor a scalar (${reply.problem})` : `${status}: ${clip(text.trim(), 200)}`;
+        const why =
+          status === 200
+            ? `with neither an instant vector nor a scalar (${reply.problem})`
+            : `${status}: ${clip(text.trim(), 200)}`;
         throw unavailable("prometheus", `Prometheus answered ${why}`);
       }
-      if (reply.value.status === "error") throw unavailable("prometheus", `Prometheus refused the query: ${clip(reply.value.error, 300)}`);
+      if (reply.value.status === "error")
+        throw unavailable("prometheus", `Prometheus refused the query: ${clip(reply.value.error, 300)}`);
       const { data } = reply.value;
       if (data.resultType === "scalar") return [{ labels: {}, value: numberOf(data.result) }];
       return data.result.map(({ metric, value }) => ({ labels: metric, value: numberOf(value) }));

@@ -16,12 +16,15 @@ const MAX_READS = 20;
 const TEXT_KEYS = ["percent", "rollout.json"];
 
 async function readKeys(directory: string): Promise<Contents | undefined> {
-  const names = (await readdir(directory).catch(ifMissing([]))).filter((name) => TEXT_KEYS.includes(name) || /^(old|new)\./.test(name));
+  const names = (await readdir(directory).catch(ifMissing([]))).filter(
+    (name) => TEXT_KEYS.includes(name) || /^(old|new)\./.test(name),
+  );
   const contents = { data: {} as Record<string, string>, binaryData: {} as Record<string, string> };
   let size = 0;
   for (const name of names) {
     const stats = await stat(join(directory, name));
-    if (!stats.isFile() || (size += stats.size) > LIMITS.documentBytes) throw new Error(`${name} is not a key of a ConfigMap`);
+    if (!stats.isFile() || (size += stats.size) > LIMITS.documentBytes)
+      throw new Error(`${name} is not a key of a ConfigMap`);
     const bytes = await readFile(join(directory, name));
     if (TEXT_KEYS.includes(name)) contents.data[name] = bytes.toString();
     else contents.binaryData[name] = bytes.toString("base64");
@@ -37,7 +40,8 @@ export async function readVolume(mount: string): Promise<Contents | undefined> {
     try {
       const version = await link();
       const contents = await readKeys(version === undefined ? mount : resolve(mount, version));
-      if (version === (await link()) && (version !== undefined || isDeepStrictEqual(contents, await readKeys(mount)))) return contents;
+      if (version === (await link()) && (version !== undefined || isDeepStrictEqual(contents, await readKeys(mount))))
+        return contents;
     } catch (error) {
       problem = messageOf(error);
       if (!hasCode(error, "ENOENT")) break;

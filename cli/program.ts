@@ -1,0 +1,41 @@
+import { Command } from "commander";
+import { EXIT_CODES } from "../engine/errors.js";
+import { VERSION } from "../engine/version.js";
+import { CATALOG } from "./catalog/index.js";
+import { GLOBAL } from "./catalog/options.js";
+import { inert } from "./render/lines.js";
+
+const EXIT_CODE_HELP = `
+Exit codes:
+  0 done   1 could not reach or finish   2 bad usage or input
+  3 refused, paused or holding   4 the candidate failed and was rolled back
+
+Try it with no cluster: rollout demo`;
+
+export function buildProgram(): Command {
+  const program = new Command("rollout")
+    .description("Staged config rollouts for Kubernetes node fleets.")
+    .version(VERSION)
+    .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name() })
+    .configureOutput({ outputError: (text, write) => write(text.split("\n").map(inert).join("\n")) })
+    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT_CODES.input))
+    .showHelpAfterError("next: rollout --help")
+    .addHelpText("after", EXIT_CODE_HELP);
+  for (const option of GLOBAL) program.addOption(option);
+
+  for (const [heading, verbs] of Object.entries(CATALOG)) {
+    for (const { usage, summary, details, options, examples, load } of verbs) {
+      const command = program.command(usage).helpGroup(`${heading}:`).summary(summary);
+      for (const option of options) command.addOption(option);
+      command
+        .description(`${summary.charAt(0).toUpperCase()}${summary.slice(1)}. ${details ?? ""}`.trim())
+        .showHelpAfterError(`next: rollout ${command.name()} --help`)
+        .addHelpText("after", `\nExamples:\n${examples.map((example) => `  ${example}`).join("\n")}`)
+        .action(async () => {
+          const [{ invoke }, verb] = await Promise.all([import("./invocation.js"), load()]);
+          process.exitCode = await invoke(command, verb.default);
+        });
+    }
+  }
+  return program;
+}

@@ -1,0 +1,53 @@
+import { plural } from "../../engine/codec/text.js";
+import type { FullPlan, Plan } from "../../engine/operations/plan.js";
+import { formatDuration } from "../../engine/rollout/duration.js";
+import { renderDiff } from "./diff.js";
+import { bold, count, dim, table, type Line } from "./lines.js";
+import { warning } from "./terminal.js";
+
+const ZONES_SHOWN = 4;
+const DIFF_LINES_SHOWN = 60;
+
+export function renderPlan({ from, to, changing, total, warnings }: Plan): Line[] {
+  const head = `From ${from}% to ${to}%, ${count(changing.length)} of ${plural(total, "node")} would move to the ${to < from ? "old" : "new"} side.`;
+  return [head, ...changing.map((name) => `  ${name}`), ...warnings.map(warning)];
+}
+
+export function renderFullPlan({ stages, canaries, total, expectedMs, diff, warnings }: FullPlan): Line[] {
+  const zones = [...new Set(stages.flatMap((stage) => Object.keys(stage.zones)))].sort();
+  const shown = zones.slice(0, ZONES_SHOWN);
+  const hasControlPlane = stages.some(({ controlPlane }) => controlPlane > 0);
+  const head = ["Stage", "Total", "Adds", ...shown, ...(hasControlPlane ? ["Control plane"] : []), "Bake", ""];
+  const rows = stages.map((stage) => [
+    stage.stage,
+    count(stage.nodes ?? 0),
+    count(stage.adds),
+    ...shown.map((zone) => count(Object.hasOwn(stage.zones, zone) ? (stage.zones[zone] ?? 0) : 0)),
+    ...(hasControlPlane ? [count(stage.controlPlane)] : []),
+    formatDuration(stage.bakeMs),
+    dim(
+      [
+        stage.state === "ahead" ? "" : stage.state,
+        stage.stage === `${stage.percent}%` ? "" : `at ${stage.percent}%`,
+        stage.approve ? "needs approval" : "",
+      ]
+        .filter(Boolean)
+        .join(", "),
+    ),
+  ]);
+  const patch = renderDiff(diff);
+  const unnamed = (stages[0]?.adds ?? 0) - canaries.length;
+  return [
+    ...table([head.map(bold), ...rows], { right: head.slice(1, -1).map((_, index) => index + 1) }),
+    ...(zones.length > shown.length ? [[dim(`${plural(zones.length - shown.length, "more zone")} in --json`)]] : []),
+    "",
+    `${plural(total, "node")}, in about ${formatDuration(expectedMs)}${stages.some(({ approve }) => approve) ? " plus approvals" : ""}.`,
+    `First canaries: ${canaries.join(", ") || "none"}${unnamed > 0 ? ` and ${count(unnamed)} more` : ""}`,
+    "",
+    ...patch.slice(0, DIFF_LINES_SHOWN),
+    ...(patch.length > DIFF_LINES_SHOWN
+      ? [[dim(`${plural(patch.length - DIFF_LINES_SHOWN, "more line")}: rollout diff`)]]
+      : []),
+    ...warnings.map(warning),
+  ];
+}

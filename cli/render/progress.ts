@@ -1,0 +1,40 @@
+import type { DriveOptions } from "../../engine/driver/drive.js";
+import type { Status } from "../../engine/status/status.js";
+import type { Invocation } from "../invocation.js";
+import { count } from "./lines.js";
+import { renderStatus } from "./status.js";
+import { warning } from "./terminal.js";
+
+/** In a log, the same activity with other figures is repeated no more often than this. */
+const REPEAT_MS = 10_000;
+
+export function progressLine({ at, percent, phase, nodes, actual, driver }: Status): string {
+  const running = nodes && actual ? `${count(actual.runningNew)}/${count(nodes.total)} on new  ` : "";
+  return `${at.slice(11, 19)}  ${`${percent}%`.padEnd(8)}  ${running}${driver?.activity ?? phase}`;
+}
+
+/** A live status on a terminal, and plain lines when piped. With --json they go to standard error. */
+export function showProgress(
+  call: Pick<Invocation, "flags" | "out" | "err">,
+): Pick<DriveOptions, "onStatus" | "onTrouble"> {
+  const terminal = call.flags.json ? call.err : call.out;
+  let last = { kind: "", line: "", atMs: 0, trouble: "" };
+  return {
+    onStatus(status) {
+      if (terminal.live) return terminal.draw(renderStatus(status));
+      const line = progressLine(status).slice(8);
+      const stage = status.stages.find(({ state }) => state === "current")?.percent;
+      const kind = `${stage ?? 0} ${/[A-Za-z]{4,}/.exec(status.driver?.activity.replace(/\bnodes?\b/, "") ?? status.phase)?.[0] ?? ""}`;
+      const atMs = Date.parse(status.at);
+      if (!status.driver || (kind === last.kind && (line === last.line || atMs - last.atMs < REPEAT_MS))) return;
+      last = { kind, line, atMs, trouble: "" };
+      terminal.print([progressLine(status)]);
+    },
+    onTrouble(message) {
+      if (message === last.trouble) return;
+      last.trouble = message;
+      terminal.erase();
+      call.err.print([warning(message)]);
+    },
+  };
+}

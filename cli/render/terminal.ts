@@ -1,0 +1,58 @@
+import { clearScreenDown, moveCursor } from "node:readline";
+import { ACTIVE, dim, escapeCode, format, wrap, yellow, type Line } from "./lines.js";
+
+const PAGE_WIDTH = 80;
+const WIDEST = 110;
+
+/** One output stream. Colour and redrawing are for a terminal alone, and NO_COLOR turns colour off. */
+export class Terminal {
+  readonly live: boolean;
+  private readonly colour: boolean;
+  private drawn = 0;
+
+  constructor(private readonly stream: NodeJS.WriteStream) {
+    this.live = (stream.isTTY as boolean | undefined) === true && process.env.TERM !== "dumb";
+    this.colour = this.live && !process.env.NO_COLOR;
+  }
+
+  get width(): number {
+    return this.live && this.stream.columns > 0 ? Math.max(20, Math.min(this.stream.columns, WIDEST)) : PAGE_WIDTH;
+  }
+
+  /** As they are, however long: for messages, logs and data that a program may search. */
+  print(lines: readonly Line[]): void {
+    this.erase();
+    if (lines.length > 0) this.stream.write(`${lines.map((line) => format(line, this.colour)).join("\n")}\n`);
+  }
+
+  /** Wrapped to the page. */
+  page(lines: readonly Line[]): void {
+    this.print(lines.flatMap((line) => wrap(line, this.width)));
+  }
+
+  /** A page that the next output takes the place of. */
+  draw(lines: readonly Line[]): void {
+    const rows = lines.flatMap((line) => wrap(line, this.width)).slice(0, Math.max((this.stream.rows || 24) - 1, 1));
+    this.stream.cork();
+    this.print(rows);
+    this.stream.uncork();
+    this.drawn = rows.length;
+  }
+
+  erase(): void {
+    if (this.drawn === 0) return;
+    moveCursor(this.stream, 0, -this.drawn);
+    this.stream.write("\r");
+    clearScreenDown(this.stream);
+    this.drawn = 0;
+  }
+
+  json(value: unknown, { compact = false } = {}): void {
+    const text = JSON.stringify(value, undefined, compact ? undefined : 2);
+    this.erase();
+    this.stream.write(`${text.replace(ACTIVE, (char) => (char === "\n" ? char : escapeCode(char)))}\n`);
+  }
+}
+
+export const warning = (text: string): Line => [yellow("warning: "), text];
+export const nextStep = (text: string): Line => [dim("next: "), text];

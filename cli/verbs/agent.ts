@@ -1,0 +1,33 @@
+import { parseAgentSettings } from "../../engine/adapters/host/agent-settings.js";
+import { readInputFile } from "../../engine/adapters/host/input-file.js";
+import { runAgent, type AgentOptions } from "../../engine/adapters/node-agent.js";
+import type { AgentEvent } from "../../engine/agent/agent.js";
+import { EXIT_CODES } from "../../engine/errors.js";
+import { LIMITS } from "../../engine/limits.js";
+import type { Invocation } from "../invocation.js";
+import { dim, yellow } from "../render/lines.js";
+
+export default async function (call: Invocation<AgentOptions & { config?: string }>) {
+  const { flags, out, err } = call;
+  const local =
+    flags.config === undefined
+      ? {}
+      : parseAgentSettings(await readInputFile(flags.config, LIMITS.documentBytes), flags.config);
+  const single = flags.once ?? flags.boot;
+  // A single pass keeps standard output for its result.
+  const log = single ? err : out;
+  const onEvent = (event: AgentEvent) => {
+    const time = new Date().toISOString();
+    if (flags.json) log.json({ time, ...event }, { compact: true });
+    else log.print([[dim(`${time} `), event.level === "warn" ? yellow(event.message) : event.message]]);
+  };
+  const result = await runAgent({ ...local, ...flags, onEvent, signal: call.signal });
+  if (!result) return 0;
+  call.show(result, ({ node, outcome, side }) => [
+    `${node}: ${outcome === "on-side" ? `on the ${side ?? "old"} side` : outcome}`,
+  ]);
+  if (result.reason === "unreachable" && result.outcome === "holding") return EXIT_CODES.unavailable;
+  return { "on-side": 0, unfinished: EXIT_CODES.unavailable, holding: EXIT_CODES.refused, reverted: EXIT_CODES.failed }[
+    result.outcome
+  ];
+}

@@ -1,0 +1,79 @@
+import { scoped } from "../clock.js";
+import type { ConfigMap } from "../codec/configmap.js";
+import { decodeLedger, ledgerRef } from "../codec/ledger.js";
+import { Lookout, type NodeWatch } from "../driver/lookout.js";
+import { HashrollError, messageOf } from "../errors.js";
+import { attemptId, type RolloutRecord } from "../rollout/record.js";
+import { statusOf, type Status } from "../status/status.js";
+import type { Survey } from "../status/survey.js";
+import { Live } from "../storage/live.js";
+import { load, requireRecord, type Target } from "../storage/target.js";
+
+export interface Watched {
+  readonly status: Status;
+  readonly record: RolloutRecord;
+  readonly survey: Survey | undefined;
+  /** Why this may be out of date; undefined while every watch is current. */
+  readonly stale: string | undefined;
+}
+
+export interface WatchOptions {
+  readonly signal: AbortSignal;
+  readonly nodeWatch?: NodeWatch | undefined;
+}
+
+const TICK_MS = 1000;
+
+/** Calls `see` on each change and every second, until the signal aborts. Rejects only if the record cannot be read at first. */
+export async function watchRecord(
+  target: Target,
+  options: WatchOptions,
+  see: (watched: Watched) => void,
+): Promise<void> {
+  const { store, ref, clock } = target;
+  let loaded = await load(target);
+  await scoped(options.signal, async (signal) => {
+    const lookout = new Lookout(target, options.nodeWatch);
+    const [records, ledgers] = [
+      new Live<ConfigMap>(() => "", lookout.bell.ring),
+      new Live<ConfigMap>(() => "", lookout.bell.ring),
+    ];
+    void Promise.all([
+      lookout.watch(signal),
+      store.watch(ref, records, signal),
+      store.watch(ledgerRef(ref), ledgers, signal),
+    ]);
+
+    for (let everCurrent = false; !signal.aborted; await lookout.bell.wait(clock, TICK_MS, signal)) {
+      const { behind } = lookout;
+      let problem = records.error ?? behind?.error;
+      try {
+        const latest = records.items.get("");
+        if (records.synced && latest !== loaded.configMap) loaded = requireRecord(target, latest);
+      } catch (error) {
+        if (!(error instanceof HashrollError)) throw error;
+        problem = error;
+      }
+      everCurrent ||= !behind;
+      if (!everCurrent && problem === undefined) continue;
+
+      const { record } = loaded;
+      const survey = everCurrent ? lookout.survey(record) : undefined;
+      const stale = problem === undefined ? undefined : messageOf(problem);
+      const ledger = decodeLedger(ledgers.items.get(""), attemptId(record));
+      const warnings = stale === undefined ? [] : [`This may be out of date: ${stale}`];
+      see({
+        status: statusOf({ location: store.location, ref, record, survey, ledger, nowMs: store.now(), warnings }),
+        record,
+        survey,
+        stale,
+      });
+      await clock.sleep(100 + (survey?.standings.length ?? 0) / 50, signal);
+    }
+  });
+}
+
+/** `status`, kept up to date by watches. */
+export function watchStatus(target: Target, signal: AbortSignal, see: (status: Status) => void): Promise<void> {
+  return watchRecord(target, { signal }, ({ status }) => see(status));
+}
