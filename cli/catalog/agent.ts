@@ -1,7 +1,7 @@
 import { flag } from "./options.js";
 import type { Verb } from "./verb.js";
 
-export const AGENT: Verb = {
+const AGENT: Verb = {
   usage: "agent",
   summary: "keep one node on its side",
   details:
@@ -38,3 +38,5 @@ export const AGENT: Verb = {
   ],
   load: () => import("../verbs/agent.js"),
 };
+
+export const ON_NODES: readonly Verb[] = [AGENT];

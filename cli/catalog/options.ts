@@ -30,8 +30,6 @@ export const SCOPE = [
   flag("--group", "count only the Nodes that point to this record; stays in the record"),
 ];
 
-export const CHECKS = [flag("--schema <file>", "refuse files that break this JSON Schema")];
-
 export const STRATEGY = [
   flag("--strategy <file>", "a strategy in YAML; the flags below override it"),
   flag("--stages <list>", "percentages or counts (default: 1,5,25,50,100)"),

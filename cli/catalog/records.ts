@@ -1,4 +1,5 @@
-import { CHECKS, flag, FLEET, GATES, PROMETHEUS, SCOPE, STRATEGY, WRITE } from "./options.js";
+import { flag, FLEET, GATES, PROMETHEUS, SCOPE, STRATEGY, WRITE } from "./options.js";
+import { CHECKS } from "./checks.js";
 import type { Verb } from "./verb.js";
 
 const CANDIDATE = [

@@ -82,7 +82,9 @@ export function groupSource(store: Store, nodes: NodeSource, name: string): Sour
           else void recordSource(store, pointer).watch(watcher, following.stop.signal);
         };
         // Once a record is being followed, its own watch says whether the server can be reached.
-        const trouble = (error: unknown) => void (following ?? watcher.trouble(error));
+        const trouble = (error: unknown) => {
+          if (!following) watcher.trouble(error);
+        };
         await nodes.watch(single(seeNode, trouble), signal, name);
       }),
   };

@@ -24,7 +24,13 @@ const NodeObject = v.object({
     annotations: v.nullish(v.object({ [GROUP_KEY]: v.optional(v.string()) })),
   }),
   spec: v.nullish(v.object({ taints: v.nullish(v.array(v.object({ key: v.nullish(v.string()) }))) })),
-  status: v.nullish(v.object({ conditions: v.nullish(v.array(v.object({ type: v.string(), status: v.unknown() }))) })),
+  status: v.nullish(
+    v.object({
+      conditions: v.nullish(
+        v.array(v.object({ type: v.string(), status: v.unknown(), lastTransitionTime: v.optional(v.unknown()) })),
+      ),
+    }),
+  ),
 });
 
 /** The little that matters of a v1 Node, or of its PartialObjectMetadata, which says nothing of Ready or of taints. */
@@ -39,12 +45,14 @@ export function nodeFromObject(object: unknown, where = "An object"): FleetNode 
     throw badInput("bad-fleet", `${where} is a ${quote(kind)}, not a Node.`, { next: "Use `kubectl get nodes`." });
   }
   const ready = status?.conditions?.find(({ type }) => type === "Ready");
+  const since = ready?.lastTransitionTime;
   return {
     name: normalizeName(metadata.name),
     labels: metadata.labels ?? {},
     follows: metadata.annotations?.[GROUP_KEY],
     uid: metadata.uid ?? undefined,
     ready: ready && (ready.status === "True" || ready.status === true),
+    readySinceMs: typeof since === "string" ? Date.parse(since) || undefined : undefined,
     leaving:
       Boolean(metadata.deletionTimestamp) || (spec?.taints ?? []).some(({ key }) => REMOVAL_TAINTS.has(key ?? "")),
   };

@@ -40,7 +40,7 @@ export async function replaceLocked(
   path: string,
   content: Uint8Array | undefined,
   access: Access,
-  check: () => Promise<void>,
+  check: () => Promise<unknown>,
 ): Promise<boolean> {
   const id = randomUUID();
   const [prepared, lock] = [

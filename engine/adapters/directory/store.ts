@@ -174,7 +174,7 @@ export class DirectoryStore implements Store {
       return file?.access;
     };
     const access = (await check()) ?? { mode: 0o644 };
-    if (!(await replaceLocked(path, content, access, async () => void (await check())))) throw conflict();
+    if (!(await replaceLocked(path, content, access, check))) throw conflict();
   }
 
   private readonly explain = (error: unknown): HashrollError =>

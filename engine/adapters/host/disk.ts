@@ -44,5 +44,7 @@ export const hostDisk: Disk = {
   rename,
   remove: (path) => rm(path, { force: true, recursive: true }),
   list: (directory) => readdir(directory).catch(ifMissing([])),
-  makeDirectory: async (path, mode) => void (await mkdir(path, { recursive: true, mode })),
+  makeDirectory: async (path, mode) => {
+    await mkdir(path, { recursive: true, mode });
+  },
 };
