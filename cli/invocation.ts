@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { connect, type ConnectOptions } from "../engine/adapters/connect.js";
-import { EXIT_CODES, HashrollError, messageOf, unavailable } from "../engine/errors.js";
+import { EXIT_CODES, HashrollError, messageOf, unavailable, type ErrorKind } from "../engine/errors.js";
 import type { Target } from "../engine/storage/target.js";
+import { fractionNotes } from "./input/fractions.js";
 import { dim, red, type Line } from "./render/lines.js";
 import { nextStep, Terminal } from "./render/terminal.js";
 
@@ -86,19 +87,27 @@ export class Invocation<Flags = object> {
   }
 }
 
+/** For an error that names no way out of its own. */
+function usualNext(kind: ErrorKind, verb: string): string {
+  if (kind === "input") return `rollout ${verb} --help`;
+  return kind === "unavailable" ? "Put that right, then run this command again." : "rollout status";
+}
+
 /** Runs a verb, and turns whatever it throws into one message and an exit code. */
 export async function invoke(command: Command, run: Run<never>): Promise<number> {
   const call = new Invocation(command);
   try {
+    call.err.print(fractionNotes(command.opts()));
     return (await run(call as Invocation<never>)) ?? 0;
   } catch (thrown) {
     const unexpected = () =>
       unavailable("unexpected", messageOf(thrown), { next: "For a stack trace, run it again with ROLLOUT_DEBUG=1." });
-    const { kind, code, message, next } = thrown instanceof HashrollError ? thrown : unexpected();
+    const error = thrown instanceof HashrollError ? thrown : unexpected();
+    const { kind, code, message, next = usualNext(kind, command.name()) } = error;
     call.out.erase();
     if (process.env.ROLLOUT_DEBUG) console.error(thrown);
-    if (call.flags.json) call.out.json({ error: { kind, code, message, next: next ?? null } });
-    call.err.print([[red("error: "), message], ...(next === undefined ? [] : [call.suggest(next)])]);
+    if (call.flags.json) call.out.json({ error: { kind, code, message, next } });
+    call.err.print([[red("error: "), message], call.suggest(next)]);
     return EXIT_CODES[kind];
   } finally {
     call.close();

@@ -19,6 +19,8 @@ export function buildProgram(): Command {
     .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name() })
     .configureOutput({ outputError: (text, write) => write(text.split("\n").map(inert).join("\n")) })
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT_CODES.input))
+    .commandsGroup("Help:")
+    .helpCommand("help [command]", "show the flags and examples of a command")
     .showHelpAfterError("next: rollout --help")
     .addHelpText("after", EXIT_CODE_HELP);
   for (const option of GLOBAL) program.addOption(option);

@@ -9,7 +9,8 @@ export { VERSION } from "./version.js";
 // Writing a record.
 export type { WriteOptions, Written } from "./operations/change.js";
 export { init, type InitOptions } from "./operations/init.js";
-export { start, undo, type StartOptions, type UndoOptions } from "./operations/start.js";
+export { start, type StartOptions } from "./operations/start.js";
+export { undo, type UndoOptions } from "./operations/undo.js";
 export { advance, type AdvanceOptions } from "./operations/advance.js";
 export { rollback, type RollbackOptions } from "./operations/rollback.js";
 export { pause, promote, resume, retry } from "./operations/steer.js";

@@ -1,4 +1,4 @@
-import { undo } from "../../engine/operations/start.js";
+import { undo } from "../../engine/operations/undo.js";
 import { candidateOptions, type CandidateFlags } from "../input/candidate.js";
 import type { Invocation } from "../invocation.js";
 import { showWritten } from "../render/written.js";

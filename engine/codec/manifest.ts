@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { badInput } from "../errors.js";
 import type { ConfigMap } from "./configmap.js";
 import { describeIssue } from "./json.js";
-import { decodeText } from "./text.js";
+import { decodeText, quote } from "./text.js";
 import { parseYaml } from "./yaml.js";
 
 const Texts = v.optional(
@@ -24,6 +24,12 @@ const ManifestSchema = v.object({
 const OthersSchema = v.looseObject({ metadata: v.optional(v.looseObject({}), {}) });
 /** What a server adds, which would make `kubectl apply` of a saved copy conflict. */
 const SERVER_FIELDS = ["resourceVersion", "uid", "creationTimestamp", "managedFields", "generation"];
+
+/** As the API server reads it: padded, with line breaks ignored. */
+function isBase64(text: string): boolean {
+  const joined = text.replace(/[\r\n]/g, "");
+  return joined.length % 4 === 0 && /^[A-Za-z0-9+/]*={0,2}$/.test(joined);
+}
 
 /** A ConfigMap as someone may have typed it. `defaults` stand in for metadata that it leaves out. */
 export function parseManifest(bytes: Uint8Array, source: string, defaults: ConfigMap["metadata"]): ConfigMap {
@@ -52,6 +58,11 @@ export function parseManifest(bytes: Uint8Array, source: string, defaults: Confi
     );
 
   const { metadata, data, binaryData } = parsed.output;
+  for (const [key, value] of Object.entries(binaryData ?? {})) {
+    if (Object.hasOwn(data ?? {}, key))
+      throw badInput("bad-manifest", `${source} has the key ${quote(key)} in both data and binaryData.`);
+    if (!isBase64(value)) throw badInput("bad-manifest", `In ${source}, ${quote(key)} of binaryData is not base64.`);
+  }
   const kept = Object.fromEntries(Object.entries(others.metadata).filter(([key]) => !SERVER_FIELDS.includes(key)));
   return {
     ...others,

@@ -46,7 +46,12 @@ export const MetaSchema: v.GenericSchema<unknown, Meta> = v.looseObject({
   started: aside(Time),
   closed: aside(v.boolean()),
   // A phase that this release does not know must not be driven.
-  phase: v.fallback(v.optional(v.picklist(PHASES)), "paused"),
+  phase: v.exactOptional(
+    v.pipe(
+      v.unknown(),
+      v.transform((phase) => PHASES.find((known) => known === phase) ?? "paused"),
+    ),
+  ),
   reason: aside(v.looseObject({ code: v.string(), message: v.string() })),
   written: aside(Cutoff),
   selector: v.optional(v.string()),

@@ -1,160 +1,22 @@
-// start and undo: the verbs that set a candidate.
-import { blankConfigMap, type ConfigMap } from "../codec/configmap.js";
-import { decodeRecord, encodeRecord, requireRoom, requireSendable } from "../codec/record.js";
-import { encodeRevision, revisionName } from "../codec/revision.js";
-import type { StrategySpec } from "../codec/strategy.js";
-import { plural } from "../codec/text.js";
-import { drive, type DriveOptions } from "../driver/drive.js";
+import { type ConfigMap } from "../codec/configmap.js";
+import { drive } from "../driver/drive.js";
 import { retreatCutoff } from "../driver/retreat.js";
 import { badInput, messageOf, refused } from "../errors.js";
-import { chooseSalt } from "../fleet/salt.js";
-import { LIMITS } from "../limits.js";
-import { NO_FILES, revisionOf, shortRevision, totalBytes, type Files } from "../rollout/files.js";
-import { attemptId, emptyRecord, liveCutoff, sealIsBroken, type RolloutRecord } from "../rollout/record.js";
-import { formatPercent } from "../rollout/share.js";
-import { mergeStrategy, resolveStrategy, strategyOf } from "../rollout/strategy.js";
-import { beginAttempt, logged, requireSeals, resealOld, rollBack } from "../rollout/transitions.js";
-import { archive, filesOf, listArchived, prune } from "../storage/archive.js";
-import { fleetOf, surveyFrom, takeHeadcount, type Headcount } from "../storage/census.js";
+import { type Files } from "../rollout/files.js";
+import { attemptId, liveCutoff, sealIsBroken, type RolloutRecord } from "../rollout/record.js";
+import { describeStages, strategyOf } from "../rollout/strategy.js";
+import { rollBack } from "../rollout/transitions.js";
+import { archive, prune } from "../storage/archive.js";
+import { surveyFrom, takeHeadcount } from "../storage/census.js";
 import { commit } from "../storage/commit.js";
-import { load, stampOf, unusableRecord, type Loaded, type Target } from "../storage/target.js";
+import { type Target } from "../storage/target.js";
 import { departingSides, logsSameEvent, prepareWrite } from "../storage/write.js";
-import { change, requireExpected, revisionPrefix, written, type WriteOptions, type Written } from "./change.js";
-import { requireFiles, withScope, type ScopeOptions } from "./scope.js";
+import { change, written, type Written } from "./change.js";
+import { requireFiles } from "./scope.js";
 
-export interface StartOptions extends WriteOptions, ScopeOptions, Pick<DriveOptions, "signal" | "onStatus"> {
-  readonly salt?: number | undefined;
-  /** Laid over the record's standing strategy, for this candidate. */
-  readonly strategy?: StrategySpec | undefined;
-  /** Make `strategy` the standing one, in place of the last. */
-  readonly saveStrategy?: boolean | undefined;
-  /** Displace a candidate that is above 0%, or seal an edited record again. */
-  readonly replace?: boolean | undefined;
-  /** Displace it in one write, not in slices. */
-  readonly now?: boolean | undefined;
-  /** Allow a candidate that equals the old side, so that nodes which are holding rejoin. */
-  readonly reapply?: boolean | undefined;
-  /** Have the controller drive it. */
-  readonly auto?: boolean | undefined;
-  /** Keep both sides in ConfigMaps of their own. By default a record stays as it is. */
-  readonly byReference?: boolean | undefined;
-  /** Names what this came from, and makes starting the same thing twice in a row do nothing. */
-  readonly source?: string | undefined;
-}
+import { draft, foundation, type StartOptions } from "./draft.js";
 
-/** What `start` builds on: the record, a blank one if there is none, or with `replace` what is left of a broken one. */
-function foundation(target: Target, current: ConfigMap | undefined, replace: boolean): Loaded {
-  if (!current) return { configMap: blankConfigMap(target.ref, "record"), record: emptyRecord() };
-  const decoded = decodeRecord(current);
-  if (decoded.record) return { configMap: current, record: decoded.record };
-  const { "rollout.json": _, ...data } = current.data ?? {};
-  const salvaged = decodeRecord({ ...current, data: { ...data, percent: "0" } }).record;
-  if (!replace || decoded.unusable.code !== "broken" || !salvaged) throw unusableRecord(target.ref, decoded.unusable);
-  return { configMap: current, record: salvaged };
-}
-
-function saltFor(
-  target: Target,
-  record: RolloutRecord,
-  spec: StrategySpec,
-  count: Headcount,
-): { salt: number; warnings: string[] } {
-  const from = Math.floor(target.clock.random() * 2 ** 32);
-  const fleet = fleetOf(target, record.meta, count);
-  if (!fleet?.length) return { salt: from, warnings: [] };
-  const { stages, spread } = resolveStrategy(spec);
-  const { salt, unmet } = chooseSalt(
-    fleet,
-    stages.map(({ share }) => share),
-    spread,
-    from,
-  );
-  return { salt, warnings: unmet.map(({ message }) => message) };
-}
-
-function requireStorable(namespace: string, files: Files): void {
-  if (totalBytes(files) > LIMITS.recordBytes) {
-    const sizes = `${plural(totalBytes(files), "byte")}, and one side can hold ${plural(LIMITS.recordBytes, "byte")} (1 MiB)`;
-    throw badInput("too-large", `The files are too large: ${sizes}.`, { next: "Split them between records." });
-  }
-  requireSendable(encodeRevision(namespace, files), "Split them between records.");
-}
-
-interface Draft {
-  readonly loaded: Loaded;
-  readonly after: RolloutRecord;
-  /** The sides to store in ConfigMaps of their own before the record points to them. */
-  readonly outside: readonly (readonly ["old" | "new", Files])[];
-  readonly warnings: readonly string[];
-}
-
-async function draft(
-  target: Target,
-  loaded: Loaded,
-  files: Files,
-  options: StartOptions,
-  count: Headcount,
-  action: string,
-): Promise<Draft> {
-  const { record } = loaded;
-  const revision = revisionOf(files);
-  const unchanged = { loaded, after: record, outside: [], warnings: [] };
-  if (options.source !== undefined && options.source === record.meta.source) return unchanged;
-  requireExpected(record, options.expect);
-  if (!options.replace) requireSeals(record);
-  if (liveCutoff(record) > 0 && !options.replace) {
-    const at = formatPercent(record.cutoff);
-    const which =
-      revision === record.meta.new?.revision
-        ? "This candidate is already"
-        : `The candidate ${shortRevision(record.meta.new?.revision ?? "")} is`;
-    throw refused("in-progress", `${which} at ${at}.`, {
-      next: `rollout run to finish it, or rollout ${action} --replace to take its nodes back and begin anew`,
-    });
-  }
-  const base = withScope(resealOld(record), options);
-  const resealed = base.meta.old.revision !== record.meta.old.revision;
-  if (revision === base.meta.old.revision && !options.reapply) {
-    throw refused(
-      "no-change",
-      `These files are the same as the old side (${shortRevision(revision)}), so there is nothing to roll out.`,
-      {
-        next: `To stage them anyway, for nodes that are holding: rollout ${action} --reapply`,
-      },
-    );
-  }
-
-  const byReference = options.byReference ?? base.meta.old.ref !== undefined;
-  const oldIsStored = byReference && base.meta.old.ref !== undefined;
-  const old = oldIsStored ? undefined : await filesOf(target, base, "old");
-  const standing = options.saveStrategy ? mergeStrategy(undefined, options.strategy) : base.meta.standing;
-  const spec = mergeStrategy(standing, options.strategy);
-  const { salt, warnings } =
-    options.salt === undefined ? saltFor(target, base, spec, count) : { salt: options.salt, warnings: [] };
-  const refOf = (of: string) => (byReference ? revisionName(of) : undefined);
-  const changes = {
-    salt,
-    old: { ...base.meta.old, ref: oldIsStored ? base.meta.old.ref : refOf(base.meta.old.revision) },
-    new: { revision, ref: refOf(revision) },
-    standing,
-    strategy: Object.keys(spec).length > 0 ? spec : undefined,
-    auto: options.auto ? true : undefined,
-    source: options.source ?? base.meta.source,
-  };
-  const inline = byReference ? { old: NO_FILES, new: NO_FILES } : { old: old ?? NO_FILES, new: files };
-  const stamp = stampOf(target);
-  const after = logged({ ...beginAttempt(base, changes, stamp), files: inline }, stamp, action);
-  if (byReference) requireStorable(target.ref.namespace, files);
-  requireRoom(after, encodeRecord(after, loaded.configMap));
-
-  if (resealed)
-    warnings.push(
-      "The old side was sealed as edited. Nodes keep the files they have until this candidate selects them.",
-    );
-  if (files.size === 0) warnings.push("The candidate has no files: it removes every file that the old side manages.");
-  const outside = byReference ? [...(old ? [["old", old] as const] : []), ["new", files] as const] : [];
-  return { loaded, after, outside, warnings };
-}
+export type { StartOptions };
 
 /** Takes the present candidate off its nodes in slices. Does nothing where one write would be no faster a change. */
 async function drain(target: Target, record: RolloutRecord, options: StartOptions): Promise<void> {
@@ -174,7 +36,8 @@ async function drain(target: Target, record: RolloutRecord, options: StartOption
   });
 }
 
-async function stage(target: Target, files: Files, options: StartOptions, action: string): Promise<Written> {
+/** `action` names the verb in events and messages. */
+export async function stage(target: Target, files: Files, options: StartOptions, action: string): Promise<Written> {
   requireFiles(files);
   if (options.salt !== undefined && options.salt >>> 0 !== options.salt) {
     throw badInput("bad-salt", `${options.salt} is not a salt: give a whole number from 0 to 4294967295.`);
@@ -209,39 +72,12 @@ async function stage(target: Target, files: Files, options: StartOptions, action
       remarks.push(`Past revisions could not be pruned: ${messageOf(error)}`),
     );
   }
+  const notes = after === loaded.record ? [] : [describeStages(strategyOf(after))];
   const outcome = { before: after === loaded.record ? after : before, after };
-  return written(target, action, options, outcome, count, { warnings: [...remarks, ...warnings] });
+  return written(target, action, options, outcome, count, { notes, warnings: [...remarks, ...warnings] });
 }
 
 /** Sets the candidate at 0%, creating the record if there is none. */
 export function start(target: Target, files: Files, options: StartOptions = {}): Promise<Written> {
   return stage(target, files, options, "start");
-}
-
-export interface UndoOptions extends StartOptions {
-  /** The beginning of a revision that `history` lists. By default, the previous old side. */
-  readonly revision?: string | undefined;
-}
-
-/** Starts an earlier revision as a candidate. */
-export async function undo(target: Target, options: UndoOptions = {}): Promise<Written> {
-  const { record } = await load(target);
-  const wanted = options.revision === undefined ? record.meta.old.ancestors[0] : revisionPrefix(options.revision);
-  if (wanted === undefined) {
-    throw refused("nothing-to-undo", "No candidate has been promoted, so there is no earlier revision.", {
-      next: record.meta.new ? "rollout rollback" : "rollout history",
-    });
-  }
-  const known = new Map((await listArchived(target)).map(({ revision, files }) => [revision, files]));
-  for (const files of [record.files.old, record.files.new]) known.set(revisionOf(files), files);
-  const [match, another] = [...known].filter(([revision]) => revision.startsWith(wanted));
-  if (!match || another) {
-    const problem = match ? "More than one revision begins with" : "No stored revision begins with";
-    throw badInput(
-      "unknown-revision",
-      `${problem} ${shortRevision(wanted)}. The last ${LIMITS.keptRevisions} are kept.`,
-      { next: "rollout history" },
-    );
-  }
-  return stage(target, match[1], options, "undo");
 }

@@ -7,8 +7,8 @@ export const FULL = 1_000_000;
 /** A part of a fleet: a percentage, held as its cutoff, or a count of nodes. */
 export type Share = { readonly cutoff: number } | { readonly nodes: number };
 
-// A decimal comma before exactly three digits could be a thousands separator, so "1,000" does not match.
-const PERCENT = /^(\d*)(?:(?:\.|,(?!\d{3}(?!\d)))(\d+))?\s*%?$/;
+// A comma before exactly three digits could be a thousands separator, so "1,000" does not match, but "0,125" does.
+const PERCENT = /^(\d*)(?:(?:\.|(?<=^0?),|,(?!\d{3}(?!\d)))(\d+))?\s*%?$/;
 
 /** The cutoff of a percentage as people type it ("25", "25 %", "12,5%"), or undefined. Digits only: no float product. */
 export function readPercent(text: string): number | undefined {

@@ -56,7 +56,13 @@ function stagesOf(spec: StrategySpec, bakeMs: number): Stage[] {
           isFull(other) || ("nodes" in other.share === "nodes" in share && sizeOf(other.share) >= sizeOf(share)),
       );
     if (earlier)
-      throw invalid(`Stages must rise, but ${formatShare(share)} comes after ${formatShare(earlier.share)}.`);
+      throw badInput(
+        "bad-strategy",
+        `Stages must rise, but ${formatShare(share)} comes after ${formatShare(earlier.share)}.`,
+        {
+          next: "List them in rising order. Commas part them, so write a decimal with a point: 12.5%",
+        },
+      );
   });
   return stages.some(isFull) ? stages : [...stages, { share: { cutoff: FULL }, approve: false, bakeMs }];
 }
@@ -95,6 +101,11 @@ export function resolveStrategy(written: unknown, source = "The strategy"): Stra
 /** Throws on a key from a later release: a driver that skipped an unknown gate would pass what it should not. */
 export function strategyOf({ meta }: RolloutRecord): Strategy {
   return resolveStrategy(meta.strategy ?? meta.standing, "The record's strategy");
+}
+
+/** The stages as they were understood, for a person to check. */
+export function describeStages({ stages }: Strategy): string {
+  return `Stages: ${stages.map(({ share, approve }) => formatShare(share) + (approve ? " (needs approval)" : "")).join(", ")}.`;
 }
 
 /** `changes` over `base`, key by key, checked as a whole. */

@@ -4,7 +4,7 @@ import * as v from "valibot";
 import { nameDigest, type ConfigMap } from "../codec/configmap.js";
 import { readJson } from "../codec/json.js";
 import { decodeRevision, encodeRevision, revisionFiles, revisionName } from "../codec/revision.js";
-import { hasCode, refused, unavailable } from "../errors.js";
+import { hasCode, refused } from "../errors.js";
 import { LIMITS } from "../limits.js";
 import { revisionOf, shortRevision, type Files } from "../rollout/files.js";
 import type { Ref, RolloutRecord, Seal, SideName } from "../rollout/record.js";
@@ -72,12 +72,10 @@ export async function filesOf({ store, ref }: Target, record: RolloutRecord, sid
   if (seal?.ref === undefined) return record.files[side];
   const files = await fetchRevision(store, ref.namespace, seal);
   if (files) return files;
-  throw unavailable(
+  throw refused(
     "revision-missing",
-    `The ${side} side is revision ${shortRevision(seal.revision)}, and its ConfigMap ${seal.ref} is missing or altered.`,
-    {
-      next: "Store those files again: rollout start --reapply --by-reference PATH",
-    },
+    `Revision ${shortRevision(seal.revision)} is held by reference, and its ConfigMap ${seal.ref} is missing or altered.`,
+    { next: "Store those files again: rollout start --replace --reapply PATH" },
   );
 }
 

@@ -1,7 +1,7 @@
 import type { ConfigMap } from "../codec/configmap.js";
 import { decodeRecord, encodeRecord } from "../codec/record.js";
 import { sealIsBroken, type RolloutRecord } from "../rollout/record.js";
-import { archive, fetchRevision } from "./archive.js";
+import { archive, fetchRevision, filesOf } from "./archive.js";
 import { sameEvent, spillEvents } from "./journal.js";
 import type { Loaded, Target } from "./target.js";
 
@@ -24,6 +24,8 @@ export async function prepareWrite(
   next: RolloutRecord,
 ): Promise<ConfigMap> {
   if (configMap.metadata.resourceVersion === undefined) return encodeRecord(next, configMap);
+  // Promoting files that are gone would leave nodes that join later with nothing, and no way back.
+  if (next.meta.old.revision !== record.meta.old.revision) await filesOf(target, next, "old");
   for (const side of departingSides(record, next)) {
     // A side held by reference is stored already; claiming it again marks when it was last in use.
     const seal = record.meta[side];

@@ -1,0 +1,154 @@
+// Works out the record that a new candidate makes, or refuses it. Writes nothing.
+import { blankConfigMap, type ConfigMap } from "../codec/configmap.js";
+import { decodeRecord, encodeRecord, requireRoom, requireSendable } from "../codec/record.js";
+import { encodeRevision, revisionName } from "../codec/revision.js";
+import type { StrategySpec } from "../codec/strategy.js";
+import { plural } from "../codec/text.js";
+import { type DriveOptions } from "../driver/drive.js";
+import { badInput, refused } from "../errors.js";
+import { chooseSalt } from "../fleet/salt.js";
+import { LIMITS } from "../limits.js";
+import { NO_FILES, revisionOf, shortRevision, totalBytes, type Files } from "../rollout/files.js";
+import { emptyRecord, liveCutoff, type RolloutRecord } from "../rollout/record.js";
+import { formatPercent } from "../rollout/share.js";
+import { mergeStrategy, resolveStrategy } from "../rollout/strategy.js";
+import { beginAttempt, logged, requireSeals, resealOld } from "../rollout/transitions.js";
+import { filesOf } from "../storage/archive.js";
+import { fleetOf, type Headcount } from "../storage/census.js";
+import { stampOf, unusableRecord, type Loaded, type Target } from "../storage/target.js";
+import { requireExpected, type WriteOptions } from "./change.js";
+import { withScope, type ScopeOptions } from "./scope.js";
+
+export interface StartOptions extends WriteOptions, ScopeOptions, Pick<DriveOptions, "signal" | "onStatus"> {
+  readonly salt?: number | undefined;
+  /** Laid over the record's standing strategy, for this candidate. */
+  readonly strategy?: StrategySpec | undefined;
+  /** Make `strategy` the standing one, in place of the last. */
+  readonly saveStrategy?: boolean | undefined;
+  /** Displace a candidate that is above 0%, or seal an edited record again. */
+  readonly replace?: boolean | undefined;
+  /** Displace it in one write, not in slices. */
+  readonly now?: boolean | undefined;
+  /** Allow a candidate that equals the old side, so that nodes which are holding rejoin. */
+  readonly reapply?: boolean | undefined;
+  /** Have the controller drive it. */
+  readonly auto?: boolean | undefined;
+  /** Keep both sides in ConfigMaps of their own. By default a record stays as it is. */
+  readonly byReference?: boolean | undefined;
+  /** Names what this came from, and makes starting the same thing twice in a row do nothing. */
+  readonly source?: string | undefined;
+}
+
+/** What `start` builds on: the record, a blank one if there is none, or with `replace` what is left of a broken one. */
+export function foundation(target: Target, current: ConfigMap | undefined, replace: boolean): Loaded {
+  if (!current) return { configMap: blankConfigMap(target.ref, "record"), record: emptyRecord() };
+  const decoded = decodeRecord(current);
+  if (decoded.record) return { configMap: current, record: decoded.record };
+  const { "rollout.json": _, ...data } = current.data ?? {};
+  const salvaged = decodeRecord({ ...current, data: { ...data, percent: "0" } }).record;
+  if (!replace || decoded.unusable.code !== "broken" || !salvaged) throw unusableRecord(target.ref, decoded.unusable);
+  return { configMap: current, record: salvaged };
+}
+
+function saltFor(
+  target: Target,
+  record: RolloutRecord,
+  spec: StrategySpec,
+  count: Headcount,
+): { salt: number; warnings: string[] } {
+  const from = Math.floor(target.clock.random() * 2 ** 32);
+  const fleet = fleetOf(target, record.meta, count);
+  if (!fleet?.length) return { salt: from, warnings: [] };
+  const { stages, spread } = resolveStrategy(spec);
+  const { salt, unmet } = chooseSalt(
+    fleet,
+    stages.map(({ share }) => share),
+    spread,
+    from,
+  );
+  return { salt, warnings: unmet.map(({ message }) => message) };
+}
+
+function requireStorable(namespace: string, files: Files): void {
+  if (totalBytes(files) > LIMITS.recordBytes) {
+    const sizes = `${plural(totalBytes(files), "byte")}, and one side can hold ${plural(LIMITS.recordBytes, "byte")} (1 MiB)`;
+    throw badInput("too-large", `The files are too large: ${sizes}.`, { next: "Split them between records." });
+  }
+  requireSendable(encodeRevision(namespace, files), "Split them between records.");
+}
+
+interface Draft {
+  readonly loaded: Loaded;
+  readonly after: RolloutRecord;
+  /** The sides to store in ConfigMaps of their own before the record points to them. */
+  readonly outside: readonly (readonly ["old" | "new", Files])[];
+  readonly warnings: readonly string[];
+}
+
+export async function draft(
+  target: Target,
+  loaded: Loaded,
+  files: Files,
+  options: StartOptions,
+  count: Headcount,
+  action: string,
+): Promise<Draft> {
+  const { record } = loaded;
+  const revision = revisionOf(files);
+  const unchanged = { loaded, after: record, outside: [], warnings: [] };
+  if (options.source !== undefined && options.source === record.meta.source) return unchanged;
+  requireExpected(record, options.expect);
+  if (!options.replace) requireSeals(record);
+  if (liveCutoff(record) > 0 && !options.replace) {
+    const at = formatPercent(record.cutoff);
+    const which =
+      revision === record.meta.new?.revision
+        ? "This candidate is already"
+        : `The candidate ${shortRevision(record.meta.new?.revision ?? "")} is`;
+    throw refused("in-progress", `${which} at ${at}.`, {
+      next: `rollout run to finish it, or rollout ${action} --replace to take its nodes back and begin anew`,
+    });
+  }
+  const base = withScope(resealOld(record), options);
+  const resealed = base.meta.old.revision !== record.meta.old.revision;
+  if (revision === base.meta.old.revision && !options.reapply) {
+    throw refused(
+      "no-change",
+      `These files are the same as the old side (${shortRevision(revision)}), so there is nothing to roll out.`,
+      {
+        next: `To stage them anyway, for nodes that are holding: rollout ${action} --reapply`,
+      },
+    );
+  }
+
+  const byReference = options.byReference ?? base.meta.old.ref !== undefined;
+  const oldIsStored = byReference && base.meta.old.ref !== undefined;
+  const old = oldIsStored ? undefined : await filesOf(target, base, "old");
+  const standing = options.saveStrategy ? mergeStrategy(undefined, options.strategy) : base.meta.standing;
+  const spec = mergeStrategy(standing, options.strategy);
+  const { salt, warnings } =
+    options.salt === undefined ? saltFor(target, base, spec, count) : { salt: options.salt, warnings: [] };
+  const refOf = (of: string) => (byReference ? revisionName(of) : undefined);
+  const changes = {
+    salt,
+    old: { ...base.meta.old, ref: oldIsStored ? base.meta.old.ref : refOf(base.meta.old.revision) },
+    new: { revision, ref: refOf(revision) },
+    standing,
+    strategy: Object.keys(spec).length > 0 ? spec : undefined,
+    auto: options.auto ? true : undefined,
+    source: options.source ?? base.meta.source,
+  };
+  const inline = byReference ? { old: NO_FILES, new: NO_FILES } : { old: old ?? NO_FILES, new: files };
+  const stamp = stampOf(target);
+  const after = logged({ ...beginAttempt(base, changes, stamp), files: inline }, stamp, action);
+  if (byReference) requireStorable(target.ref.namespace, files);
+  requireRoom(after, encodeRecord(after, loaded.configMap));
+
+  if (resealed)
+    warnings.push(
+      "The old side was sealed as edited. Nodes keep the files they have until this candidate selects them.",
+    );
+  if (files.size === 0) warnings.push("The candidate has no files: it removes every file that the old side manages.");
+  const outside = byReference ? [...(old ? [["old", old] as const] : []), ["new", files] as const] : [];
+  return { loaded, after, outside, warnings };
+}
