@@ -4,7 +4,10 @@ import tseslint from "typescript-eslint";
 
 const PURE = ["rollout", "codec", "fleet", "gates", "status", "presets"];
 const folders = (...names) => `(^|/)(${names.join("|")})/`;
-const builtInIo = { regex: "^node:(?!buffer$|crypto$|util$)", message: "This layer is given its I/O; it imports none." };
+const builtInIo = {
+  regex: "^node:(?!buffer$|crypto$|util$)",
+  message: "This layer is given its I/O; it imports none.",
+};
 
 /** Import directions: each layer lists what it may not reach. docs/architecture.md draws them. */
 const layer = (files, ...patterns) => ({ files, rules: { "no-restricted-imports": ["error", { patterns }] } });
@@ -15,7 +18,7 @@ export default tseslint.config(
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   {
-    files: ["{engine,cli,bench}/**/*.ts"],
+    files: ["{engine,cli,bench,scripts}/**/*.{ts,tsx}"],
     extends: [tseslint.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {

@@ -3,6 +3,7 @@ import { EXIT_CODES } from "../engine/errors.js";
 import { VERSION } from "../engine/version.js";
 import { CATALOG } from "./catalog/index.js";
 import { GLOBAL } from "./catalog/options.js";
+import { describeVerb } from "./catalog/verb.js";
 import { inert } from "./render/lines.js";
 
 const EXIT_CODE_HELP = `
@@ -26,16 +27,17 @@ export function buildProgram(): Command {
   for (const option of GLOBAL) program.addOption(option);
 
   for (const [heading, verbs] of Object.entries(CATALOG)) {
-    for (const { usage, summary, details, options, examples, load } of verbs) {
+    for (const verb of verbs) {
+      const { usage, summary, options, examples, load } = verb;
       const command = program.command(usage).helpGroup(`${heading}:`).summary(summary);
       for (const option of options) command.addOption(option);
       command
-        .description(`${summary.charAt(0).toUpperCase()}${summary.slice(1)}. ${details ?? ""}`.trim())
+        .description(describeVerb(verb))
         .showHelpAfterError(`next: rollout ${command.name()} --help`)
         .addHelpText("after", `\nExamples:\n${examples.map((example) => `  ${example}`).join("\n")}`)
         .action(async () => {
-          const [{ invoke }, verb] = await Promise.all([import("./invocation.js"), load()]);
-          process.exitCode = await invoke(command, verb.default);
+          const [{ invoke }, code] = await Promise.all([import("./invocation.js"), load()]);
+          process.exitCode = await invoke(command, code.default);
         });
     }
   }

@@ -11,3 +11,7 @@ export interface Verb {
   readonly examples: readonly string[];
   readonly load: () => Promise<{ default: Run<never> }>;
 }
+
+export function describeVerb({ summary, details }: Verb): string {
+  return `${summary.charAt(0).toUpperCase()}${summary.slice(1)}. ${details ?? ""}`.trim();
+}
