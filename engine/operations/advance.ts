@@ -46,17 +46,12 @@ export function destination(
   return { goal, stage: stageAt(strategy, goal, ladder) };
 }
 
-/** Says so when a percentage selects nobody, or looks like a fraction. */
-export function remarksOn(to: string | number | undefined, goal: number, ladder: Ladder): string[] {
-  const percent = formatPercent(goal);
-  const fraction = /^\s*0?[.,]\d+\s*$/.test(String(to)) && goal > 0;
-  const notes = fraction
-    ? [`${String(to).trim()} is read as ${percent}, not as a fraction. For ${formatPercent(goal * 100)}, write that.`]
-    : [];
-  if (!ladder || goal === 0 || countBelow(ladder, goal) > 0) return notes;
+/** Says so when a percentage selects nobody. */
+export function remarksOn(goal: number, ladder: Ladder): string[] {
+  if (!ladder || goal === 0 || countBelow(ladder, goal) > 0) return [];
   const first = nextCutoff(ladder, 0);
   const way = first === undefined ? "" : ` The first percentage that selects one is ${formatPercent(first)}.`;
-  return [...notes, `${percent} selects 0 of ${plural(ladder.length, "node")}, so it proves nothing.${way}`];
+  return [`${formatPercent(goal)} selects 0 of ${plural(ladder.length, "node")}, so it proves nothing.${way}`];
 }
 
 /** Raises the percentage: in one write, or in slices where the strategy sets `maxInFlight`. */
@@ -74,7 +69,7 @@ export async function advance(target: Target, options: AdvanceOptions = {}): Pro
     const survey = surveyFrom(target, record, await headcount());
     const strategy = strategyOf(record);
     const { stage, goal } = destination(record, options.to, survey?.buckets, stamp.nowMs);
-    plan = { paced: false, goal, warnings: [], notes: remarksOn(options.to, goal, survey?.buckets) };
+    plan = { paced: false, goal, warnings: [], notes: remarksOn(goal, survey?.buckets) };
     if (goal === record.cutoff) return record;
     if (goal < record.cutoff) {
       const lower = formatPercent(goal);

@@ -73,7 +73,7 @@ export async function plan(target: Target, to: string | number): Promise<Plan> {
   parseShare(String(to));
   const { record, lineup } = await lineUp(target);
   const { goal } = destination(record, to, lineup.buckets, target.store.now());
-  return planOf(record, lineup, goal, remarksOn(to, goal, lineup.buckets));
+  return planOf(record, lineup, goal, remarksOn(goal, lineup.buckets));
 }
 
 /** With `strategy`, the plan as it would be if `run` were given that. */
