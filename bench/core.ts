@@ -1,11 +1,12 @@
 // Prints the tables of docs/performance.md. `npm run bench -- peers salt` runs only those parts.
 import { mkdtempSync, rmSync } from "node:fs";
-import { cpus, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buildNative } from "./core/native.js";
 import { saltSearch } from "./core/salt.js";
 import { acrossSizes } from "./core/scale.js";
 import { againstNative, againstPeers } from "./core/speed.js";
+import { printMachine } from "./table.js";
 
 function native(): void {
   const directory = mkdtempSync(join(tmpdir(), "hashroll-bench-"));
@@ -26,7 +27,5 @@ if (unknown !== undefined) {
   process.exit(2);
 }
 
-console.log(
-  `Measured on ${cpus()[0]?.model ?? process.arch}, ${cpus().length} cores, Node.js ${process.versions.node}.\n`,
-);
+printMachine();
 for (const [part, run] of PARTS) if (asked.length === 0 || asked.includes(part)) run();

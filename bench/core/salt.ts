@@ -3,7 +3,7 @@ import { CONTROL_PLANE_LABEL, ZONE_LABEL, type FleetNode } from "../../engine/fl
 import { chooseSalt } from "../../engine/fleet/salt.js";
 import { parseShare } from "../../engine/rollout/share.js";
 import { cloudNames } from "./names.js";
-import { figure, printTable, verdict } from "./table.js";
+import { figure, printTable, verdict } from "../table.js";
 
 const STAGES = ["1", "5", "25", "50", "100"].map(parseShare);
 const FLEETS = [

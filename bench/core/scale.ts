@@ -2,7 +2,7 @@ import { Fleet } from "../../engine/bucket/index.js";
 import { bytesInUse } from "./heap.js";
 import { measure } from "./measure.js";
 import { asLines, cloudNames } from "./names.js";
-import { figure, printTable, verdict } from "./table.js";
+import { figure, printTable, verdict } from "../table.js";
 
 const SIZES = [100_000, 1_000_000, 10_000_000];
 const ROUNDS = 5;

@@ -3,7 +3,7 @@ import { measure, type Entry, type Job } from "./measure.js";
 import { asLines, cloudNames, type Style } from "./names.js";
 import { peerJobs, QUARTER } from "./peers.js";
 import { plainCount, plainKeys } from "./plain.js";
-import { figure, printTable, verdict } from "./table.js";
+import { figure, printTable, verdict } from "../table.js";
 
 const NODES = 1_000_000;
 const ROUNDS = 11;

@@ -12,7 +12,7 @@ export const [V1, V2, V3] = [{ "app.conf": "v1" }, { "app.conf": "v2" }, { "app.
 export const revisionOf = (files: Texts) => engine.revisionOf(filesOf(files));
 
 /** A record for one test, in a directory of its own unless told, and moved as an operator would. It does not exist yet. */
-export async function openRecord(options: engine.ConnectOptions = {}) {
+export async function openRecord(options: engine.ConnectOptions = {}, atEnd = onTestFinished) {
   const where = {
     name: `record-${randomUUID().slice(0, 8)}`,
     ...(options.kubeconfig === undefined && { dir: tempDir("store") }),
@@ -20,7 +20,7 @@ export async function openRecord(options: engine.ConnectOptions = {}) {
   };
   const target = await engine.connect(where);
   const { store, ref } = target;
-  onTestFinished(() => store.close());
+  atEnd(() => store.close());
   const { name, namespace, dir, kubeconfig } = where;
   const flags = { name, namespace, dir, kubeconfig };
   const advance = (to: number) => engine.advance(target, { to: String(to), force: true, now: true });
@@ -46,7 +46,7 @@ export async function openRecord(options: engine.ConnectOptions = {}) {
       await engine.start(target, filesOf(files), { replace: true, now: true, ...more });
       if (percent > 0) await advance(percent);
     },
-    rollback: () => engine.rollback(target, { now: true }),
+    rollback: () => engine.rollback(target, { paced: false }),
     promote: () => engine.promote(target, { force: true }),
     remove: async () => store.remove((await store.get(ref))!),
     /** Returns a function that puts the record back as it is now. */
@@ -58,7 +58,7 @@ export async function openRecord(options: engine.ConnectOptions = {}) {
     /** A node that follows it, whose agent has not been started and ends with the test. */
     node(node = "node-1", more: Flags = {}, home?: string) {
       const agent = newAgent(node, { ...flags, ...more }, home);
-      onTestFinished(async () => void (await agent.stop("SIGKILL")));
+      atEnd(async () => void (await agent.stop("SIGKILL")));
       return agent;
     },
     report: (agent: { name: string }) => store.report(ref, agent.name),
@@ -75,8 +75,8 @@ export async function openRecord(options: engine.ConnectOptions = {}) {
 }
 
 /** A record whose old side is `files`, and a node that one pass has put on it. */
-export async function settledNode(files: Texts = V1, flags: Flags = {}) {
-  const record = await openRecord();
+export async function settledNode(files: Texts = V1, flags: Flags = {}, atEnd = onTestFinished) {
+  const record = await openRecord({}, atEnd);
   await record.init(files);
   const node = record.node("node-1", flags);
   const { code, stderr } = await node.once();

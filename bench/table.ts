@@ -1,3 +1,5 @@
+import { cpus } from "node:os";
+
 /** Prints a Markdown table, padded as Prettier pads it. */
 export function printTable(title: string, header: readonly string[], rows: readonly (readonly string[])[]): void {
   const widths = header.map((name, column) => Math.max(3, name.length, ...rows.map((row) => row[column]?.length ?? 0)));
@@ -14,4 +16,9 @@ export function figure(value: number): string {
 
 export function verdict(target: string, met: boolean): string {
   return `${target}: ${met ? "met" : "MISSED"}`;
+}
+
+export function printMachine(): void {
+  const { length, 0: first } = cpus();
+  console.log(`Measured on ${first?.model ?? process.arch}, ${length} cores, Node.js ${process.versions.node}.\n`);
 }
