@@ -2,7 +2,7 @@ import js from "@eslint/js";
 import globals from "globals";
 import tseslint from "typescript-eslint";
 
-const PURE = ["rollout", "codec", "fleet", "gates", "status", "presets"];
+const PURE = ["rollout", "codec", "fleet", "gates", "status", "presets", "install"];
 const folders = (...names) => `(^|/)(${names.join("|")})/`;
 const builtInIo = {
   regex: "^node:(?!buffer$|crypto$|util$)",
@@ -37,13 +37,18 @@ export default tseslint.config(
 
   layer(["engine/**"], below("cli")),
   layer(["engine/bucket/**"], { regex: "^(?!\\./)", message: "The root import is bucketing alone." }),
-  layer([`engine/{${PURE}}/**`], below("storage", "driver", "operations", "agent", "adapters", "cli"), builtInIo),
-  layer(["engine/storage/**"], below("driver", "operations", "agent", "adapters", "cli"), builtInIo),
-  layer(["engine/driver/**"], below("operations", "agent", "adapters", "cli"), builtInIo),
-  layer(["engine/operations/**"], below("agent", "adapters", "cli"), builtInIo),
-  layer(["engine/agent/**"], below("driver", "operations", "adapters", "cli"), builtInIo),
+  layer(
+    [`engine/{${PURE}}/**`],
+    below("storage", "driver", "operations", "controller", "agent", "adapters", "cli"),
+    builtInIo,
+  ),
+  layer(["engine/storage/**"], below("driver", "operations", "controller", "agent", "adapters", "cli"), builtInIo),
+  layer(["engine/driver/**"], below("operations", "controller", "agent", "adapters", "cli"), builtInIo),
+  layer(["engine/operations/**"], below("controller", "agent", "adapters", "cli"), builtInIo),
+  layer(["engine/controller/**"], below("agent", "adapters", "cli"), builtInIo),
+  layer(["engine/agent/**"], below("driver", "operations", "controller", "adapters", "cli"), builtInIo),
   {
-    files: [`engine/{bucket,${PURE},storage,operations,agent,driver}/**`],
+    files: [`engine/{bucket,${PURE},storage,operations,controller,agent,driver}/**`],
     rules: {
       "no-restricted-globals": ["error", "setTimeout", "setInterval", "fetch", "process", "performance"],
       "no-restricted-properties": [

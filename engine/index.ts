@@ -32,6 +32,9 @@ export type { Metrics, Sample } from "./gates/promql.js";
 export { prometheus } from "./adapters/prometheus/prometheus.js";
 export { commandGate, webhookGate } from "./adapters/host/external-gates.js";
 
+export { runController, type ControllerOptions } from "./adapters/controller.js";
+export type { Notice } from "./controller/notice.js";
+
 // Being a node.
 export { follow, runAgent, type AgentOptions, type FollowOptions } from "./adapters/node-agent.js";
 export type { AgentEvent, PassResult } from "./agent/agent.js";
@@ -40,6 +43,8 @@ export type { Update } from "./agent/follow.js";
 // Input.
 export { readConfigFiles } from "./adapters/host/config-files.js";
 export { checkFiles } from "./codec/check-files.js";
+export { lint, type LintOptions } from "./presets/lint.js";
+export type { Finding } from "./presets/finding.js";
 export { parseStrategyFile, type StrategySpec } from "./codec/strategy.js";
 export { parseFleetFile } from "./fleet/fleet-file.js";
 export type { FleetNode } from "./fleet/node.js";

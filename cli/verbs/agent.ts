@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import { parseAgentSettings } from "../../engine/adapters/host/agent-settings.js";
 import { readInputFile } from "../../engine/adapters/host/input-file.js";
 import { runAgent, type AgentOptions } from "../../engine/adapters/node-agent.js";
@@ -7,7 +8,11 @@ import { LIMITS } from "../../engine/limits.js";
 import type { Invocation } from "../invocation.js";
 import { dim, yellow } from "../render/lines.js";
 
+/** An agent is idle nearly always and runs on every node, so it trades the compilers and a growing nursery for memory. */
+const SMALL_HEAP = "--semi-space-growth-factor=1 --optimize-for-size --no-opt --no-sparkplug";
+
 export default async function (call: Invocation<AgentOptions & { config?: string }>) {
+  setFlagsFromString(SMALL_HEAP);
   const { flags, out, err } = call;
   const local =
     flags.config === undefined

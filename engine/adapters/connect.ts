@@ -8,6 +8,7 @@ import type { Ref } from "../rollout/record.js";
 import type { Store } from "../storage/store.js";
 import type { Target } from "../storage/target.js";
 import { systemClock } from "./host/clock.js";
+import type { KubeClient } from "./kubernetes/client.js";
 
 export interface ConnectOptions {
   /** Default: kubelet-default. */
@@ -51,6 +52,11 @@ export async function openStore(options: ConnectOptions): Promise<Store> {
     import("./kubernetes/store.js"),
   ]);
   return new KubernetesStore(new KubeClient(await loadConnection(options)), { relistMs: options.relistMs });
+}
+
+/** The API client behind a store, if it is a cluster's. */
+export function clientOf(store: Store): KubeClient | undefined {
+  return (store as { client?: KubeClient }).client;
 }
 
 function loginName(): string {

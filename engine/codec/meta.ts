@@ -71,5 +71,6 @@ export const MetaSchema: v.GenericSchema<unknown, Meta> = v.looseObject({
   ),
   retreat: aside(v.looseObject({ goal: Cutoff, moved: Time })),
   source: aside(v.string()),
+  rejected: aside(v.array(v.string())),
   events: v.fallback(v.array(EventSchema), []),
 });

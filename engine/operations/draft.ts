@@ -77,6 +77,15 @@ function requireStorable(namespace: string, files: Files): void {
   requireSendable(encodeRevision(namespace, files), "Split them between records.");
 }
 
+/** For a record that Git feeds: the revisions that were rolled back, other than to make way or to be started now. */
+function rejectedOf({ meta }: RolloutRecord, starting: string): string[] | undefined {
+  if (meta.source === undefined) return undefined;
+  const rolledBack = meta.new && meta.phase === "rolled-back" && meta.reason?.code !== "replaced";
+  return [...(meta.rejected ?? []), ...(rolledBack ? [shortRevision(meta.new.revision)] : [])]
+    .filter((each) => each !== shortRevision(starting))
+    .slice(-LIMITS.keptRevisions);
+}
+
 interface Draft {
   readonly loaded: Loaded;
   readonly after: RolloutRecord;
@@ -137,6 +146,7 @@ export async function draft(
     strategy: Object.keys(spec).length > 0 ? spec : undefined,
     auto: options.auto ? true : undefined,
     source: options.source ?? base.meta.source,
+    rejected: rejectedOf(record, revision),
   };
   const inline = byReference ? { old: NO_FILES, new: NO_FILES } : { old: old ?? NO_FILES, new: files };
   const stamp = stampOf(target);

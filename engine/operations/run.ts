@@ -15,6 +15,13 @@ export interface RunOptions
   readonly strategy?: StrategySpec | undefined;
 }
 
+export function requireMetrics(spec: StrategySpec, metrics: RunOptions["metrics"], verb: string): void {
+  if (metrics || !needsMetrics(spec)) return;
+  throw refused("no-prometheus", "The strategy needs Prometheus, and a record never holds its address.", {
+    next: `rollout ${verb} --prometheus URL`,
+  });
+}
+
 /** Drives every stage through the gates. Resolves with how it ended; a rollback or a pause is not thrown. */
 export async function run(target: Target, options: RunOptions = {}): Promise<Driven> {
   const { after } = await change(target, options, (record) => {
@@ -22,11 +29,7 @@ export async function run(target: Target, options: RunOptions = {}): Promise<Dri
     if (!record.meta.retreat) requireSeals(record);
     const stored = strategyOf(record).spec;
     const spec = mergeStrategy(stored, options.strategy);
-    if (needsMetrics(spec) && !options.metrics && !record.meta.retreat) {
-      throw refused("no-prometheus", "The strategy needs Prometheus, and a record never holds its address.", {
-        next: "rollout run --prometheus URL",
-      });
-    }
+    if (!record.meta.retreat) requireMetrics(spec, options.metrics, "run");
     if (phaseOf(record) !== "progressing" && record.meta.written !== record.cutoff) return record;
     if (record.sealed && JSON.stringify(spec) === JSON.stringify(stored)) return record;
     const { progress } = record.meta;

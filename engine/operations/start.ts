@@ -25,7 +25,7 @@ async function drain(target: Target, record: RolloutRecord, options: StartOption
     surveyFrom(target, record, await takeHeadcount(target, { reports: true, warnings: [] }))?.standings ?? [];
   const cutoff = retreatCutoff(record, 0, strategyOf(record), standings, target.store.now());
   if (cutoff === 0) return;
-  const reason = { code: "rollback", message: "Making way for a new candidate." };
+  const reason = { code: "replaced", message: "Making way for a new candidate." };
   await change(target, options, (current, stamp) =>
     rollBack(current, 0, Math.min(cutoff, current.cutoff), reason, stamp),
   );

@@ -79,8 +79,10 @@ export interface Meta {
   readonly progress?: Progress | undefined;
   /** A paced rollback is under way, down to this cutoff. */
   readonly retreat?: { readonly goal: number; readonly moved: string } | undefined;
-  /** The digest of the desired ConfigMap that the controller last started. */
+  /** The revision of the desired ConfigMap that the controller last acted on. */
   readonly source?: string | undefined;
+  /** Short revisions that were rolled back and then replaced, which the controller does not start again. */
+  readonly rejected?: readonly string[] | undefined;
   readonly events: readonly RolloutEvent[];
 }
 

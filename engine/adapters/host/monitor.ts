@@ -13,17 +13,13 @@ export function parseListen(text: string): { host: string | undefined; port: num
   return { host: host === "" ? undefined : host, port: Number(port) };
 }
 
-/** Serves `/healthz` and `/metrics` until closed. `ailment` says why the process is not well, if it is not. */
-export async function serveMonitor(
-  listen: string,
-  registry: Registry,
-  ailment: () => string | undefined = () => undefined,
-): Promise<{ port: number; close(): void }> {
+/** Serves `/healthz` and `/metrics` until closed. */
+export async function serveMonitor(listen: string, registry: Registry): Promise<{ port: number; close(): void }> {
   const server = createServer((request, response) => {
     const reply = (status: number, body: string, type = "text/plain") =>
       response.writeHead(status, { "content-type": type }).end(body);
     const path = request.url?.split("?", 1)[0];
-    if (path === "/healthz") reply(ailment() === undefined ? 200 : 503, `${ailment() ?? "ok"}\n`);
+    if (path === "/healthz") reply(200, "ok\n");
     else if (path !== "/metrics") reply(404, "Try /healthz or /metrics.\n");
     else {
       registry.metrics().then(

@@ -22,6 +22,7 @@ export interface Lease {
 }
 
 export const RECORD_LABEL = "hashroll.io/record";
+export const CONTROLLER_LEASE = "hashroll.controller";
 const REPORT_ANNOTATION = "hashroll.io/report";
 
 export function leasesPath(namespace: string): string {

@@ -1,0 +1,16 @@
+import { runController, type ControllerOptions } from "../../engine/adapters/controller.js";
+import { formatRef } from "../../engine/rollout/record.js";
+import { gateOptions, type GateFlags } from "../input/gates.js";
+import type { Invocation } from "../invocation.js";
+
+export default async function (call: Invocation<ControllerOptions & GateFlags & { watchNamespace?: string[] }>) {
+  const { flags, out } = call;
+  await runController({
+    ...flags,
+    ...gateOptions(flags),
+    watchNamespaces: flags.watchNamespace,
+    signal: call.signal,
+    onNotice: ({ about, ...notice }) =>
+      out.json({ time: new Date().toISOString(), record: about && formatRef(about), ...notice }, { compact: true }),
+  });
+}

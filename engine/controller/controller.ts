@@ -1,0 +1,99 @@
+// What the leader does: drives every record started with --auto, and starts what desired ConfigMaps ask for.
+import { KIND_LABEL, type ConfigMap } from "../codec/configmap.js";
+import { decodeRecord } from "../codec/record.js";
+import { listSome } from "../codec/text.js";
+import { drive, type DriveOptions } from "../driver/drive.js";
+import { NodeWatch } from "../driver/lookout.js";
+import { refused } from "../errors.js";
+import { requireArrived } from "../operations/endings.js";
+import { requireMetrics } from "../operations/run.js";
+import { attemptId, formatRef, phaseOf, type Ref, type RolloutRecord } from "../rollout/record.js";
+import { strategyOf } from "../rollout/strategy.js";
+import type { Target } from "../storage/target.js";
+import { FEEDS_LABEL, follow } from "./desired.js";
+import { noticeOf } from "./notice.js";
+import { supervise, type Beat, type Job } from "./supervise.js";
+
+export interface ControllerParts extends Beat, Pick<DriveOptions, "metrics" | "gates" | "onStatus"> {
+  readonly actor: string;
+  /** Hears of every record, driven or not, whenever one changes. */
+  readonly onRecords?: ((records: ReadonlyMap<string, RolloutRecord>) => void) | undefined;
+}
+
+const targetOf = ({ store, clock, actor }: ControllerParts, { namespace, name }: Ref): Target => ({
+  store,
+  clock,
+  actor,
+  ref: { namespace, name },
+});
+
+async function driveRecord(parts: ControllerParts, configMap: ConfigMap, record: RolloutRecord, nodeWatch: NodeWatch) {
+  const { metrics, gates, onStatus, signal, notify } = parts;
+  const target = targetOf(parts, configMap.metadata);
+  const about = { ...target.ref, uid: configMap.metadata.uid };
+  if (!record.meta.retreat) requireMetrics(strategyOf(record).spec, metrics, "controller");
+  let trouble = "";
+  const driven = await drive(target, {
+    ...{ metrics, gates, onStatus, signal, nodeWatch },
+    until: "promoted",
+    attempt: attemptId(record) ?? "",
+    onWrite(before, after) {
+      for (const event of after.meta.events.slice(before.meta.events.length)) notify(noticeOf(about, event));
+    },
+    onTrouble(message) {
+      if (message !== trouble) notify({ level: "warn", event: "trouble", message: (trouble = message), about });
+    },
+  });
+  // Every other ending is in the record. This one is not, and is tried again.
+  if (driven.ending === "no-evidence") requireArrived(driven);
+}
+
+function driveJobs(parts: ControllerParts, configMaps: readonly ConfigMap[], nodeWatch: NodeWatch): Map<string, Job> {
+  const [records, jobs] = [new Map<string, RolloutRecord>(), new Map<string, Job>()];
+  for (const configMap of configMaps) {
+    const { record } = decodeRecord(configMap);
+    if (!record) continue;
+    const key = formatRef(configMap.metadata);
+    records.set(key, record);
+    if (!record.meta.auto || (phaseOf(record) !== "progressing" && !record.meta.retreat)) continue;
+    const version = configMap.metadata.resourceVersion ?? "";
+    jobs.set(key, { configMap, version, run: () => driveRecord(parts, configMap, record, nodeWatch) });
+  }
+  parts.onRecords?.(records);
+  return jobs;
+}
+
+function feedJobs(parts: ControllerParts, configMaps: readonly ConfigMap[]): Map<string, Job> {
+  const fed = ({ metadata }: ConfigMap) => ({ ...metadata, name: metadata.labels?.[FEEDS_LABEL] ?? "" });
+  return new Map(
+    configMaps.map((configMap) => {
+      const target = targetOf(parts, fed(configMap));
+      const key = formatRef(target.ref);
+      const rivals = configMaps.filter((other) => formatRef(fed(other)) === key).map(({ metadata }) => metadata);
+      const run = async () => {
+        if (rivals.length > 1) {
+          throw refused(
+            "two-feeds",
+            `${listSome(rivals.map(({ name }) => name))} all feed ${key}, so none is followed.`,
+            {
+              next: `Take the label ${FEEDS_LABEL} off all but one.`,
+            },
+          );
+        }
+        const done = await follow(target, configMap, parts.signal);
+        if (done) parts.notify({ level: "info", ...done, about: target.ref });
+      };
+      return [key, { configMap, version: rivals.map(({ resourceVersion }) => resourceVersion).join(), run }];
+    }),
+  );
+}
+
+/** Resolves when the signal aborts. Two at once are safe, as any two drivers are. */
+export async function control(parts: ControllerParts): Promise<void> {
+  const nodeWatch = new NodeWatch();
+  await Promise.all([
+    nodeWatch.watch(parts.store, parts.signal),
+    supervise(parts, `${KIND_LABEL}=record`, (configMaps) => driveJobs(parts, configMaps, nodeWatch)),
+    supervise(parts, FEEDS_LABEL, (configMaps) => feedJobs(parts, configMaps)),
+  ]);
+}

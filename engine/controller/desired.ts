@@ -1,0 +1,60 @@
+// GitOps: Git owns a plain ConfigMap of desired files, and the record stays hashroll's, so no sync undoes a rollback.
+import { checkFiles } from "../codec/check-files.js";
+import { filesUnder, OWN_PREFIX, type ConfigMap } from "../codec/configmap.js";
+import { decodeRecord } from "../codec/record.js";
+import { parseStrategyFile } from "../codec/strategy.js";
+import { quote } from "../codec/text.js";
+import { badInput, refused } from "../errors.js";
+import { isRecordName } from "../fleet/group.js";
+import { change } from "../operations/change.js";
+import { rollback } from "../operations/rollback.js";
+import { start } from "../operations/start.js";
+import { lint, requireClean } from "../presets/lint.js";
+import { revisionOf, shortRevision } from "../rollout/files.js";
+import { phaseOf } from "../rollout/record.js";
+import { amend } from "../rollout/transitions.js";
+import type { Target } from "../storage/target.js";
+
+/** Its value names the record, in the same namespace. */
+export const FEEDS_LABEL = "hashroll.io/feeds";
+const STRATEGY_KEY = "hashroll.strategy.yaml";
+const ALLOW_ANNOTATION = "hashroll.io/allow-fields";
+
+/** Brings the record in step with the desired ConfigMap, once for each revision. Says what it did, if anything. */
+export async function follow(target: Target, desired: ConfigMap, signal: AbortSignal) {
+  const { name } = target.ref;
+  if (!isRecordName(name) || name.startsWith(OWN_PREFIX) || name === desired.metadata.name)
+    throw badInput("bad-name", `The label ${FEEDS_LABEL} is ${quote(name)}, and must name a record other than this.`);
+  const files = new Map(filesUnder("", desired));
+  const strategyFile = files.get(STRATEGY_KEY);
+  files.delete(STRATEGY_KEY);
+  const source = revisionOf(files);
+  const revision = shortRevision(source);
+
+  const stored = await target.store.get(target.ref);
+  const record = stored && decodeRecord(stored).record;
+  if (record?.meta.source === source) return undefined;
+  if (record && [record.meta.old.revision, record.meta.new?.revision].includes(source)) {
+    const candidate = record.meta.new?.revision;
+    const withdrawn = candidate !== source && candidate === record.meta.source && phaseOf(record) !== "rolled-back";
+    const reason = `${desired.metadata.name} went back to the old side.`;
+    if (candidate && withdrawn) await rollback(target, { expect: candidate, paced: true, reason, signal });
+    await change(target, {}, (current) => amend(current, { source }));
+    return candidate && withdrawn ? { event: "rollback", message: reason, revision } : undefined;
+  }
+  if (record?.meta.rejected?.includes(revision)) {
+    throw refused("rolled-back", `${revision} was rolled back earlier, so it is not started again.`, {
+      next: `rollout undo --name ${name} --revision ${revision} --auto`,
+    });
+  }
+
+  const strategy = strategyFile && parseStrategyFile(strategyFile, STRATEGY_KEY);
+  await checkFiles(files);
+  requireClean(lint(files, { allow: desired.metadata.annotations?.[ALLOW_ANNOTATION]?.split(/[,\s]+/) ?? [] }));
+  // Never `replace` a record that is at rest: that would seal an edit in place, which is for a person to judge.
+  const replace = record !== undefined && record.cutoff > 0;
+  const { changed } = await start(target, files, { strategy, source, replace, auto: true, signal });
+  return changed
+    ? { event: "start", message: `Started ${revision} from ${desired.metadata.name}.`, revision }
+    : undefined;
+}
