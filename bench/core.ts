@@ -6,7 +6,7 @@ import { buildNative } from "./core/native.js";
 import { saltSearch } from "./core/salt.js";
 import { acrossSizes } from "./core/scale.js";
 import { againstNative, againstPeers } from "./core/speed.js";
-import { printMachine } from "./table.js";
+import { runParts } from "./parts.js";
 
 function native(): void {
   const directory = mkdtempSync(join(tmpdir(), "hashroll-bench-"));
@@ -18,14 +18,4 @@ function native(): void {
   }
 }
 
-const PARTS = new Map(Object.entries({ peers: againstPeers, native, scale: acrossSizes, salt: saltSearch }));
-
-const asked = process.argv.slice(2);
-const unknown = asked.find((part) => !PARTS.has(part));
-if (unknown !== undefined) {
-  console.error(`There is no part "${unknown}". Choose from: ${[...PARTS.keys()].join(", ")}.`);
-  process.exit(2);
-}
-
-printMachine();
-for (const [part, run] of PARTS) if (asked.length === 0 || asked.includes(part)) run();
+await runParts({ peers: againstPeers, native, scale: acrossSizes, salt: saltSearch });

@@ -31,6 +31,7 @@ export interface FollowParts {
   readonly onWarning?: ((message: string) => void) | undefined;
 }
 
+/** A hold may end with no new sighting, when a missing revision turns up. */
 const RECHECK_MS = 5000;
 
 /** The agent's rules for a program that takes its config in memory. What it remembers lasts as long as the loop. */
@@ -112,7 +113,7 @@ export async function* followSource(parts: FollowParts, outer?: AbortSignal): As
         if (!same) unhealthy = undefined;
         publish();
         if (!same) yield updateOf(aim, files);
-      } else await bell.wait(clock, RECHECK_MS, stop.signal);
+      } else await bell.wait(clock, choice.kind === "hold" ? RECHECK_MS : Infinity, stop.signal);
     }
   } finally {
     outer?.removeEventListener("abort", abort);

@@ -28,6 +28,8 @@ export class Intake implements Watcher {
   sighting: Sighting | undefined;
   /** Why the sighting may be out of date. */
   error: string | undefined;
+  /** The last answer that changed nothing, which stands until the sighting or the state does. */
+  private settled: { sighting: Sighting; intaken: Intaken } | undefined;
   private fetched = new Map<string, Files>();
   private unfetched: { revision: string; hold: Hold; failures: number; retryAtMs: number } | undefined;
 
@@ -52,7 +54,9 @@ export class Intake implements Watcher {
   async decide(state: State, joining?: Joining): Promise<Intaken> {
     if (!this.sighting)
       return { state, choice: holdFor("unreachable", this.error ?? "The record has not been read yet.") };
-    const choice = choose(state, this.sighting, this.node);
+    const { sighting, settled: last } = this;
+    if (last?.sighting === sighting && last.intaken.state === state) return last.intaken;
+    const choice = choose(state, sighting, this.node);
     if (choice.kind === "hold") return { state, choice };
 
     const old = await this.filesOf(state, choice, "old");
@@ -75,7 +79,9 @@ export class Intake implements Watcher {
     }
     const facts = ({ record, seen, closed, running }: State) =>
       JSON.parse(JSON.stringify([record, seen, closed, running])) as unknown;
-    return { choice, candidate, state: isDeepStrictEqual(facts(next), facts(state)) ? state : next };
+    const intaken = { choice, candidate, state: isDeepStrictEqual(facts(next), facts(state)) ? state : next };
+    if (intaken.state === state && state.running) this.settled = { sighting, intaken };
+    return intaken;
   }
 
   /** From the record, the cache, or once from the store. */

@@ -25,8 +25,16 @@ export function isRecord(contents: Contents): boolean {
   return contents.data?.percent !== undefined;
 }
 
-/** Never throws, and checks no seal: a node checks only the side that it is to take. */
+const decoded = new WeakMap<Contents, Decoded>();
+
+/** Never throws, and checks no seal: a node checks only the side that it is to take. Each object is read once. */
 export function decodeRecord(contents: Contents): Decoded {
+  const result = decoded.get(contents) ?? decode(contents);
+  decoded.set(contents, result);
+  return result;
+}
+
+function decode(contents: Contents): Decoded {
   const { percent, [META_KEY]: json } = contents.data ?? {};
   const cutoff = percent === undefined ? undefined : readPercent(percent);
   const unusable = (code: Unusable["code"], message: string) => ({ unusable: { code, message, cutoff } });

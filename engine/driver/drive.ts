@@ -46,6 +46,8 @@ export interface Driven {
 }
 
 const REREAD_MS = 30_000;
+/** The least time between looks while nothing is awaited, as in a bake. A failure is noticed that much later. */
+const QUIET_GAP_MS = 500;
 const METRIC_REPORTS_MS = 1000;
 /** Agents started beside the driver get this long to report before it concludes that there are none. */
 const FIRST_REPORT_MS = 10_000;
@@ -198,7 +200,7 @@ class Driver {
     options.onStatus?.(this.status(move.kind === "wait" ? survey : undefined));
     if (move.kind === "wait") {
       // A look costs time in proportion to the fleet, so a larger fleet is looked at less often: the work per report stays flat.
-      const gapMs = Math.min(20 + survey.standings.length / 25, move.forMs);
+      const gapMs = Math.min((move.blocked ? 20 : QUIET_GAP_MS) + survey.standings.length / 25, move.forMs);
       await clock.sleep(gapMs, signal);
       await lookout.bell.wait(
         clock,

@@ -138,8 +138,13 @@ export function liveCutoff(record: RolloutRecord): number {
   return record.meta.new ? record.cutoff : 0;
 }
 
+/** Agents and drivers check seals at every look, and a side can be a megabyte. */
+const revisions = new WeakMap<Files, string>();
+
 export function sealIsBroken(record: RolloutRecord, side: SideName): boolean {
-  const seal = record.meta[side];
+  const [seal, files] = [record.meta[side], record.files[side]];
   if (!seal) return false;
-  return seal.ref === undefined ? revisionOf(record.files[side]) !== seal.revision : record.files[side].size > 0;
+  if (seal.ref !== undefined) return files.size > 0;
+  if (!revisions.has(files)) revisions.set(files, revisionOf(files));
+  return revisions.get(files) !== seal.revision;
 }

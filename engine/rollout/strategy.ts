@@ -98,9 +98,13 @@ export function resolveStrategy(written: unknown, source = "The strategy"): Stra
   };
 }
 
+const strategies = new WeakMap<RolloutRecord["meta"], Strategy>();
+
 /** Throws on a key from a later release: a driver that skipped an unknown gate would pass what it should not. */
 export function strategyOf({ meta }: RolloutRecord): Strategy {
-  return resolveStrategy(meta.strategy ?? meta.standing, "The record's strategy");
+  const strategy = strategies.get(meta) ?? resolveStrategy(meta.strategy ?? meta.standing, "The record's strategy");
+  strategies.set(meta, strategy);
+  return strategy;
 }
 
 /** The stages as they were understood, for a person to check. */

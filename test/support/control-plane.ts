@@ -13,6 +13,8 @@ export interface ControlPlaneOptions {
   flags?: readonly string[];
   /** On by default, as on real clusters. Off, `compact()` needs no restart. */
   watchCache?: boolean;
+  /** Past this the API server spends its time collecting garbage. */
+  memoryLimit?: string;
   /** Identities with static tokens, which appear in `tokens` by name. */
   users?: readonly { name: string; groups?: readonly string[] }[];
 }
@@ -32,7 +34,8 @@ export interface RequestOptions {
 }
 
 /** etcd and kube-apiserver on loopback, and the faults that can befall them. */
-export async function startControlPlane({ flags = [], watchCache = true, users = [] }: ControlPlaneOptions) {
+export async function startControlPlane(options: ControlPlaneOptions) {
+  const { flags = [], watchCache = true, users = [], memoryLimit = "1500MiB" } = options;
   const dir = tempDir("cluster");
   const [port, etcdPort, peerPort] = await Promise.all([freePort(), freePort(), freePort()]);
   const url = `https://127.0.0.1:${port}`;
@@ -118,7 +121,7 @@ export async function startControlPlane({ flags = [], watchCache = true, users =
       ...flags,
     ];
     // Start-up is mostly allocation, so collecting garbage less often shortens it.
-    apiServer = startProcess(tool("kube-apiserver"), args, { env: { GOGC: "400", GOMEMLIMIT: "1500MiB" } });
+    apiServer = startProcess(tool("kube-apiserver"), args, { env: { GOGC: "400", GOMEMLIMIT: memoryLimit } });
     const readCa = () => readFileSync(caFile, "utf8");
     const ca = await apiServer.until(readCa, "the API server's certificate", START_TIMEOUT_MS);
     agent = new Agent({ ca, keepAlive: true, maxSockets: 16 });

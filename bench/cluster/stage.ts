@@ -1,0 +1,44 @@
+import { connect, init, start } from "../../engine/index.js";
+import { startCluster } from "../../test/support/cluster.js";
+import { filesOf } from "../../test/support/rollout.js";
+
+export const NODES = Number(process.env.NODES ?? 5000);
+export const RECORD_PATH = "/api/v1/namespaces/kube-system/configmaps/kubelet-default";
+/** Reading extra certificates would add the same time to Node.js with and without our code. */
+export const ENV = { NODE_EXTRA_CA_CERTS: undefined };
+
+export const dropIn = (maxPods: number) =>
+  `apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nmaxPods: ${maxPods}\n`;
+export const median = (values: readonly number[]) => values.toSorted((a, b) => a - b)[values.length >> 1] ?? NaN;
+
+export async function timed(work: () => unknown): Promise<number> {
+  const beganMs = performance.now();
+  await work();
+  return performance.now() - beganMs;
+}
+
+/** Does `work` for each item, sixteen at a time. */
+export async function inParallel<T>(items: readonly T[], work: (item: T) => Promise<unknown>): Promise<void> {
+  const queue = items.values();
+  const worker = async () => {
+    for (const item of queue) await work(item);
+  };
+  await Promise.all(Array.from({ length: 16 }, worker));
+}
+
+export type Stage = Awaited<ReturnType<typeof setStage>>;
+
+/** A real API server with Nodes of a realistic size, and a record with a candidate at 0%. */
+export async function setStage() {
+  const cluster = await startCluster({ memoryLimit: "6GiB" });
+  const nodes = Array.from({ length: NODES }, (_, index) => ({
+    name: `node-${index}`,
+    labels: { "topology.kubernetes.io/zone": `zone-${index % 3}` },
+  }));
+  await cluster.createNodes(nodes, { images: 30 });
+  const target = await connect({ kubeconfig: cluster.kubeconfig });
+  await init(target, filesOf({ "50-tuning.conf": dropIn(110) }));
+  await start(target, filesOf({ "50-tuning.conf": dropIn(150) }));
+  const setPercent = (percent: string) => cluster.request("PATCH", RECORD_PATH, { data: { percent } });
+  return { cluster, target, nodes, setPercent };
+}
