@@ -4,6 +4,7 @@ import { EXIT_CODES, HashrollError, messageOf, unavailable, type ErrorKind } fro
 import type { Target } from "../engine/storage/target.js";
 import { fractionNotes } from "./input/fractions.js";
 import { dim, red, type Line } from "./render/lines.js";
+import { shellWord } from "./render/shell-word.js";
 import { nextStep, Terminal } from "./render/terminal.js";
 
 export interface GlobalFlags extends Pick<ConnectOptions, "name" | "namespace" | "dir" | "kubeconfig" | "context"> {
@@ -12,7 +13,7 @@ export interface GlobalFlags extends Pick<ConnectOptions, "name" | "namespace" |
 }
 
 /** A verb's code. It may return an exit code. */
-export type Run<Flags> = (call: Invocation<Flags>) => Promise<number | undefined> | Promise<void>;
+export type Run<Flags> = (call: Invocation<Flags>) => Promise<number | undefined> | Promise<void> | undefined;
 
 /** Work that takes longer than this says on a terminal what it is doing. */
 const QUIET_MS = 700;
@@ -68,18 +69,20 @@ export class Invocation<Flags = object> {
     else this.out[how](render(value));
   }
 
-  /** A suggested command, with the flags that make it reach the same record. */
-  suggest(text: string): Line {
+  /** Text that suggests commands, with the flags that make them reach the same record. */
+  withFlags(text: string): string {
     const root = this.command.parent ?? this.command;
-    const quoted = (value: string) => (/^[\w@%+=:,./-]+$/.test(value) ? value : `'${value.replaceAll("'", "'\\''")}'`);
     const flags = (["dir", "kubeconfig", "context", "namespace", "name"] as const)
       .filter((key) => root.getOptionValueSource(key) === "cli" && !text.includes(`--${key}`))
-      .map((key) => ` --${key} ${quoted(this.flags[key] ?? "")}`);
-    return nextStep(
-      text.replace(/\brollout (?!--)[a-z]+(?: (?:--[a-z-]+|[A-Z]+|[\d.]+%|metrics|none))*/g, (found) =>
-        found.includes("--help") ? found : found + flags.join(""),
-      ),
+      .map((key) => ` --${key} ${shellWord(this.flags[key] ?? "")}`);
+    return text.replace(
+      /\brollout (?!--|install|lint)[a-z]+(?: (?:--[a-z-]+|[A-Z]+|[\d.]+%|metrics|none))*/g,
+      (found) => (found.includes("--help") ? found : found + flags.join("")),
     );
+  }
+
+  suggest(text: string): Line {
+    return nextStep(this.withFlags(text));
   }
 
   close(): void {

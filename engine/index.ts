@@ -35,6 +35,13 @@ export { commandGate, webhookGate } from "./adapters/host/external-gates.js";
 export { runController, type ControllerOptions } from "./adapters/controller.js";
 export type { Notice } from "./controller/notice.js";
 
+// Setting up a cluster.
+export { install } from "./install/manifests.js";
+export type { InstallOptions } from "./install/layout.js";
+export { doctor } from "./adapters/doctor.js";
+export type { Check } from "./operations/checkup.js";
+export { assign, type Assigned, type AssignOptions } from "./operations/assign.js";
+
 // Being a node.
 export { follow, runAgent, type AgentOptions, type FollowOptions } from "./adapters/node-agent.js";
 export type { AgentEvent, PassResult } from "./agent/agent.js";

@@ -1,6 +1,7 @@
 // One process of a large fleet: many real agent loops, each with a disk in memory, or as many bare watches.
 // It prints a line when the last of them has seen each version of the record.
 import { setMaxListeners } from "node:events";
+import { createInterface } from "node:readline";
 import { systemClock } from "../../engine/adapters/host/clock.js";
 import { KubeClient } from "../../engine/adapters/kubernetes/client.js";
 import { loadConnection } from "../../engine/adapters/kubernetes/kubeconfig.js";
@@ -33,10 +34,7 @@ async function watchBare(node: string, transport: SharedTransport): Promise<void
   const credentials = await connection.credentials();
   const request = { method: "GET", url: new URL(connection.server + path), body: undefined, credentials, signal };
   const { body } = await transport.send({ ...request, headers: credentials.headers });
-  body.setEncoding("utf8").on("data", (chunk: string) => {
-    const percent = /"percent":"([\d.]+)"/.exec(chunk)?.[1];
-    if (percent !== undefined) saw(node, percent);
-  });
+  createInterface(body).on("line", (line) => saw(node, /"percent":"([\d.]+)"/.exec(line)?.[1]));
 }
 
 function runAgent(node: string, transport: SharedTransport): Promise<void> {

@@ -1,4 +1,4 @@
-import { flag } from "./options.js";
+import { flag, repeated } from "./options.js";
 import type { Verb } from "./verb.js";
 
 const AGENT: Verb = {
@@ -11,6 +11,12 @@ const AGENT: Verb = {
     flag("--target <dir>", "where the files go"),
     flag("--state <dir>", "where it keeps its cache and journal; must outlive a reboot"),
     flag("--config <file>", "these settings in YAML, and a reload for each file pattern"),
+    flag("--preset <name>", "kubelet: its directories and restart, its health, and a read-back of /configz").choices([
+      "kubelet",
+    ]),
+    repeated("--allow-field <path>", "with the preset: accept this field, which can hand over the node"),
+    flag("--no-read-back", "with the preset: do not read /configz"),
+    flag("--lift-taint", "once well on its side, take hashroll.io/unconfigured off the Node"),
     flag("--mount <dir>", "read a mounted ConfigMap volume"),
     flag("--validate <command>", "check the files in $ROLLOUT_STAGED_DIR before they go live"),
     flag("--reload <command>", "make the service load them"),
@@ -34,6 +40,7 @@ const AGENT: Verb = {
   ],
   examples: [
     "rollout agent --name nginx --target /etc/nginx/conf.d --state /var/lib/hashroll \\\n    --reload 'nginx -s reload' --probe http://127.0.0.1/healthz",
+    "rollout agent --preset kubelet --kubeconfig /etc/hashroll/kubeconfig",
     "rollout agent --config /etc/hashroll/agent.yaml",
   ],
   load: () => import("../verbs/agent.js"),

@@ -11,10 +11,10 @@ import { dim, yellow } from "../render/lines.js";
 /** An agent is idle nearly always and runs on every node, so it trades the compilers and a growing nursery for memory. */
 const SMALL_HEAP = "--semi-space-growth-factor=1 --optimize-for-size --no-opt --no-sparkplug";
 
-export default async function (call: Invocation<AgentOptions & { config?: string }>) {
+export default async function (call: Invocation<AgentOptions & { config?: string; allowField?: string[] }>) {
   setFlagsFromString(SMALL_HEAP);
   const { flags, out, err } = call;
-  const local =
+  const local: AgentOptions =
     flags.config === undefined
       ? {}
       : parseAgentSettings(await readInputFile(flags.config, LIMITS.documentBytes), flags.config);
@@ -26,7 +26,9 @@ export default async function (call: Invocation<AgentOptions & { config?: string
     if (flags.json) log.json({ time, ...event }, { compact: true });
     else log.print([[dim(`${time} `), event.level === "warn" ? yellow(event.message) : event.message]]);
   };
-  const result = await runAgent({ ...local, ...flags, onEvent, signal: call.signal });
+  // --no-read-back is true unless given, which must not outrank the file.
+  const merged = { allowFields: flags.allowField ?? local.allowFields, readBack: flags.readBack && local.readBack };
+  const result = await runAgent({ ...local, ...flags, ...merged, onEvent, signal: call.signal });
   if (!result) return 0;
   call.show(result, ({ node, outcome, side }) => [
     `${node}: ${outcome === "on-side" ? `on the ${side ?? "old"} side` : outcome}`,

@@ -2,13 +2,16 @@
 import { resolve, sep } from "node:path";
 import { Agent, type AgentEvent, type PassResult } from "../agent/agent.js";
 import { followSource, type Update } from "../agent/follow.js";
+import { scoped } from "../clock.js";
 import { badInput, HashrollError, messageOf, unavailable } from "../errors.js";
+import { KUBELET_AGENT } from "../presets/kubelet-agent.js";
 import { parseDuration } from "../rollout/duration.js";
 import type { AgentSettings } from "./host/agent-settings.js";
 import { systemClock } from "./host/clock.js";
 import { hostDisk } from "./host/disk.js";
 import { hookService } from "./host/hooks.js";
 import { bootedRecently, bootId, claimStateDir } from "./host/machine.js";
+import { liftWhenConfigured } from "./kubelet/startup-taint.js";
 import { intervalMs, linkNode, type NodeLink, type SourceOptions } from "./node-source.js";
 
 export interface AgentOptions extends AgentSettings {
@@ -42,13 +45,19 @@ async function assemble(options: AgentOptions, link: NodeLink, onEvent: (event: 
     hookTimeoutMs: limit(options.hookTimeout, "1m"),
     drainTimeoutMs: limit(options.drainTimeout, "15m"),
   };
+  const hooks = hookService(options, { node: link.node, targetDir, ...timeouts });
+  const onWarning = (message: string) => onEvent({ level: "warn", event: "state", message });
+  const context = { node: link.node, targetDir, clock: systemClock, patienceMs: probeTimeoutMs, onWarning };
+  const service = options.preset
+    ? (await import("./kubelet/preset.js")).withKubeletChecks(hooks, options, link.client, context)
+    : hooks;
   return new Agent({
     ...link,
     disk: hostDisk,
     clock: systemClock,
     targetDir,
     stateDir,
-    service: hookService(options, { node: link.node, targetDir, ...timeouts }),
+    service,
     bootId: await bootId(),
     probeEveryMs: Math.min(intervalMs(options.probeEvery ?? "5s", "The probe interval"), link.reportEveryMs),
     probeTimeoutMs,
@@ -59,8 +68,18 @@ async function assemble(options: AgentOptions, link: NodeLink, onEvent: (event: 
   });
 }
 
+function liftTaint(agent: Agent, { client, node }: NodeLink, { onEvent }: AgentOptions, signal: AbortSignal): void {
+  if (!client) throw badInput("usage", "Lifting a taint needs credentials for a cluster.");
+  // A node that has given up a candidate is configured too, once it is back on its old side.
+  const isConfigured = () => agent.isSettled;
+  const onWarning = (message: string) => onEvent?.({ level: "warn", event: "state", message });
+  void liftWhenConfigured({ client, node, clock: systemClock, isConfigured, onWarning }, signal);
+}
+
 /** Keeps this node on its side until the signal aborts, or with `once` or `boot` for one pass. */
-export async function runAgent(options: AgentOptions): Promise<PassResult | undefined> {
+export async function runAgent(given: AgentOptions): Promise<PassResult | undefined> {
+  const stated = Object.entries(given).filter(([, value]) => value !== undefined);
+  const options: AgentOptions = { ...(given.preset && KUBELET_AGENT), ...Object.fromEntries(stated) };
   const { stateDir } = directoriesOf(options);
   const link = await linkNode(options);
   const cleanups = [() => link.close()];
@@ -88,7 +107,10 @@ export async function runAgent(options: AgentOptions): Promise<PassResult | unde
       event: "state",
       message: `Node ${link.node} is reading ${link.location}.${reporting}${monitoring}`,
     });
-    await agent.run(options.signal ?? new AbortController().signal);
+    await scoped(options.signal, (signal) => {
+      if (options.liftTaint) liftTaint(agent, link, options, signal);
+      return agent.run(signal);
+    });
     return undefined;
   } catch (cause) {
     if (cause instanceof HashrollError || !(cause instanceof Error && "syscall" in cause)) throw cause;

@@ -7,7 +7,8 @@ import { badInput, hasCode } from "../errors.js";
 import { normalizeName } from "../fleet/node.js";
 import { LIMITS } from "../limits.js";
 import { parseDuration } from "../rollout/duration.js";
-import { connect, refOf, type ConnectOptions } from "./connect.js";
+import { clientOf, connect, refOf, type ConnectOptions } from "./connect.js";
+import type { KubeClient } from "./kubernetes/client.js";
 import { volumeSource } from "./volume/volume.js";
 
 export interface SourceOptions extends Pick<ConnectOptions, "name" | "namespace" | "dir" | "kubeconfig" | "context"> {
@@ -25,6 +26,8 @@ export interface NodeLink {
   readonly source: Source;
   readonly send: SendReport | undefined;
   readonly reportEveryMs: number;
+  /** Where it has credentials for a cluster. */
+  readonly client: KubeClient | undefined;
   /** Where it reads from, for people. */
   readonly location: string;
   close(): void;
@@ -58,6 +61,7 @@ export async function linkNode(options: SourceOptions): Promise<NodeLink> {
   const link = {
     node,
     reportEveryMs,
+    client: target && clientOf(target.store),
     send: target?.store.putReport.bind(target.store),
     close: () => target?.store.close(),
   };

@@ -90,6 +90,13 @@ export class Agent {
     return this.reporter.latest;
   }
 
+  /** Whether the service is well on a side of the record. */
+  get isSettled(): boolean {
+    const { pending, running } = this.workspace.state;
+    const onSide = !pending && running?.proven === true && running.key !== "last-good";
+    return onSide && this.choice.kind === "take" && !this.vitals.working && this.vitals.unhealthy === undefined;
+  }
+
   /** Resolves once the signal has aborted and any reload has finished. */
   run(outer: AbortSignal): Promise<void> {
     return this.session(outer, async (signal) => {

@@ -134,7 +134,7 @@ export async function apply(bench: Bench, aim: Aim, files: Files): Promise<Appli
   const touched = changed.length > 0 || pending !== undefined || aim.side === "new";
   const unhealthy = unloaded === undefined && touched ? await persist(bench, () => service.probe?.(signal)) : undefined;
   const untaken =
-    (unloaded ?? unhealthy) === undefined && touched && !knownGood ? await service.verify?.(files, signal) : undefined;
+    (unloaded ?? unhealthy) === undefined && touched && !knownGood ? await service.verify?.(change, signal) : undefined;
   signal.throwIfAborted();
   const problem = unloaded ?? unhealthy ?? untaken;
   const code = unloaded !== undefined ? "reload-failed" : unhealthy !== undefined ? "probe-failed" : "verify-failed";

@@ -27,6 +27,6 @@ export interface Service {
   /** One try. */
   readonly probe?: ((signal: AbortSignal) => Promise<Problem>) | undefined;
   /** After a reload and a passing probe: whether the service really took these files. */
-  readonly verify?: ((files: Files, signal: AbortSignal) => Promise<Problem>) | undefined;
+  readonly verify?: ((change: Change, signal: AbortSignal) => Promise<Problem>) | undefined;
   readonly after?: ((signal: AbortSignal) => Promise<Problem>) | undefined;
 }

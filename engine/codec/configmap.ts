@@ -25,6 +25,7 @@ export type Contents = Pick<ConfigMap, "data" | "binaryData">;
 export const KIND_LABEL = "hashroll.io/kind";
 /** The names of hashroll's own objects begin with this, so no record's name may. */
 export const OWN_PREFIX = "hashroll.";
+export const CONTROLLER_LEASE = `${OWN_PREFIX}controller`;
 
 export function blankConfigMap({ namespace, name }: Ref, kind: string): ConfigMap {
   return { apiVersion: "v1", kind: "ConfigMap", metadata: { name, namespace, labels: { [KIND_LABEL]: kind } } };

@@ -6,6 +6,11 @@ import { judgeAlerts, judgeComparison, judgeThreshold } from "../gates/metric-ga
 import { expand, firingAlerts, type Metrics } from "../gates/promql.js";
 import { abstain, OUTCOMES, wait, type Gate, type Question, type Verdict } from "../gates/verdict.js";
 
+/** A strategy that gains a query while it is being driven must wait, not pass for want of a server to ask. */
+export const NO_METRICS: Metrics = {
+  query: () => Promise.reject(new Error("This driver was not given --prometheus.")),
+};
+
 export function needsMetrics(spec: StrategySpec): boolean {
   return spec.evidence === "metrics" || [spec.queries, spec.alerts, spec.compare].some((gates) => gates?.length);
 }

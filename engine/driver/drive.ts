@@ -16,7 +16,7 @@ import { LOST_RACE } from "../storage/commit.js";
 import { Live } from "../storage/live.js";
 import { load, requireRecord, stampOf, type Loaded, type Target } from "../storage/target.js";
 import { prepareWrite } from "../storage/write.js";
-import { askGates, metricGates } from "./asked-gates.js";
+import { askGates, metricGates, NO_METRICS } from "./asked-gates.js";
 import { LedgerKeeper } from "./ledger-keeper.js";
 import { Lookout, type NodeWatch } from "./lookout.js";
 import { reportsFromMetrics } from "./metric-reports.js";
@@ -274,9 +274,6 @@ class Driver {
     });
   }
 }
-
-/** A strategy that gains a query while it is being driven must wait, not pass for want of a server to ask. */
-const NO_METRICS: Metrics = { query: () => Promise.reject(new Error("This driver was not given --prometheus.")) };
 
 /** Drives one attempt until it ends, or as far as `until` says. Two at once are safe: every write is conditional. */
 export async function drive(target: Target, options: DriveOptions): Promise<Driven> {

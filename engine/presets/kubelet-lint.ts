@@ -16,7 +16,7 @@ import { API_VERSION, KIND, parseKubeletYaml } from "./kubelet-yaml.js";
 
 export interface KubeletLintOptions {
   /** Dotted paths of risky or unknown fields that the operator vouches for. A path covers all that is under it. */
-  allow?: readonly string[];
+  allow?: readonly string[] | undefined;
 }
 
 /** Checks a set of kubelet drop-ins, each alone and then merged. Bad input gives findings, never an exception. */

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { findCredentials } from "../../engine/presets/index.js";
+import { findCredentials } from "../../engine/presets/credentials.js";
 import { BROAD, filesOf, KUBEADM } from "./drop-ins.js";
 
 const SECRET = "s3cr3tS3CR3Ts3cr3tS3CR3T";

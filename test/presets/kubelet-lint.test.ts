@@ -1,6 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { isKubeletConfiguration, lintKubelet, takeoverFields } from "../../engine/presets/index.js";
+import { lintKubelet } from "../../engine/presets/kubelet-lint.js";
+import { takeoverFields } from "../../engine/presets/kubelet-risks.js";
+import { isKubeletConfiguration } from "../../engine/presets/kubelet-yaml.js";
 import { KUBELET_FIELDS } from "../../engine/presets/kubelet-fields.js";
 import { DISGUISED, dropIns, FATAL, FATAL_BY_DEFAULT, filesOf, HEADER, UNREADABLE } from "./drop-ins.js";
 

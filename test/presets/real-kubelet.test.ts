@@ -1,7 +1,8 @@
 import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { compareConfigz, lintKubelet } from "../../engine/presets/index.js";
+import { compareConfigz } from "../../engine/presets/kubelet-configz.js";
+import { lintKubelet } from "../../engine/presets/kubelet-lint.js";
 import { KUBELET_FIELDS, KUBELET_VERSION } from "../../engine/presets/kubelet-fields.js";
 import type { Files } from "../../engine/rollout/files.js";
 import { startCluster, type Cluster } from "../support/cluster.js";

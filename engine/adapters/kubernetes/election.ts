@@ -1,9 +1,10 @@
 // Leader election by Lease. It saves duplicate work and notices; safety comes from conditional writes of the record.
 import { scoped, type Clock } from "../../clock.js";
+import { CONTROLLER_LEASE } from "../../codec/configmap.js";
 import { hasCode } from "../../errors.js";
 import { LOST_RACE } from "../../storage/commit.js";
 import type { KubeClient } from "./client.js";
-import { CONTROLLER_LEASE, leasesPath, microTime, type Lease } from "./leases.js";
+import { leasesPath, microTime, type Lease } from "./leases.js";
 import { ifNotFound } from "./nodes.js";
 
 export interface Candidacy {

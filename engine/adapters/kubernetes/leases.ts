@@ -22,7 +22,6 @@ export interface Lease {
 }
 
 export const RECORD_LABEL = "hashroll.io/record";
-export const CONTROLLER_LEASE = "hashroll.controller";
 const REPORT_ANNOTATION = "hashroll.io/report";
 
 export function leasesPath(namespace: string): string {

@@ -1,0 +1,15 @@
+import { doctor } from "../../engine/adapters/doctor.js";
+import { EXIT_CODES } from "../../engine/errors.js";
+import type { Invocation } from "../invocation.js";
+import { dim, green, red, type Line } from "../render/lines.js";
+
+export default async function (call: Invocation) {
+  const result = await call.busy("Checking", doctor(await call.target()));
+  call.show(result, ({ checks }) =>
+    checks.flatMap(({ check, ok, message, fix }): Line[] => [
+      [ok ? green("ok   ") : red("FAIL "), check.padEnd(11), message],
+      ...(fix === null ? [] : [[dim("fix: ".padStart(16)), call.withFlags(fix)]]),
+    ]),
+  );
+  return result.ok ? 0 : EXIT_CODES.refused;
+}

@@ -1,0 +1,42 @@
+import { DEFAULT_RECORD } from "../fleet/group.js";
+import { layoutOf, namespacesOf, type InstallOptions } from "./layout.js";
+import { metadataOf, type KubeObject } from "./object.js";
+import { policies } from "./policies.js";
+import { agentRoles, CONTROLLER_NAME, controllerRoles, peopleRoles } from "./rbac.js";
+import { agentDaemonSet, controllerDeployment } from "./workloads.js";
+
+/** An installation in two parts: what every one has, and what depends on how its agents run. */
+export function installParts(options: InstallOptions): { base: KubeObject[]; agents: KubeObject[] } {
+  const layout = layoutOf(options);
+  const core = (kind: string, name: string, namespace?: string) => ({
+    apiVersion: "v1",
+    kind,
+    metadata: metadataOf(name, namespace),
+  });
+  const account = (name: string) => core("ServiceAccount", name, layout.namespace);
+  const namespaces = namespacesOf([{ namespace: layout.namespace, name: "" }, ...layout.records]).filter(
+    (name) => name !== DEFAULT_RECORD.namespace && name !== "default",
+  );
+  return {
+    // The policies come before the roles that they narrow.
+    base: [
+      ...namespaces.map((name) => core("Namespace", name)),
+      ...policies(layout),
+      ...peopleRoles(layout),
+      ...(layout.controller
+        ? [account(CONTROLLER_NAME), ...controllerRoles(layout), controllerDeployment(layout)]
+        : []),
+    ],
+    agents: [
+      ...layout.pools.map(({ name }) => account(name)),
+      ...agentRoles(layout),
+      ...(layout.agents === "host" ? [] : layout.pools.map((pool) => agentDaemonSet(layout, pool))),
+    ],
+  };
+}
+
+/** The objects to apply, in order. It touches no cluster. */
+export function install(options: InstallOptions = {}): KubeObject[] {
+  const { base, agents } = installParts(options);
+  return [...base, ...agents];
+}

@@ -1,0 +1,99 @@
+// No side changes in place, and a writer of records writes nothing else.
+import { OWN_PREFIX } from "../codec/configmap.js";
+import { GROUP_KEY } from "../fleet/node.js";
+import { confinedAs, holds, kept, keptBut, MARKS, NODE_METADATA_KEPT, type Rules } from "./cel.js";
+
+/**
+ * What the rules need of a record, as variables that begin with `name`. CEL has neither JSON nor SHA-256, so seals are
+ * found by pattern and only compared: the nodes check them against the files.
+ */
+function reading(name: string, object: string): Record<string, string> {
+  const seal = (side: string) => `variables.${name}Meta.find(r'"${side}"\\s*:\\s*\\{[^}]*')`;
+  const revision = (text: string) => `${text}.find(r'"revision"\\s*:\\s*"[0-9a-f]{64}').find('[0-9a-f]{64}')`;
+  const keys = (prefix: string) =>
+    `variables.${name}Text.filter(k, k.startsWith('${prefix}')) + variables.${name}Bytes.filter(k, k.startsWith('${prefix}'))`;
+  return {
+    [`${name}Text`]: `dyn(${object}).?data.orValue({})`,
+    [`${name}Bytes`]: `dyn(${object}).?binaryData.orValue({})`,
+    [`${name}Old`]: keys("old."),
+    [`${name}New`]: keys("new."),
+    [`${name}Meta`]: `string(variables.${name}Text[?'rollout.json'].orValue(''))`,
+    [`${name}Seal`]: seal("old"),
+    [`${name}Revision`]: revision(`variables.${name}Seal`),
+    [`${name}Ancestors`]: `variables.${name}Seal.find(r'"ancestors"\\s*:\\s*\\[[^\\]]*').findAll('[0-9a-f]{64}')`,
+    [`${name}ByReference`]: `variables.${name}Seal.matches(r'"ref"\\s*:')`,
+    [`${name}Candidate`]: revision(seal("new")),
+    [`${name}Salt`]: `variables.${name}Meta.find(r'"salt"\\s*:\\s*\\d+').find(r'\\d+')`,
+  };
+}
+
+/**
+ * Whether the side `to` has the files that the side `from` had. Text that a person stored as binaryData moves to data
+ * when hashroll next writes the record, and CEL cannot decode it to compare.
+ */
+function sameFiles(from: "Old" | "New", to: "Old" | "New"): string {
+  const key = `'${to.toLowerCase()}.' + k.substring(4)`;
+  return `size(variables.was${from}) == size(variables.now${to}) && variables.was${from}.all(k, k in variables.wasText
+  ? variables.nowText[?(${key})] == variables.wasText[?k]
+  : variables.nowBytes[?(${key})] == variables.wasBytes[?k] ||
+    (${key} in variables.nowText && variables.nowMeta != variables.wasMeta))`;
+}
+
+const percentIs = (name: string, digits: string) =>
+  `string(variables.${name}Text[?'percent'].orValue('')).matches(r'^\\s*${digits}([.,]0+)?\\s*%?\\s*$')`;
+
+export const RECORD_RULES: Rules = {
+  variables: {
+    ...reading("was", "oldObject"),
+    ...reading("now", "object"),
+    isNode: "request.resource.resource == 'nodes'",
+    edited: `!variables.isNode && request.operation == 'UPDATE' && 'percent' in variables.wasText &&
+(variables.wasMeta != '' || size(variables.wasOld) + size(variables.wasNew) > 0)`,
+    atZero: percentIs("now", "0+"),
+    oldKept: sameFiles("Old", "Old"),
+    newKept: sameFiles("New", "New"),
+    promoted: `${percentIs("was", "0*100")} &&
+(variables.wasMeta == '' ? size(variables.wasNew) > 0 : variables.nowRevision == variables.wasCandidate) &&
+size(variables.nowNew) == 0 && variables.nowCandidate == '' &&
+${sameFiles("New", "Old")}`,
+    // Into or out of a ConfigMap of its own.
+    oldMoved: `variables.atZero && (variables.nowByReference
+  ? size(variables.nowOld) == 0
+  : variables.wasByReference && variables.nowRevision == variables.wasRevision)`,
+    // A seal that descends from nothing makes the nodes hold, which is how an edited or broken record is sealed again.
+    sealKept: `(variables.nowRevision == variables.wasRevision && variables.nowAncestors == variables.wasAncestors) ||
+(size(variables.nowAncestors) == 0 && (variables.atZero || variables.wasMeta == ''))`,
+    confined: confinedAs("writer"),
+  },
+  validations: [
+    [
+      `!variables.edited || ('percent' in variables.nowText &&
+  (variables.wasMeta == '' || variables.nowMeta != '') &&
+  (${kept("immutable")} || !dyn(object).?immutable.orValue(false)))`,
+      "A record must keep percent and rollout.json, and must not become immutable. To change its files: rollout start PATH",
+    ],
+    [
+      "!variables.edited || ((variables.oldKept || variables.oldMoved) && variables.sealKept) || variables.promoted",
+      "The old side cannot be edited in place: it changes only by promotion at 100%. Stage the change: rollout start PATH",
+    ],
+    [
+      `!variables.edited || variables.atZero || (variables.newKept && (variables.wasMeta == '' ||
+  (variables.nowCandidate == variables.wasCandidate && variables.nowSalt == variables.wasSalt))) || variables.promoted`,
+      "The candidate cannot be edited above 0%. Replace it: rollout start --replace PATH",
+    ],
+    [
+      `variables.isNode || !variables.confined || (request.operation == 'DELETE'
+  ? oldObject.metadata.name.startsWith('${OWN_PREFIX}revision.')
+  : object.metadata.name.startsWith('${OWN_PREFIX}') || (
+    'percent' in variables.nowText && (oldObject == null || 'percent' in variables.wasText) &&
+    ${holds(MARKS.record, "object.metadata.name")}))`,
+      "This role may write only the records that it was installed for, and may delete none. An administrator adds one with: rollout install --record NAME",
+    ],
+    [
+      `!variables.isNode || (
+  ${[...NODE_METADATA_KEPT, kept("spec")].join(" &&\n  ")} &&
+  ${keptBut("metadata.annotations", GROUP_KEY).replaceAll("\n", "\n  ")}) || !variables.confined`,
+      `This role may change nothing of a Node but its ${GROUP_KEY} annotation.`,
+    ],
+  ],
+};

@@ -1,0 +1,115 @@
+// The pods: an agent DaemonSet for each pool, and the controller.
+import { KUBELET_AGENT } from "../presets/kubelet-agent.js";
+import { namespacesOf, type Layout, type NodeLabel, type Pool } from "./layout.js";
+import { APP_LABEL, metadataOf, type KubeObject } from "./object.js";
+import { CONTROLLER_NAME } from "./rbac.js";
+
+const MOUNT = "/record";
+const METRICS_PORT = 9464;
+const HOST_PATHS = Object.entries({ "drop-ins": KUBELET_AGENT.target, state: KUBELET_AGENT.state });
+
+function workload(kind: string, name: string, { namespace }: Layout, spec: object, pod: object): KubeObject {
+  const labels = { ...APP_LABEL, "app.kubernetes.io/component": name };
+  const template = { metadata: { labels }, spec: { serviceAccountName: name, ...pod } };
+  const metadata = metadataOf(name, namespace);
+  return { apiVersion: "apps/v1", kind, metadata, spec: { ...spec, selector: { matchLabels: labels }, template } };
+}
+
+function requirement({ key, value }: NodeLabel, wanted: boolean): object {
+  if (value === undefined) return { key, operator: wanted ? "Exists" : "DoesNotExist" };
+  return { key, operator: wanted ? "In" : "NotIn", values: [value] };
+}
+
+/** A Node with the labels of two private pools belongs to the first, so that no Node runs two agents. */
+function affinityOf({ pools }: Layout, pool: Pool): object {
+  const rivals = pool.label ? pools.slice(0, pools.indexOf(pool)) : pools;
+  const matchExpressions = [
+    requirement({ key: "kubernetes.io/os", value: "linux" }, true),
+    ...[pool, ...rivals].flatMap((each, index) => (each.label ? requirement(each.label, index === 0) : [])),
+  ];
+  return {
+    nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{ matchExpressions }] } },
+  };
+}
+
+export function agentDaemonSet(layout: Layout, pool: Pool): KubeObject {
+  const mounted = layout.agents === "mount";
+  const agent = {
+    name: "agent",
+    image: layout.image,
+    args: [
+      ...["agent", "--preset=kubelet", "--node=$(NODE_NAME)", "--json"],
+      "--reload=nsenter --target 1 --mount -- systemctl restart kubelet",
+      ...(mounted ? [`--mount=${MOUNT}`, `--namespace=${pool.record.namespace}`, `--name=${pool.record.name}`] : []),
+      ...(layout.startupTaint ? ["--lift-taint"] : []),
+      ...layout.allowFields.map((field) => `--allow-field=${field}`),
+    ],
+    env: [{ name: "NODE_NAME", valueFrom: { fieldRef: { fieldPath: "spec.nodeName" } } }],
+    // Restarting the host's kubelet, and finding it in /proc, take root on the host.
+    securityContext: { privileged: true, runAsUser: 0 },
+    resources: { requests: { cpu: "10m", memory: "80Mi" } },
+    volumeMounts: [
+      ...HOST_PATHS.map(([name, mountPath]) => ({ name, mountPath })),
+      ...(mounted ? [{ name: "record", mountPath: MOUNT, readOnly: true }] : []),
+    ],
+  };
+  const pod = {
+    hostNetwork: true,
+    hostPID: true,
+    priorityClassName: "system-node-critical",
+    // An agent that is stopped lets a reload finish.
+    terminationGracePeriodSeconds: 90,
+    tolerations: [{ operator: "Exists" }],
+    affinity: affinityOf(layout, pool),
+    containers: [agent],
+    volumes: [
+      ...HOST_PATHS.map(([name, path]) => ({ name, hostPath: { path, type: "DirectoryOrCreate" } })),
+      ...(mounted ? [{ name: "record", configMap: { name: pool.record.name, optional: true } }] : []),
+    ],
+  };
+  return workload(
+    "DaemonSet",
+    pool.name,
+    layout,
+    { updateStrategy: { rollingUpdate: { maxUnavailable: "10%" } } },
+    pod,
+  );
+}
+
+export function controllerDeployment(layout: Layout): KubeObject {
+  const controller = {
+    name: "controller",
+    image: layout.image,
+    args: [
+      ...["controller", `--namespace=${layout.namespace}`, `--listen=:${METRICS_PORT}`],
+      ...namespacesOf(layout.records).map((namespace) => `--watch-namespace=${namespace}`),
+      ...(layout.prometheus === undefined ? [] : [`--prometheus=${layout.prometheus}`]),
+    ],
+    ports: [{ name: "metrics", containerPort: METRICS_PORT }],
+    livenessProbe: { httpGet: { path: "/healthz", port: "metrics" }, timeoutSeconds: 5 },
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: 65_532,
+      readOnlyRootFilesystem: true,
+      allowPrivilegeEscalation: false,
+      capabilities: { drop: ["ALL"] },
+      seccompProfile: { type: "RuntimeDefault" },
+    },
+    resources: { requests: { cpu: "50m", memory: "256Mi" } },
+  };
+  // On two nodes, so that one bad canary cannot take away the driver that would roll it back.
+  const labelSelector = { matchLabels: { "app.kubernetes.io/component": CONTROLLER_NAME } };
+  const spread = {
+    maxSkew: 1,
+    topologyKey: "kubernetes.io/hostname",
+    whenUnsatisfiable: "ScheduleAnyway",
+    labelSelector,
+  };
+  const pod = {
+    priorityClassName: "system-cluster-critical",
+    nodeSelector: { "kubernetes.io/os": "linux" },
+    topologySpreadConstraints: [spread],
+    containers: [controller],
+  };
+  return workload("Deployment", CONTROLLER_NAME, layout, { replicas: 2 }, pod);
+}

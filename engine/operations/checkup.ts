@@ -1,0 +1,112 @@
+// What `doctor` can tell from any store: the record, its agents, and where Nodes point.
+import { listSome, plural } from "../codec/text.js";
+import { HashrollError } from "../errors.js";
+import { DEFAULT_RECORD, groupOf } from "../fleet/group.js";
+import { GROUP_KEY, type FleetNode } from "../fleet/node.js";
+import { namesOf } from "../gates/roll-call.js";
+import { formatRef, type Ref, type RolloutRecord } from "../rollout/record.js";
+import { requireSeals } from "../rollout/transitions.js";
+import { describeOutsiders } from "../status/status.js";
+import { detailOf } from "../status/survey.js";
+import { surveyFrom, takeHeadcount } from "../storage/census.js";
+import { load, type Target } from "../storage/target.js";
+import { VERSION } from "../version.js";
+
+export interface Check {
+  readonly check: string;
+  readonly ok: boolean;
+  readonly message: string;
+  readonly fix: string | null;
+}
+
+export const sound = (check: string, message: string): Check => ({ check, ok: true, message, fix: null });
+export const unsound = (check: string, message: string, fix: string): Check => ({ check, ok: false, message, fix });
+
+/** An expected error is a finding. A server that cannot be reached is not: then nothing can be checked. */
+export async function attempt(check: string, work: () => Promise<Check[]>): Promise<Check[]> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!(error instanceof HashrollError) || error.code === "unreachable") throw error;
+    return [unsound(check, error.message, error.next ?? "rollout status")];
+  }
+}
+
+async function agentChecks(target: Target, record: RolloutRecord): Promise<Check[]> {
+  const survey = surveyFrom(target, record, await takeHeadcount(target, { reports: true }));
+  if (!survey?.standings.length)
+    return [
+      unsound("agents", "The fleet is empty.", target.store.nodes ? "rollout assign NODE" : "rollout agent --help"),
+    ];
+  const { standings, outsiders } = survey;
+  const who = (nodes: typeof standings) => `${plural(nodes.length, "node")} (${listSome(namesOf(nodes))})`;
+  const silent = standings.filter(({ state }) => state === "silent");
+  const stuck = standings.filter(({ state }) => state === "holding" || state === "unhealthy" || state === "failed");
+  const outdated = standings.filter(
+    ({ report }) => report && report.version.localeCompare(VERSION, "en", { numeric: true }) < 0,
+  );
+  const [first] = stuck;
+  const problems = [
+    silent.length > 0 &&
+      unsound(
+        "agents",
+        `No agent is reporting on ${who(silent)}.`,
+        "Read its log, or install it: rollout install --image IMAGE | kubectl apply -f -",
+      ),
+    first &&
+      unsound(
+        "agents",
+        `Not on their side: ${who(stuck)}. ${detailOf(first, target.store.now())}`,
+        `rollout which ${first.node.name}`,
+      ),
+    outdated.length > 0 &&
+      unsound(
+        "agents",
+        `The agent is older than ${VERSION} on ${who(outdated)}.`,
+        "Upgrade it: rollout install --image IMAGE | kubectl apply -f -",
+      ),
+    outsiders.length > 0 && unsound("agents", describeOutsiders(outsiders), "Add them to the fleet, or stop them."),
+  ].filter((problem) => typeof problem === "object");
+  return problems.length > 0
+    ? problems
+    : [sound("agents", `${plural(standings.length, "agent")} reporting, and none is missing.`)];
+}
+
+async function groupChecks({ store }: Target, nodes: readonly FleetNode[]): Promise<Check[]> {
+  const groups = new Map<string, { ref: Ref | undefined; names: string[] }>();
+  for (const node of nodes) {
+    const ref = groupOf(node);
+    const key = ref ? formatRef(ref) : "";
+    const group = groups.get(key) ?? { ref, names: [] };
+    groups.set(key, group);
+    group.names.push(node.name);
+  }
+  const problems: Check[] = [];
+  for (const [key, { ref, names }] of groups) {
+    const who = `${plural(names.length, "Node")} (${listSome(names)})`;
+    const repoint = `rollout assign --name GROUP ${names[0] ?? ""}`;
+    const check = async () => {
+      if (!ref) return [unsound("groups", `${GROUP_KEY} names no record on ${who}.`, repoint)];
+      if (await store.get(ref)) return [];
+      const create = `rollout init --namespace ${ref.namespace} --name ${ref.name} --group`;
+      const fix = key === formatRef(DEFAULT_RECORD) ? create : `${create}, or ${repoint}`;
+      return [unsound("groups", `${key} does not exist, and is the record of ${who}.`, fix)];
+    };
+    problems.push(...(await attempt("groups", check)));
+  }
+  return problems.length > 0 ? problems : [sound("groups", "Every Node points to a record that exists.")];
+}
+
+export async function checkup(target: Target): Promise<Check[]> {
+  const { store, ref } = target;
+  const { nodes } = store;
+  const own = await attempt("record", async () => {
+    const { record } = await load(target);
+    requireSeals(record);
+    return [
+      sound("record", `${formatRef(ref)} is sound.`),
+      ...(await attempt("agents", () => agentChecks(target, record))),
+    ];
+  });
+  return [...own, ...(nodes ? await attempt("groups", async () => groupChecks(target, await nodes.list())) : [])];
+}

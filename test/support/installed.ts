@@ -1,0 +1,32 @@
+import { startCluster } from "./cluster.js";
+import { until } from "./processes.js";
+import { rollout } from "./rollout.js";
+
+const USERS = [
+  { name: "operator", groups: ["hashroll:operators"] },
+  { name: "viewer", groups: ["hashroll:viewers"] },
+  { name: "hashroll:agent:host-1", groups: ["hashroll:agents"] },
+];
+
+/** A cluster to which `rollout install` with these flags has been applied, and its policies are in force. */
+export async function startInstalled(...flags: string[]) {
+  const cluster = await startCluster({ users: USERS });
+  const { stdout: input } = await rollout(["install", "--image", "hashroll:test", ...flags]);
+  const applied = await cluster.kubectl(["apply", "-f", "-"], { input });
+  if (applied.code !== 0) throw new Error(applied.stderr);
+  const stray = { metadata: { name: "stray" } };
+  const path = "/api/v1/namespaces/kube-system/configmaps?dryRun=All";
+  const refusal = () => cluster.request("POST", path, stray, { token: cluster.tokens.operator });
+  await until(async () => /hashroll-records/.test((await refusal()).body.message), "the policies to take effect");
+  const operator = cluster.kubeconfigFor(cluster.tokens.operator);
+  return {
+    ...cluster,
+    /** The path of an operator's kubeconfig. */
+    operator,
+    /** Runs a command as an operator, or as whoever the kubeconfig says. */
+    run: (line: string, kubeconfig = operator) => rollout(line.split(" "), { env: { KUBECONFIG: kubeconfig } }),
+    /** What a DaemonSet's pod on that Node has. */
+    agentOn: (node: string | undefined, account = "hashroll-agent") =>
+      cluster.serviceAccount("kube-system", account, { node }),
+  };
+}
