@@ -4,7 +4,7 @@ import { VERSION } from "../engine/version.js";
 import { CATALOG } from "./catalog/index.js";
 import { GLOBAL } from "./catalog/options.js";
 import { describeVerb } from "./catalog/verb.js";
-import { inert } from "./render/lines.js";
+import { inert } from "./render/inert.js";
 
 const EXIT_CODE_HELP = `
 Exit codes:

@@ -4,6 +4,8 @@ export interface Clock {
   elapsedMs(): number;
   /** Resolves after `ms`, or at once when the signal aborts. Never rejects. */
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
+  /** Calls `action` after `ms`, unless the function that it returns is called first. */
+  after(ms: number, action: () => void): () => void;
   /** From 0 up to but not including 1. */
   random(): number;
 }
@@ -16,21 +18,20 @@ export function backoffMs(clock: Clock, failures: number, baseMs: number, maxMs:
 /** Lets a loop sleep until something may have changed. A ring while it is awake is kept for its next wait. */
 export class Bell {
   private rung = false;
-  private sleeper: AbortController | undefined;
+  private wake: (() => void) | undefined;
 
   readonly ring = (): void => {
     this.rung = true;
-    // A reason is given because the default one captures a stack, which is slow.
-    this.sleeper?.abort(true);
+    this.wake?.();
   };
 
   async wait(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
     if (!this.rung && !signal.aborted) {
-      this.sleeper = new AbortController();
+      const cancel = clock.after(ms, this.ring);
       signal.addEventListener("abort", this.ring);
-      await clock.sleep(ms, this.sleeper.signal);
+      await new Promise<void>((resolve) => (this.wake = resolve));
       signal.removeEventListener("abort", this.ring);
-      this.sleeper = undefined;
+      cancel();
     }
     this.rung = false;
   }

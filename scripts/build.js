@@ -1,10 +1,11 @@
-// Builds the WASM core, then the library (one file per module, with types), then the command line (a bundle).
+// Builds the WASM core, the dashboard's page, the library (a file per module, with types) and the command (a bundle).
 import { execFileSync } from "node:child_process";
 import { chmodSync, mkdirSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { buildCore } from "./build-core.js";
+import { buildPage } from "./build-page.js";
 import { BUNDLE } from "./bundle.js";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
@@ -12,6 +13,7 @@ rmSync("dist", { recursive: true, force: true });
 mkdirSync("build", { recursive: true });
 
 await buildCore();
+await buildPage();
 
 const tsc = createRequire(import.meta.url).resolve("typescript/bin/tsc");
 execFileSync(process.execPath, [tsc, "-p", "tsconfig.build.json"], { stdio: "inherit" });

@@ -1,5 +1,6 @@
 // Output is lines of spans, and becomes terminal text only here, so that nobody's text can carry an escape sequence.
 import { styleText } from "node:util";
+import { inert } from "./inert.js";
 
 export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
 export type Span = string | { readonly text: string; readonly style: Style };
@@ -16,15 +17,6 @@ export const [bold, dim, red, green, yellow, cyan] = [
   styled("yellow"),
   styled("cyan"),
 ];
-
-/** Control characters but the tab, and the marks that reorder or break a line. */
-export const ACTIVE = /[^\P{Cc}\t]|[\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/gu;
-
-export const escapeCode = (char: string) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`;
-
-export function inert(text: string): string {
-  return text.replace(/\r?\n/g, " ").replace(ACTIVE, (char) => (char === "\r" ? "\\r" : escapeCode(char)));
-}
 
 const spansOf = (line: Line) =>
   (typeof line === "string" ? [line] : line).map((span) =>

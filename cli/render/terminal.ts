@@ -1,5 +1,6 @@
 import { clearScreenDown, moveCursor } from "node:readline";
-import { ACTIVE, dim, escapeCode, format, wrap, yellow, type Line } from "./lines.js";
+import { ACTIVE, escapeCode } from "./inert.js";
+import { dim, format, wrap, yellow, type Line } from "./lines.js";
 
 const PAGE_WIDTH = 80;
 const WIDEST = 110;

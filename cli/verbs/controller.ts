@@ -1,9 +1,12 @@
+import { setFlagsFromString } from "node:v8";
 import { runController, type ControllerOptions } from "../../engine/adapters/controller.js";
 import { formatRef } from "../../engine/rollout/record.js";
 import { gateOptions, type GateFlags } from "../input/gates.js";
 import type { Invocation } from "../invocation.js";
 
 export default async function (call: Invocation<ControllerOptions & GateFlags & { watchNamespace?: string[] }>) {
+  // Listing thousands of Nodes would otherwise grow the heap for good.
+  setFlagsFromString("--semi-space-growth-factor=1 --optimize-for-size");
   const { flags, out } = call;
   await runController({
     ...flags,

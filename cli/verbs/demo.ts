@@ -7,27 +7,33 @@ import { badRollout, goodRollout, setUp } from "../demo/story.js";
 import type { Invocation } from "../invocation.js";
 import { nextStep } from "../render/terminal.js";
 
-const SIZE = 60;
-const STRATEGY = "stages: [5, 25, 50, 100]\nbake: 1s\ndeadline: 1m\nmaxInFlight: 25%\n";
+/** A terminal wants it over soon, and a page wants something to watch. */
+const QUICK = { size: 60, reportEvery: "500ms", strategy: "stages: [5, 25, 50, 100]\nbake: 1s\nmaxInFlight: 25%\n" };
+const SLOW = { size: 240, reportEvery: "4s", strategy: "stages: [1, 5, 25, 50, 100]\nbake: 6s\nmaxInFlight: 10%\n" };
 const INTERRUPTED = Symbol("interrupted");
 
-export default async function ({ flags, out, err }: Invocation) {
+export default async function ({ flags, out, err }: Invocation<{ dashboard?: boolean; port: string }>) {
+  const { size, reportEvery, strategy } = flags.dashboard ? SLOW : QUICK;
   const stop = new AbortController();
   // Not `once`: under npm one Ctrl-C arrives twice, and the second must not cut the clean-up short.
   for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(name, () => stop.abort(INTERRUPTED));
-  const root = enterSandbox(exampleFiles(SIZE, STRATEGY));
+  const root = enterSandbox(exampleFiles(size, strategy));
   const terminal = flags.json ? err : out;
   const nodes = new ExampleNodes(
-    exampleNodes(SIZE).map(({ name }) => name),
-    "500ms",
+    exampleNodes(size).map(({ name }) => name),
+    reportEvery,
   );
   const cast = { nodes, show: new Presenter(terminal, flags.json ?? false, stop.signal) };
   try {
     await setUp(cast, root);
     nodes.start(stop);
     await nodes.settled(stop.signal);
+    const page = flags.dashboard ? await (await import("../demo/page.js")).openPage(cast, flags.port) : undefined;
     await goodRollout(cast);
+    if (page) await cast.show.pause(4000);
     await badRollout(cast);
+    if (page) cast.show.say("The page stays up until Ctrl-C.");
+    await page?.closed;
     terminal.print(["", nextStep("rollout --help")]);
     return 0;
   } catch (error) {

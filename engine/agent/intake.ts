@@ -1,4 +1,3 @@
-import { isDeepStrictEqual } from "node:util";
 import { backoffMs, type Clock } from "../clock.js";
 import { listSome } from "../codec/text.js";
 import { messageOf } from "../errors.js";
@@ -77,9 +76,8 @@ export class Intake implements Watcher {
         return { state, choice: holdFor("joining", message) };
       }
     }
-    const facts = ({ record, seen, closed, running }: State) =>
-      JSON.parse(JSON.stringify([record, seen, closed, running])) as unknown;
-    const intaken = { choice, candidate, state: isDeepStrictEqual(facts(next), facts(state)) ? state : next };
+    const facts = ({ record, seen, closed, running }: State) => JSON.stringify([record, seen, closed, running]);
+    const intaken = { choice, candidate, state: facts(next) === facts(state) ? state : next };
     if (intaken.state === state && state.running) this.settled = { sighting, intaken };
     return intaken;
   }

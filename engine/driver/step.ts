@@ -114,7 +114,9 @@ function slice({ facts, strategy, survey, record, force }: Situation, goal: numb
   // A missing control-plane node is never tolerated here: taking a second one down could cost the quorum.
   const controlPlaneMoving = unsettledNodes.some(({ node }) => isControlPlane(node));
   const flight = { room: Math.max(0, limit - moving), controlPlaneMoving, idle: moving === 0 && !controlPlaneMoving };
-  return sliceUp(survey.standings, record.cutoff, goal, flight);
+  const cutoff = sliceUp(survey.standings, record.cutoff, goal, flight);
+  // Every write goes to every node, so a slice waits for half of the room, unless it is the stage's last.
+  return cutoff < goal && flight.room * 2 < limit ? record.cutoff : cutoff;
 }
 
 /** Why the percentage may not rise at all just now, if there is a reason. */

@@ -43,7 +43,8 @@ export class VirtualTime {
   }
 
   clock(random: () => number): Clock {
-    return { elapsedMs: () => this.nowMs, sleep: (ms, signal) => this.sleep(ms, signal), random };
+    const after = (ms: number, action: () => void) => this.after(Math.max(ms, 1), action);
+    return { elapsedMs: () => this.nowMs, after, sleep: (ms, signal) => this.sleep(ms, signal), random };
   }
 
   /** Fires timers in order until `work` settles. Every promise that one sets off runs its course before the next. */

@@ -1,0 +1,20 @@
+import { resolve } from "node:path";
+import { DEFAULT_RECORD } from "../../engine/fleet/group.js";
+import type { Ref } from "../../engine/rollout/record.js";
+import type { GlobalFlags } from "../invocation.js";
+import { shellWord } from "../render/shell-word.js";
+
+/** The flags that reach a record from another terminal, which may be in another directory. */
+export function flagsFor({ dir, kubeconfig, context, fleet }: GlobalFlags, { name, namespace }: Ref): string {
+  const flags = {
+    name,
+    namespace: namespace === DEFAULT_RECORD.namespace ? undefined : namespace,
+    dir: dir && resolve(dir),
+    kubeconfig: kubeconfig && resolve(kubeconfig),
+    context,
+    fleet: fleet === "-" ? undefined : fleet && resolve(fleet),
+  };
+  return Object.entries(flags)
+    .flatMap(([flag, value]) => (value ? `--${flag} ${shellWord(value)}` : []))
+    .join(" ");
+}

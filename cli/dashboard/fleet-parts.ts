@@ -1,0 +1,65 @@
+import { ZONE_LABEL } from "../../engine/fleet/node.js";
+import { attemptId, type RolloutRecord } from "../../engine/rollout/record.js";
+import { detailOf, type Standing, type Survey } from "../../engine/status/survey.js";
+import { inert } from "../render/inert.js";
+import type { Board, Condition, Conditions, Members } from "./board.js";
+
+/** Bounds a message to the page when every node has a long error of its own. */
+const MESSAGE_CHARACTERS = 1_000_000;
+const ZONES_SHOWN = 24;
+const LEFT_OUT = "Too many messages to show them all: ask rollout which.";
+
+function membersOf(standings: readonly Standing[]): Members {
+  const zoneOf = ({ node }: Standing) => node.labels[ZONE_LABEL] ?? "";
+  const all = [...new Set(standings.map(zoneOf))].sort();
+  const zones = all.length > ZONES_SHOWN ? [...all.slice(0, ZONES_SHOWN), "other zones"] : all;
+  const indexes = new Map(all.map((zone, index) => [zone, Math.min(index, ZONES_SHOWN)]));
+  return {
+    names: standings.map(({ node }) => node.name),
+    zones: zones.map(inert),
+    zoneOf: standings.map((standing) => indexes.get(zoneOf(standing)) ?? 0),
+  };
+}
+
+/** Turns each survey of one record into the map's parts of the board. */
+export class FleetParts {
+  private known: { buckets: Uint32Array; members: Members } | undefined;
+  private attempt: string | undefined;
+  /** A rollback clears a node's failure within moments, just when someone comes to look for it. */
+  private readonly failures = new Map<string, string>();
+
+  of(record: RolloutRecord, survey: Survey | undefined, nowMs: number): Pick<Board, "members" | "conditions"> {
+    if (!survey) return { members: null, conditions: null };
+    if (this.attempt !== attemptId(record)) this.failures.clear();
+    this.attempt = attemptId(record);
+    const { buckets, standings } = survey;
+    if (this.known?.buckets !== buckets) this.known = { buckets, members: membersOf(standings) };
+    return { members: this.known.members, conditions: this.conditionsOf(standings, nowMs) };
+  }
+
+  private conditionOf(standing: Standing, nowMs: number): Condition {
+    const { node, side, state, report } = standing;
+    if (report?.state === "failed" && this.attempt !== undefined && report.attempt === this.attempt)
+      this.failures.set(node.name, report.message ?? "");
+    const failure = side === "old" && state === "updated" ? this.failures.get(node.name) : undefined;
+    return failure === undefined
+      ? { state, message: detailOf(standing, nowMs) }
+      : { state: "reverted", message: failure };
+  }
+
+  private conditionsOf(standings: readonly Standing[], nowMs: number): Conditions {
+    const distinct: Condition[] = [];
+    const indexes = new Map<string, number>();
+    let characters = 0;
+    const indexOf = ({ state, message }: Condition): number => {
+      const key = state + message;
+      const known = indexes.get(key);
+      if (known !== undefined) return known;
+      if (characters > MESSAGE_CHARACTERS && message !== LEFT_OUT) return indexOf({ state, message: LEFT_OUT });
+      characters += key.length;
+      indexes.set(key, distinct.length);
+      return distinct.push({ state, message }) - 1;
+    };
+    return { distinct, of: standings.map((standing) => indexOf(this.conditionOf(standing, nowMs))) };
+  }
+}

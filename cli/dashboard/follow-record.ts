@@ -1,0 +1,86 @@
+import type { NodeWatch } from "../../engine/driver/lookout.js";
+import { HashrollError, messageOf } from "../../engine/errors.js";
+import { watchRecord } from "../../engine/operations/watch.js";
+import { revisionOf } from "../../engine/rollout/files.js";
+import type { RolloutRecord } from "../../engine/rollout/record.js";
+import { diffFiles } from "../../engine/status/diff.js";
+import { filesOf } from "../../engine/storage/archive.js";
+import { readEvents } from "../../engine/storage/journal.js";
+import type { Target } from "../../engine/storage/target.js";
+import type { DiffView, Fetched } from "./board.js";
+import type { Bulletin } from "./bulletin.js";
+import { FleetParts } from "./fleet-parts.js";
+
+const RETRY_MS = 2000;
+const DIFF_LINES = 2000;
+
+async function diffOf(target: Target, record: RolloutRecord): Promise<DiffView[]> {
+  if (!record.meta.new) return [];
+  const files = diffFiles(await filesOf(target, record, "old"), await filesOf(target, record, "new"));
+  const share = Math.ceil(DIFF_LINES / files.length);
+  return files.map(({ patch, ...file }) => {
+    const lines = patch.replace(/^--- .*\n\+\+\+ .*\n|\n$/g, "").split("\n");
+    return { ...file, lines: lines.slice(0, share), linesLeftOut: Math.max(0, lines.length - share) };
+  });
+}
+
+/** Reads a part again when its key changes, one read at a time, and a while after a read that failed. */
+function refresher<T>(
+  target: Target,
+  keyOf: (record: RolloutRecord) => unknown,
+  read: (target: Target, record: RolloutRecord) => Promise<readonly T[]>,
+  post: (fetched: Fetched<T>) => void,
+): (record: RolloutRecord) => Promise<void> {
+  let last: { record: RolloutRecord; key: string } | undefined;
+  let reading = false;
+  return async (record) => {
+    if (reading || record === last?.record) return;
+    const before = last?.key;
+    last = { record, key: JSON.stringify(keyOf(record)) };
+    if (last.key === before) return;
+    reading = true;
+    try {
+      post({ items: await read(target, record), problem: null });
+    } catch (error) {
+      post({ items: [], problem: messageOf(error) });
+      await target.clock.sleep(RETRY_MS);
+      last = undefined;
+    }
+    reading = false;
+  };
+}
+
+/** Posts one record's parts of the board until the signal aborts. A record that is not there yet is waited for. */
+export async function followRecord(
+  target: Target,
+  bulletin: Bulletin,
+  options: { signal: AbortSignal; nodeWatch: NodeWatch },
+): Promise<void> {
+  const fleet = new FleetParts();
+  const refreshDiff = refresher(
+    target,
+    // The files too, since an edit in place leaves the revisions as they were.
+    ({ meta, files }) => [meta.old.revision, meta.new?.revision, revisionOf(files.old), revisionOf(files.new)],
+    diffOf,
+    (diff) => bulletin.post({ diff }),
+  );
+  const refreshEvents = refresher(
+    target,
+    ({ meta }) => meta.events,
+    readEvents,
+    (events) => bulletin.post({ events }),
+  );
+  while (!options.signal.aborted) {
+    try {
+      await watchRecord(target, options, ({ status, record, survey, stale }) => {
+        bulletin.post({ status, trouble: stale ?? null, ...fleet.of(record, survey, Date.parse(status.at)) });
+        void refreshDiff(record);
+        void refreshEvents(record);
+      });
+    } catch (error) {
+      const next = error instanceof HashrollError && error.next !== undefined ? ` Next: ${error.next}` : "";
+      bulletin.post({ trouble: messageOf(error) + next });
+      await target.clock.sleep(RETRY_MS, options.signal);
+    }
+  }
+}

@@ -1,0 +1,117 @@
+import { useMemo, useState } from "preact/hooks";
+import { bucket, Fleet } from "../../../engine/bucket/index.js";
+import type { Status } from "../../../engine/status/status.js";
+import { inert } from "../../render/inert.js";
+import type { Board, Members } from "../board.js";
+import { FleetMap } from "./fleet-map.js";
+import { isTrouble, KIND_NAMES, kindOf, KINDS, type Kind } from "./kinds.js";
+import { Preview } from "./preview.js";
+
+const LISTED = 5;
+const NOBODY: Members = { names: [], zones: [], zoneOf: [] };
+
+const Swatch = ({ kind }: { kind: Kind }) => (
+  <i class={`swatch ${kind}`} aria-hidden>
+    {KINDS[kind].mark}
+  </i>
+);
+
+export function FleetCard({ board, status }: { board: Partial<Board>; status: Status }) {
+  const members = board.members ?? NOBODY;
+  const { names } = members;
+  const { salt, percent, new: candidate } = status;
+  const conditions = status.actual ? board.conditions : undefined;
+  const conditionOf = (node: number) => conditions?.distinct[conditions.of[node] ?? -1];
+  const [query, setQuery] = useState("");
+  const [pointed, setPointed] = useState<string>();
+  const [slid, setSlid] = useState<number>();
+
+  // Members come in bucket order, so those that a percentage selects are the first so many.
+  const fleet = useMemo(() => Fleet.from(names), [names]);
+  const selected = candidate ? fleet.count({ salt, percent }) : 0;
+  const wanted = slid === undefined || !candidate ? selected : fleet.count({ salt, percent: slid });
+  const kinds = useMemo(
+    () => names.map((_, node) => kindOf(conditionOf(node), node < selected)),
+    [names, conditions, selected],
+  );
+  const byKind = useMemo(() => {
+    const nodes = new Map(KIND_NAMES.map((kind): [Kind, number[]] => [kind, []]));
+    kinds.forEach((kind, node) => nodes.get(kind)?.push(node));
+    return [...nodes].filter(([, ofKind]) => ofKind.length > 0);
+  }, [kinds]);
+  const listed = useMemo(() => {
+    const text = query.trim().toLowerCase();
+    if (text === "") return byKind.toReversed().flatMap(([kind, nodes]) => (isTrouble(kind) ? nodes : []));
+    const [exact, inMessage] = [
+      names.indexOf(text),
+      conditions?.distinct.map(({ message }) => message.toLowerCase().includes(text)),
+    ];
+    const found = [...names.keys()].filter(
+      (node) => node !== exact && (names[node]?.includes(text) || inMessage?.[conditions?.of[node] ?? -1]),
+    );
+    return exact < 0 ? found : [exact, ...found];
+  }, [query, byKind]);
+  const at = useMemo(() => names.indexOf(pointed ?? ""), [names, pointed]);
+  const node = at >= 0 ? at : query.trim() === "" ? undefined : listed[0];
+
+  if (names.length === 0)
+    return <section class="quiet">The fleet is not known: no Node matches, and no agent has reported.</section>;
+  const describe = (index: number) => {
+    const [name = "", kind = "old"] = [names[index], kinds[index]];
+    return (
+      <>
+        <Swatch kind={kind} /> <b>{inert(name)}</b> {KINDS[kind].label}
+        <span class="quiet"> · selected from {(bucket(name, salt) + 1) / 10_000}%</span> {conditionOf(index)?.message}
+      </>
+    );
+  };
+  const search = (text: string) => {
+    setQuery(text);
+    setPointed(undefined);
+  };
+  return (
+    <section aria-label="Fleet">
+      <div class="toolbar">
+        <h2>
+          {names.length.toLocaleString("en-US")} {names.length === 1 ? "node" : "nodes"}
+        </h2>
+        <ul class="legend">
+          {byKind.map(([kind, nodes]) => (
+            <li>
+              <Swatch kind={kind} /> <b>{nodes.length.toLocaleString("en-US")}</b> {KINDS[kind].label}
+            </li>
+          ))}
+          {!status.actual && <li class="quiet">by the record: no agent has reported</li>}
+        </ul>
+        <input
+          type="search"
+          aria-label="Find a node or an error"
+          placeholder="Find a node or an error"
+          value={query}
+          onInput={({ currentTarget }) => search(currentTarget.value)}
+        />
+      </div>
+      <FleetMap
+        {...{ members, kinds, node }}
+        now={candidate ? { count: selected, label: `${percent}%` } : undefined}
+        preview={candidate && slid !== undefined && slid !== percent ? { count: wanted, label: `${slid}%` } : undefined}
+        onNode={(index) => setPointed(names[index])}
+      />
+      {candidate && (
+        <Preview
+          status={status}
+          flags={board.flags ?? ""}
+          percent={slid ?? percent}
+          onPercent={setSlid}
+          moving={wanted < selected ? names.slice(wanted, selected).reverse() : names.slice(selected, wanted)}
+        />
+      )}
+      <ul class="nodes" aria-live="polite">
+        {at >= 0 && <li class="pointed">{describe(at)}</li>}
+        {listed.slice(0, LISTED).map((index) => index !== at && <li>{describe(index)}</li>)}
+        {listed.length > LISTED && <li class="quiet">and {(listed.length - LISTED).toLocaleString("en-US")} more</li>}
+        {listed.length === 0 && query.trim() !== "" && <li class="quiet">No node matches.</li>}
+      </ul>
+    </section>
+  );
+}

@@ -1,0 +1,83 @@
+import { formatDuration } from "../../../engine/rollout/duration.js";
+import type { StageView } from "../../../engine/status/stages.js";
+import type { Status } from "../../../engine/status/status.js";
+import type { Board } from "../board.js";
+
+const EVENTS_SHOWN = 100;
+
+function stageNote({ state, bakeMs, bakeLeftMs, approve }: StageView, { phase }: Status): string {
+  if (state === "done") return "passed";
+  if (state === "ahead") return approve ? "needs approval" : `bakes ${formatDuration(bakeMs)}`;
+  if (phase !== "progressing") return phase;
+  if (bakeLeftMs === null) return "settling";
+  return bakeLeftMs > 0 ? `${formatDuration(Math.ceil(bakeLeftMs / 1000) * 1000)} left` : "at the gates";
+}
+
+export function Stages({ status }: { status: Status }) {
+  const baked = ({ state, bakeMs, bakeLeftMs }: StageView) =>
+    state === "done" ? 1 : bakeLeftMs === null ? 0 : 1 - bakeLeftMs / (bakeMs || 1);
+  return (
+    <ol class="stages" aria-label="Stages">
+      {status.stages.map((stage) => (
+        <li class={stage.state} aria-current={stage.state === "current" ? "step" : undefined}>
+          <b>{stage.stage}</b>
+          <small>
+            {stage.nodes !== null &&
+              `${stage.nodes.toLocaleString("en-US")} ${stage.nodes === 1 ? "node" : "nodes"} · `}
+            {stageNote(stage, status)}
+          </small>
+          <i style={{ width: `${100 * baked(stage)}%` }} />
+        </li>
+      ))}
+    </ol>
+  );
+}
+
+export function Diff({ diff }: { diff: Board["diff"] | undefined }) {
+  const classes: Record<string, string> = { "+": "added", "-": "removed", "@": "quiet" };
+  return (
+    <section aria-label="Diff">
+      <h2>Old against new</h2>
+      {diff?.items.length === 0 && <p class="quiet">{diff.problem ?? "Nothing differs."}</p>}
+      {diff?.items.map(({ name, change, lines, linesLeftOut }) => (
+        <>
+          <h3>
+            {name} <span class="quiet">{change}</span>
+          </h3>
+          <pre tabIndex={0}>
+            {lines.map((line) => (
+              <span class={classes[line.charAt(0)]}>{line}</span>
+            ))}
+            {linesLeftOut > 0 && <span class="quiet">{linesLeftOut} more lines: rollout diff</span>}
+          </pre>
+        </>
+      ))}
+    </section>
+  );
+}
+
+export function Events({ events }: { events: Board["events"] | undefined }) {
+  const latest = events?.items.slice(-EVENTS_SHOWN).reverse() ?? [];
+  return (
+    <section aria-label="History">
+      <h2>History</h2>
+      {latest.length === 0 && <p class="quiet">{events?.problem ?? "Nothing has happened yet."}</p>}
+      <table>
+        {latest.map(({ at, action, percent, revision, by, message }) => (
+          <tr>
+            <td class="quiet">{at.slice(0, 19).replace("T", " ")} UTC</td>
+            <td>
+              <b>{action}</b>
+              {/^(advance|rollback)$/.test(action) && ` to ${percent}%`}
+            </td>
+            <td>
+              <code>{revision}</code>
+            </td>
+            <td class="quiet">{by}</td>
+            <td>{message}</td>
+          </tr>
+        ))}
+      </table>
+    </section>
+  );
+}

@@ -1,0 +1,51 @@
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { expect, onTestFinished, test } from "vitest";
+import { loadConnection } from "../../engine/adapters/kubernetes/kubeconfig.js";
+import { startCluster } from "../support/cluster.js";
+import { describeWith } from "../support/describe-with.js";
+import { lightAgent } from "../support/light-agent.js";
+import { until } from "../support/processes.js";
+import { NODES_PER_CONNECTION, SharedTransport } from "../support/shared-transport.js";
+
+const AGENTS = 1000;
+
+describeWith(["etcd", "kube-apiserver"], "1,000 agents", () => {
+  test("come back from an outage spread over time", { timeout: 300_000 }, async () => {
+    const cluster = await startCluster();
+    onTestFinished(() => cluster.stop());
+    const record = { metadata: { name: "kubelet-default" }, data: { percent: "0", "old.a": "1" } };
+    await cluster.create("/api/v1/namespaces/kube-system/configmaps", record);
+    const connection = await loadConnection({ kubeconfig: cluster.kubeconfig });
+    const stop = new AbortController();
+    setMaxListeners(0, stop.signal);
+
+    // When each agent sent its latest list, not when a busy server answered it, which would spread any herd.
+    const [askedMs, backMs] = [new Map(), new Map()];
+    const shared = Array.from({ length: AGENTS / NODES_PER_CONNECTION }, () => new SharedTransport());
+    const running = Array.from({ length: AGENTS }, (_, index) => {
+      const send = (request) => {
+        if (request.url.searchParams.has("limit")) askedMs.set(index, performance.now());
+        return shared[index % shared.length].send(request);
+      };
+      const onSighting = () => backMs.has(index) || backMs.set(index, askedMs.get(index));
+      return lightAgent(`node-${index}`, connection, { transport: { send }, reportEveryMs: 600_000, onSighting }).run(
+        stop.signal,
+      );
+    });
+    onTestFinished(() => (stop.abort(), Promise.all(running)));
+    await until(() => backMs.size === AGENTS, "every agent to connect", 120_000);
+
+    await cluster.killApiServer();
+    backMs.clear();
+    await sleep(5000);
+    await cluster.startApiServer();
+    await until(() => backMs.size === AGENTS, "every agent to return", 120_000);
+    const times = [...backMs.values()];
+    const busiest = Math.max(...times.map((from) => times.filter((time) => time >= from && time < from + 1000).length));
+    console.log(
+      `Back over ${Math.round((Math.max(...times) - Math.min(...times)) / 1000)} s, at most ${busiest} in a second.`,
+    );
+    expect(busiest).toBeLessThan(AGENTS / 2);
+  });
+});

@@ -1,0 +1,94 @@
+import { unavailable } from "../../engine/errors.js";
+import type { Store } from "../../engine/storage/store.js";
+import type { Process } from "./process.js";
+import type { World } from "./world.js";
+
+export interface Line {
+  /** Named to the checks as the writer. */
+  readonly who: "agent" | "driver" | "person";
+  cutUntilMs: number;
+}
+
+/** The store as one process sees it: late, twice, out of date, refused, or not at all. */
+export function link(world: World, process: Process, line: Line): Store {
+  const { store, time, random } = world;
+  const fault = (probability: number) => world.faulty && random.chance(probability);
+  const delayMs = () => random.between(1, fault(0.05) ? 3000 : 40);
+  const isCut = () => world.faulty && time.nowMs < line.cutUntilMs;
+  const down = () => unavailable("unreachable", "The network is down.");
+  // A real client learns the store's time to within a second. An agent's idea of it must not matter at all.
+  const skewMs = line.who === "agent" ? random.between(-600_000, 600_000) : random.between(-500, 500);
+
+  const call =
+    (work) =>
+    async (...args) => {
+      await process.clock.sleep(delayMs());
+      if (isCut()) throw down();
+      const result = await work(...args);
+      await process.clock.sleep(delayMs());
+      return result;
+    };
+  const write = (name: "create" | "update") =>
+    call(async (configMap) => {
+      if (name === "update" && fault(0.05)) throw unavailable("conflict", "Someone else wrote first.");
+      world.writer = line.who;
+      const stored = await store[name](configMap);
+      if (fault(0.05)) throw unavailable("unknown-outcome", "The answer was lost.");
+      return stored;
+    });
+  const earlier = (configMap) =>
+    configMap?.metadata.name === world.ref.name && fault(0.1) ? random.pick(world.versions.slice(-4)) : configMap;
+
+  /** Events keep their order. A watch that is cut says so, and begins again with the whole collection. */
+  const watch = (subscribe) => async (sink, signal) => {
+    while (!signal.aborted && !process.signal.aborted) {
+      const stream = new AbortController();
+      const close = () => stream.abort(true);
+      let [dueMs, troubled] = [0, false];
+      const send = (kind, item) => {
+        dueMs = Math.max(dueMs, time.nowMs + delayMs());
+        time.after(dueMs - time.nowMs, () => {
+          if (stream.signal.aborted) return;
+          if (!(troubled = isCut())) return sink[kind](item);
+          close();
+          sink.trouble(down());
+        });
+      };
+      const put = (item) => {
+        if (item.kind === "ConfigMap" && fault(0.2)) for (const each of [item, earlier(item)]) send("put", each);
+        send("put", item);
+      };
+      for (const each of [signal, process.signal]) each.addEventListener("abort", close);
+      await subscribe(
+        { replace: (all) => send("replace", all), remove: (item) => send("remove", item), put },
+        stream.signal,
+      );
+      for (const each of [signal, process.signal]) each.removeEventListener("abort", close);
+      if (troubled) await process.clock.sleep(random.between(1000, 10_000), signal);
+    }
+  };
+
+  const { nodes } = store;
+  return {
+    location: store.location,
+    now: () => store.now() + skewMs,
+    get: call(async (ref) => (line.who === "person" ? store.get(ref) : earlier(await store.get(ref)))),
+    list: call(store.list.bind(store)),
+    create: write("create"),
+    update: write("update"),
+    remove: call(store.remove.bind(store)),
+    report: call(store.report.bind(store)),
+    reports: call(store.reports.bind(store)),
+    putReport: call(store.putReport.bind(store)),
+    watch: (ref, ...rest) => watch((...args) => store.watch(ref, ...args))(...rest),
+    watchAll: (namespace, label, ...rest) => watch((...args) => store.watchAll(namespace, label, ...args))(...rest),
+    watchReports: (ref, ...rest) => watch((...args) => store.watchReports(ref, ...args))(...rest),
+    nodes: nodes && {
+      ...nodes,
+      list: call(nodes.list),
+      watch: watch(nodes.watch),
+      watchHeartbeats: watch(nodes.watchHeartbeats),
+    },
+    close() {},
+  };
+}

@@ -1,0 +1,46 @@
+import { setMaxListeners } from "node:events";
+import type { Random } from "./random.js";
+import type { VirtualTime } from "./virtual-time.js";
+
+const never = () => new Promise<never>(() => {});
+
+/** A process that can be killed at any step. From then on nothing that it waits for happens, as under kill -9. */
+export class Process {
+  /** It is killed at its step of this number, counted from now. */
+  fuse = Infinity;
+  private readonly life = new AbortController();
+  readonly signal = this.life.signal;
+  readonly clock;
+
+  constructor(
+    time: VirtualTime,
+    random: Random,
+    private readonly onDeath = () => {},
+  ) {
+    setMaxListeners(0, this.signal);
+    const [offsetMs, rate] = [random.between(0, 1e9), 0.95 + random.next() / 10];
+    this.clock = {
+      elapsedMs: () => offsetMs + time.nowMs * rate,
+      sleep: (ms, signal?) => time.sleep(ms / rate, signal).then(() => (this.signal.aborted ? never() : undefined)),
+      after: (ms, action) => time.after(Math.max(ms / rate, 1), () => this.signal.aborted || action()),
+      random: random.next,
+    };
+  }
+
+  kill(): void {
+    if (this.signal.aborted) return;
+    this.life.abort(true);
+    this.onDeath();
+  }
+
+  /** `part`, with each call to it a step at which the process may die. */
+  steps<T extends object>(part: T): T {
+    const step =
+      (name) =>
+      (...args) => {
+        if (--this.fuse <= 0) this.kill();
+        return this.signal.aborted ? never() : part[name](...args);
+      };
+    return new Proxy(part, { get: (_, name) => (typeof part[name] === "function" ? step(name) : part[name]) });
+  }
+}

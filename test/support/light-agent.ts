@@ -1,0 +1,40 @@
+import { systemClock } from "../../engine/adapters/host/clock.js";
+import { KubeClient } from "../../engine/adapters/kubernetes/client.js";
+import type { Connection } from "../../engine/adapters/kubernetes/kubeconfig.js";
+import { KubernetesStore } from "../../engine/adapters/kubernetes/store.js";
+import type { Transport } from "../../engine/adapters/kubernetes/transport.js";
+import { Agent } from "../../engine/agent/agent.js";
+import { recordSource, type Source } from "../../engine/agent/source.js";
+import { DEFAULT_RECORD } from "../../engine/fleet/group.js";
+import { MemoryDisk } from "../simulation/disk.js";
+
+export interface LightAgentOptions {
+  transport: Transport;
+  reportEveryMs: number;
+  onSighting(percent: string | undefined): void;
+}
+
+/** The real agent loop and API client, with a disk in memory and a service that is always well. Thousands fit a process. */
+export function lightAgent(node: string, connection: Connection, options: LightAgentOptions): Agent {
+  const store = new KubernetesStore(new KubeClient(connection, options));
+  const real = recordSource(store, DEFAULT_RECORD);
+  const watch: Source["watch"] = (watcher, signal) => {
+    const see: typeof watcher.see = (sighting) => {
+      watcher.see(sighting);
+      if (sighting.ref) options.onSighting(sighting.contents?.data?.percent);
+    };
+    return real.watch({ see, trouble: (error) => watcher.trouble(error) }, signal);
+  };
+  const well = () => Promise.resolve(undefined);
+  return new Agent({
+    ...{ node, source: { ...real, watch }, send: store.putReport.bind(store), clock: systemClock, bootId: "boot" },
+    ...{ disk: new MemoryDisk(), targetDir: "/target", stateDir: "/state", service: { reload: well, probe: well } },
+    ...{
+      reportEveryMs: options.reportEveryMs,
+      probeEveryMs: 5000,
+      probeTimeoutMs: 10_000,
+      join: "apply",
+      drift: "repair",
+    },
+  });
+}
