@@ -81,7 +81,10 @@ export class Feeds {
       feed.stop.abort();
       this.feeds.delete(key);
     };
-    const release = () => void (feed.bulletin.json.has("status") ? setTimeout(drop, LINGER_MS).unref() : drop());
+    const release = () => {
+      if (feed.bulletin.json.has("status")) setTimeout(drop, LINGER_MS).unref();
+      else drop();
+    };
     return { bulletin: feed.bulletin, release };
   }
 

@@ -1,4 +1,4 @@
-import { clearScreenDown, moveCursor } from "node:readline";
+import { clearLine, cursorTo, moveCursor } from "node:readline";
 import { ACTIVE, escapeCode } from "./inert.js";
 import { dim, format, wrap, yellow, type Line } from "./lines.js";
 
@@ -41,11 +41,12 @@ export class Terminal {
   }
 
   erase(): void {
-    if (this.drawn === 0) return;
-    moveCursor(this.stream, 0, -this.drawn);
-    this.stream.write("\r");
-    clearScreenDown(this.stream);
-    this.drawn = 0;
+    if (this.drawn > 0) cursorTo(this.stream, 0);
+    // A row at a time: some terminals copy the screen into their scrollback whenever all of it is cleared.
+    for (; this.drawn > 0; this.drawn--) {
+      moveCursor(this.stream, 0, -1);
+      clearLine(this.stream, 0);
+    }
   }
 
   json(value: unknown, { compact = false } = {}): void {

@@ -3,9 +3,12 @@ import { clip } from "./text.js";
 
 export type Parsed<T> = { readonly value: T; readonly problem?: never } | { readonly problem: string };
 
+const JsonText = v.pipe(v.string(), v.parseJson());
+
 /** Reads JSON that someone else wrote. The problem, if any, names the first field at fault. */
 export function readJson<T>(schema: v.GenericSchema<unknown, T>, text: string): Parsed<T> {
-  const result = v.safeParse(v.pipe(v.string(), v.parseJson(), schema), text, { abortEarly: true });
+  const json = v.safeParse(JsonText, text);
+  const result = json.success ? v.safeParse(schema, json.output, { abortEarly: true }) : json;
   return result.success ? { value: result.output } : { problem: describeIssue(result.issues[0]) };
 }
 

@@ -48,7 +48,7 @@ describeWith(["tmux", "zsh", "fish"], "in a terminal", () => {
     const home = tempDir();
     writeFileSync(join(home, "script"), (await rollout(["completion", shell])).stdout);
     const { type, untilShown } = await terminal(`HOME=${home} ${command}`, home);
-    await type(`${load} script; expr 6 '*' 7`, "Enter");
+    await type(`${load} ./script; expr 6 '*' 7`, "Enter");
     await untilShown("42");
     await type("rollout age", "Tab", "--dri", "Tab", "repa", "Tab");
     expect(await untilShown("--drift repair")).toContain("rollout agent --drift repair");

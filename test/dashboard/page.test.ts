@@ -112,7 +112,7 @@ describeWith(["chromium"], "the dashboard in Chromium", () => {
     await record.node(first).once({ validate: "echo no such module; exit 1" });
     const { page, shows } = await open(server.url);
     await page.getByRole("searchbox").fill("SUCH MODULE");
-    await shows(".nodes", new RegExp(`^✕ ${first} failed.*no such module$`));
+    await shows(".nodes", new RegExp(`^✕ ${first} failed.*\\n.*no such module$`));
     await page.keyboard.press("Tab");
     await page.keyboard.press("ArrowRight");
     await shows(".pointed", /node-\d+ silent/);

@@ -72,9 +72,9 @@ export class Machine {
   private async boot(): Promise<void> {
     if (this.left) return;
     this.boots++;
-    this.disk.full = false;
-    await this.agent(true).once();
-    this.load();
+    const { reason } = await this.agent(true).once();
+    // Not promised: power is lost between two renames, and at the next boot there is no room to write.
+    this.load(reason !== "disk" && !this.disk.full);
     this.on = true;
     this.start();
   }
@@ -83,10 +83,10 @@ export class Machine {
     if (!this.left) this.agent(false).run(new AbortController().signal).catch(this.world.fail);
   }
 
-  private load(): void {
+  private load(judged = true): void {
     [this.loaded, this.loadedMs] = [this.files, this.world.time.nowMs];
     this.world.log(() => `${this.name} loads ${describeConfig(this.loaded)}`);
-    this.world.checks.onLoad(this);
+    if (judged) this.world.checks.onLoad(this);
   }
 
   private died(): void {

@@ -12,10 +12,11 @@ function RecordLink({ record, shown }: { record: Listed; shown: string | undefin
   const phase = record.problem === null ? record.phase : "unreadable";
   return (
     <a href={`#${key}`} aria-current={key === shown ? "page" : undefined}>
-      <b>{record.name}</b>
+      <small>{record.namespace}/</small>
+<b>{record.name}</b>
       <small>
         <i class={`dot ${phase}`} /> {phase}
-        {record.problem === null && record.new && ` at ${record.percent}%`} · {record.namespace}
+        {record.problem === null && record.new && ` at ${record.percent}%`}
       </small>
     </a>
   );
