@@ -11,7 +11,7 @@ export interface Clock {
 }
 
 /** Full jitter: anywhere up to a ceiling that doubles with each failure, so that a fleet does not retry in step. */
-export function backoffMs(clock: Clock, failures: number, baseMs: number, maxMs: number): number {
+export function backoffMs(clock: Pick<Clock, "random">, failures: number, baseMs: number, maxMs: number): number {
   return clock.random() * Math.min(maxMs, baseMs * 2 ** failures);
 }
 

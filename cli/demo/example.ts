@@ -26,7 +26,7 @@ export const CONFIGS = {
 };
 
 /** Stands in for `systemctl restart kubelet` on a 16Gi node. Like a kubelet, it will not reserve more than there is. */
-export const RESTART_SCRIPT = `while read -r key value; do
+const RESTART_SCRIPT = `while read -r key value; do
   if [ "$key" = memory: ] && [ "\${value%Gi}" -ge 16 ]; then
     echo "$ROLLOUT_NODE" >> crashed.log
     echo "cannot reserve $value of memory on a node with 16Gi" >&2

@@ -8,7 +8,7 @@ import { warning } from "./terminal.js";
 /** In a log, the same activity with other figures is repeated no more often than this. */
 const REPEAT_MS = 10_000;
 
-export function progressLine({ at, percent, phase, nodes, actual, driver }: Status): string {
+function progressLine({ at, percent, phase, nodes, actual, driver }: Status): string {
   const running = nodes && actual ? `${count(actual.runningNew)}/${count(nodes.total)} on new  ` : "";
   return `${at.slice(11, 19)}  ${`${percent}%`.padEnd(8)}  ${running}${driver?.activity ?? phase}`;
 }

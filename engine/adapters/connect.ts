@@ -39,7 +39,7 @@ export function refOf({ name = DEFAULT_RECORD.name, namespace = DEFAULT_RECORD.n
 }
 
 /** Each store is loaded only when it is used. Nothing is sent until the first operation. */
-export async function openStore(options: ConnectOptions): Promise<Store> {
+async function openStore(options: ConnectOptions): Promise<Store> {
   if (options.dir !== undefined) {
     if (options.dir === "")
       throw badInput("bad-directory", "The directory is an empty string.", { next: "For this one, pass --dir ." });

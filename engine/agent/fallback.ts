@@ -13,7 +13,7 @@ export function failureOf({ failures }: State, aim: Aim | undefined): Failure | 
   return failures.find(({ key }) => key === aim?.key);
 }
 
-export function oldAim({ seen }: State): Aim | undefined {
+function oldAim({ seen }: State): Aim | undefined {
   return seen && { side: "old", revision: seen.revision, key: seen.key };
 }
 

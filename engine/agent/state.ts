@@ -59,7 +59,7 @@ export type Failure = State["failures"][number];
 export type Aim = Pick<Failure, "side" | "revision" | "key">;
 
 /** With no files managed, a node is as it was before the agent came. */
-export const UNTOUCHED = revisionOf(NO_FILES);
+const UNTOUCHED = revisionOf(NO_FILES);
 
 export const NO_STATE: State = {
   format: 1,

@@ -4,7 +4,7 @@ import { readJson } from "./json.js";
 import { RevisionSchema } from "./meta.js";
 import { clip } from "./text.js";
 
-export const REPORT_STATES = ["ready", "applying", "failed", "unhealthy", "holding", "left"] as const;
+const REPORT_STATES = ["ready", "applying", "failed", "unhealthy", "holding", "left"] as const;
 export const MAX_REPORT_EVERY_MS = 3_600_000;
 
 const text = (maxLength: number) =>

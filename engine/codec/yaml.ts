@@ -16,6 +16,12 @@ export function parseYaml(text: string, source: string, scalars: "typed" | "text
       maxDepth: LIMITS.nestingDepth,
     }).filter((document) => document !== null && document !== undefined && document !== "");
   } catch (cause) {
-    throw badInput("unparsable", `${source} does not parse: ${messageOf(cause).split("\n", 1).join()}`, { cause });
+    // The parser's words for this one point at something that looks right.
+    const unseen = text.includes("\u00a0")
+      ? "; it has no-break spaces (U+00A0), which YAML does not take for spaces"
+      : "";
+    throw badInput("unparsable", `${source} does not parse: ${messageOf(cause).split("\n", 1).join()}${unseen}`, {
+      cause,
+    });
   }
 }

@@ -80,6 +80,19 @@ test("with --join hold, a new agent changes nothing until a candidate selects it
   expect(unlike.loaded()).toEqual(V2);
 });
 
+test.for([
+  ["has been up for a day holds", 86_400, {}],
+  ["has just booted takes its side", 30, V1],
+])("with --join auto, a node that %s", async ([, seconds, files]) => {
+  const record = await openRecord();
+  await record.init(V1);
+  const node = record.node("node-1", { join: "auto" });
+  const preload = join(node.home, "uptime.cjs");
+  writeFileSync(preload, `require("os").uptime = () => ${seconds}; require("module").syncBuiltinESMExports();`);
+  await node.once({}, { env: { NODE_OPTIONS: `--require ${preload}` } });
+  expect(node.files()).toEqual(files);
+});
+
 test("by reference, a missing revision changes nothing, and one that was fetched is not needed again", async () => {
   const { record, node } = await settledNode();
   const { store, ref } = record.target;

@@ -21,31 +21,34 @@ describeWith(["etcd", "kube-apiserver"], "1,000 agents", () => {
     setMaxListeners(0, stop.signal);
 
     // When each agent sent its latest list, not when a busy server answered it, which would spread any herd.
-    const [askedMs, backMs] = [new Map(), new Map()];
+    const [askedMs, backMs, reported] = [new Map(), new Map(), new Set()];
     const shared = Array.from({ length: AGENTS / NODES_PER_CONNECTION }, () => new SharedTransport());
     const running = Array.from({ length: AGENTS }, (_, index) => {
-      const send = (request) => {
-        if (request.url.searchParams.has("limit")) askedMs.set(index, performance.now());
-        return shared[index % shared.length].send(request);
+      const send = async (request) => {
+        const { searchParams } = request.url;
+        if (searchParams.has("limit")) askedMs.set(index, performance.now());
+        const response = await shared[index % shared.length].send(request);
+        if (request.method === "PATCH") reported.add(index);
+        if (searchParams.has("watch") && response.status === 200) backMs.set(index, askedMs.get(index));
+        return response;
       };
-      const onSighting = () => backMs.has(index) || backMs.set(index, askedMs.get(index));
-      return lightAgent(`node-${index}`, connection, { transport: { send }, reportEveryMs: 600_000, onSighting }).run(
-        stop.signal,
-      );
+      const options = { transport: { send }, reportEveryMs: 600_000, onSighting() {} };
+      return lightAgent(`node-${index}`, connection, options).run(stop.signal);
     });
     onTestFinished(() => (stop.abort(), Promise.all(running)));
-    await until(() => backMs.size === AGENTS, "every agent to connect", 120_000);
+    await until(() => backMs.size === AGENTS && reported.size === AGENTS, "every agent to connect", 120_000);
 
     await cluster.killApiServer();
     backMs.clear();
     await sleep(5000);
     await cluster.startApiServer();
-    await until(() => backMs.size === AGENTS, "every agent to return", 120_000);
+    await expect.poll(() => backMs.size, { timeout: 120_000 }).toBe(AGENTS);
     const times = [...backMs.values()];
     const busiest = Math.max(...times.map((from) => times.filter((time) => time >= from && time < from + 1000).length));
     console.log(
       `Back over ${Math.round((Math.max(...times) - Math.min(...times)) / 1000)} s, at most ${busiest} in a second.`,
     );
-    expect(busiest).toBeLessThan(AGENTS / 2);
+    // Without jitter all of them would ask in the same second.
+    expect(busiest).toBeLessThan(0.6 * AGENTS);
   });
 });

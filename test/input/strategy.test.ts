@@ -80,6 +80,7 @@ test.each([
   ["an unknown zone", "timeZone: Mars/Olympus", /IANA/],
   ["a query with no bound", "queries: [{name: errors, query: up}]", /max or a min/],
   ["a title", `Rollout strategy\n${CLEAN}`, /does not parse.*\(2:/],
+  ["a no-break space", "bake:\u00a01m\ndeadline: 1m", /no-break spaces/],
   ["two documents", `${CLEAN}---\n${CLEAN}`, /one YAML mapping/],
   ["too many stages", `stages: [${Array.from({ length: 51 }, (_, n) => n + 1)}]`, /50/],
   ["deep nesting", `stages: ${"[".repeat(100_000)}`, /depth|nest/i],

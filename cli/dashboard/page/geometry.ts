@@ -18,7 +18,7 @@ export interface Geometry {
   readonly bands: readonly Band[];
 }
 
-export const LABEL_HEIGHT = 24;
+const LABEL_HEIGHT = 24;
 const [WANTED_HEIGHT, LEAST_CELL, GREATEST_CELL] = [190, 3, 34];
 
 export function layOut({ names, zones, zoneOf }: Members, width: number): Geometry {

@@ -6,7 +6,7 @@ import { quote } from "../../codec/text.js";
 import { badInput, messageOf, unavailable } from "../../errors.js";
 
 /** "9464" is loopback, ":9464" every interface, and "HOST:9464" that host. */
-export function parseListen(text: string): { host: string | undefined; port: number } {
+function parseListen(text: string): { host: string | undefined; port: number } {
   const [, host = "127.0.0.1", port] = /^(?:\[?(.*?)\]?:)?(\d{1,5})$/.exec(text.trim()) ?? [];
   if (port === undefined || Number(port) > 65_535)
     throw badInput("bad-address", `${quote(text)} is not PORT, :PORT or HOST:PORT.`);

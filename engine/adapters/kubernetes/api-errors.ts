@@ -25,7 +25,7 @@ const VERBS: Record<string, string> = { POST: "create", PUT: "update", PATCH: "p
 const MAX_RETRY_AFTER_MS = 300_000;
 
 /** A call as RBAC sees it: `update configmaps "x" in namespace kube-system`. */
-export function describeCall({ method, path, query }: Call): string {
+function describeCall({ method, path, query }: Call): string {
   const [, namespace, resource, name] =
     /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(?:\/([^/]+))?/.exec(path) ?? [];
   const verb = VERBS[method] ?? (query?.watch ? "watch" : name || !resource ? "get" : "list");
@@ -105,7 +105,7 @@ export function isTransient(error: unknown): boolean {
   return /^(ECONN|EPIPE|EAI_AGAIN|ETIMEDOUT|ERR_HTTP2|ERR_STREAM)/.test(codeOf(error));
 }
 
-export function causeOf(error: unknown): string {
+function causeOf(error: unknown): string {
   const code = codeOf(error);
   const tls = /CERT|SSL|TLS|SIGNATURE|ISSUER/.test(code);
   return CAUSES[code] ?? `${tls ? "TLS failed: " : ""}${clip(messageOf(error).split("\n", 1).join(), 300)}`;

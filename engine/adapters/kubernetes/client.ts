@@ -1,9 +1,10 @@
 import { setMaxListeners } from "node:events";
+import { backoffMs } from "../../clock.js";
 import { quote } from "../../codec/text.js";
 import { HashrollError, hasCode, unavailable } from "../../errors.js";
 import { ApiError, apiError, isTransient, unknownOutcome, unreachable, type Call } from "./api-errors.js";
 import type { Credentials } from "./credentials.js";
-import { backoffMs, Deadline } from "./deadline.js";
+import { Deadline } from "./deadline.js";
 import type { Connection } from "./kubeconfig.js";
 import { readJson, readLines, readText } from "./response-body.js";
 import { HttpsTransport, NotSent, type Transport, type TransportResponse } from "./transport.js";
@@ -81,7 +82,7 @@ export class KubeClient {
         const again = hasCode(error, "throttled")
           ? throttles++ < THROTTLED_RETRIES
           : isTransient(error) && failures++ < retries;
-        waitMs = retryAfterMs(error) + backoffMs(BACKOFF, failures + throttles - 1, Math.random());
+        waitMs = retryAfterMs(error) + backoffMs(Math, failures + throttles - 1, BACKOFF.firstMs, BACKOFF.maxMs);
         if (!again || performance.now() + waitMs >= endsAt) throw this.#explain(error);
       } finally {
         deadline.end();

@@ -43,13 +43,3 @@ export class Deadline {
     for (const parent of this.#parents) parent?.removeEventListener("abort", this.#abort);
   }
 }
-
-export interface Backoff {
-  readonly firstMs: number;
-  readonly maxMs: number;
-}
-
-/** Full jitter: anywhere from no wait to a ceiling that doubles with each failure in a row. */
-export function backoffMs({ firstMs, maxMs }: Backoff, earlierFailures: number, random: number): number {
-  return random * Math.min(maxMs, firstMs * 2 ** earlierFailures);
-}

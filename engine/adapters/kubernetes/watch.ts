@@ -1,7 +1,8 @@
+import { backoffMs } from "../../clock.js";
 import { hasCode } from "../../errors.js";
 import { apiError } from "./api-errors.js";
 import { retryAfterMs, type KubeClient, type ListOptions } from "./client.js";
-import { backoffMs, Deadline, type Backoff } from "./deadline.js";
+import { Deadline } from "./deadline.js";
 
 export interface WatchOptions<T, Raw = unknown> extends Pick<ListOptions<T, Raw>, "path" | "query" | "accept" | "map"> {
   signal: AbortSignal;
@@ -9,7 +10,7 @@ export interface WatchOptions<T, Raw = unknown> extends Pick<ListOptions<T, Raw>
   relistMs?: number | undefined;
   /** How long a stream may say nothing. A healthy server sends a bookmark about once a minute. */
   idleMs?: number | undefined;
-  backoff?: Backoff | undefined;
+  backoff?: typeof BACKOFF | undefined;
   random?: (() => number) | undefined;
 }
 
@@ -74,7 +75,9 @@ export async function watchList<T, Raw = unknown>(
     // A server that accepts streams and drops them at once has not recovered.
     if (performance.now() - watchedFrom > 5 * backoff.firstMs) failures = 0;
     // The first reconnect waits too: a server that stops drops every agent in the same instant.
-    await client.pause(leastWaitMs + backoffMs(backoff, failures++, random()), signal).catch(() => undefined);
+    await client
+      .pause(leastWaitMs + backoffMs({ random }, failures++, backoff.firstMs, backoff.maxMs), signal)
+      .catch(() => undefined);
   }
 }
 
