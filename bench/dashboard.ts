@@ -10,7 +10,7 @@ import { filesOf } from "../test/support/rollout.js";
 import { select } from "../engine/bucket/index.js";
 import { figure, printMachine, printTable } from "./table.js";
 
-const [NODES, FRAMES, salt] = [50_000, 300, 7];
+const [NODES, FRAMES, salt] = [50_000, 900, 7];
 const names = Array.from({ length: NODES }, (_, index) => `node-${index}`);
 const dir = tempDir();
 const fleet = join(dir, "fleet.csv");
@@ -57,7 +57,7 @@ async function frames(label: string, each: string): Promise<string[]> {
     }
     return times.sort((a, b) => a - b);
   })()`);
-  return [label, ...[0.5, 0.95].map((share) => figure(times[Math.floor(share * FRAMES)] ?? NaN))];
+  return [label, ...[0.5, 0.95, 1].map((share) => figure(times[Math.floor(share * (FRAMES - 1))] ?? NaN))];
 }
 
 const rows = [await frames("An empty page", "")];
@@ -68,13 +68,12 @@ rows.push(await frames("Dragging the slider", slide));
 rows.push(
   await frames(
     "Pointing at nodes",
-    `map.dispatchEvent(new PointerEvent("pointermove", { clientX: 300 + 3 * frame, clientY: 350 }))`,
+    `map.dispatchEvent(new PointerEvent("pointermove", { clientX: 300 + frame, clientY: 350 }))`,
   ),
 );
 let changed = 0;
 const changing = setInterval(() => reportOf(names[(changed += 97) % NODES] ?? "", "unhealthy"), 100);
-rows.push(await frames("Dragging, while 10 nodes a second change state", slide));
+rows.push(await frames("Dragging, while reports change", slide));
 clearInterval(changing);
-printTable("The dashboard at 50,000 nodes", ["While", "Median frame, ms", "95th percentile, ms"], rows);
-if (process.env.SCREENSHOT) await page.screenshot({ path: process.env.SCREENSHOT });
+printTable("The dashboard at 50,000 nodes", ["While", "Median frame, ms", "95th percentile", "Slowest"], rows);
 await Promise.all([browser.close(), server.stop()]);

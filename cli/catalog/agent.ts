@@ -37,6 +37,7 @@ const AGENT: Verb = {
     flag("--listen <[host:]port>", "serve /healthz and /metrics"),
     flag("--once", "one pass: exit 0 on its side, 3 holding, 4 reverted"),
     flag("--boot", "one pass before the service starts: write the files, with no reload or probe"),
+    flag("--first-record <name>", "in one pass with no --name: the record to take while the Node does not exist yet"),
   ],
   examples: [
     "rollout agent --name nginx --target /etc/nginx/conf.d --state /var/lib/hashroll \\\n    --reload 'nginx -s reload' --probe http://127.0.0.1/healthz",

@@ -1,5 +1,7 @@
 # /etc/hashroll/agent.yaml. The keys are the flags of `rollout agent`.
 preset: kubelet
 kubeconfig: /etc/hashroll/kubeconfig
+# What a new node starts its kubelet on. Once its Node exists, it follows the record that the Node points to.
+firstRecord: kubelet-default
 # node: worker-1    # if the Node's name is not the host's
 # liftTaint: true   # if kubelets register with hashroll.io/unconfigured

@@ -120,7 +120,7 @@ export async function runAgent(given: AgentOptions): Promise<PassResult | undefi
   }
 }
 
-export interface FollowOptions extends SourceOptions {
+export interface FollowOptions extends Omit<SourceOptions, "firstRecord"> {
   readonly signal?: AbortSignal | undefined;
   readonly onWarning?: ((message: string) => void) | undefined;
 }

@@ -16,6 +16,8 @@ export interface SourceOptions extends Pick<ConnectOptions, "name" | "namespace"
   readonly node?: string | undefined;
   /** A mounted ConfigMap volume to read, in place of the cluster or the directory. Reports still go there. */
   readonly mount?: string | undefined;
+  /** For a single pass with no `name`: the record in kube-system to take while the Node does not exist yet. */
+  readonly firstRecord?: string | undefined;
   /** Default: 30s. */
   readonly reportEvery?: string | number | undefined;
   readonly relistEvery?: string | number | undefined;
@@ -79,7 +81,8 @@ export async function linkNode(options: SourceOptions): Promise<NodeLink> {
       next: "Pass --name too.",
     });
   }
+  const first = options.firstRecord === undefined ? undefined : refOf({ name: options.firstRecord });
   const source =
-    options.name === undefined && store.nodes ? groupSource(store, store.nodes, node) : recordSource(store, ref);
+    options.name === undefined && store.nodes ? groupSource(store, store.nodes, node, first) : recordSource(store, ref);
   return { ...link, source, location: store.location };
 }

@@ -4,7 +4,7 @@ import type { Reason } from "../rollout/record.js";
 import { discardPrepared, prepare, type StoredFile } from "./disk.js";
 import { failureOf, settled, withFailure } from "./fallback.js";
 import type { Problem, Service } from "./service.js";
-import { originalOf, withCached, type Aim, type State } from "./state.js";
+import { NO_STATE, originalOf, withCached, type Aim, type State } from "./state.js";
 import type { Workspace } from "./workspace.js";
 
 export interface Bench {
@@ -101,9 +101,11 @@ export async function apply(bench: Bench, aim: Aim, files: Files): Promise<Appli
   signal.throwIfAborted();
   if (invalid !== undefined) return fail("validate-failed", invalid);
 
-  const healthyBefore = fleeing
-    ? !fleeing.blameless
-    : (pending?.healthyBefore ?? (boot || knownGood || (await service.probe?.(signal)) === undefined));
+  // Before the service has started there is nothing to probe, and a new node's may not start for a long time. So only a
+  // node that has run well gives up an old side, and a candidate is blamed only if it fails again on a well service.
+  const wasWell = async () =>
+    boot ? aim.side === "old" && good !== NO_STATE.good : (await service.probe?.(signal)) === undefined;
+  const healthyBefore = fleeing ? !fleeing.blameless : (pending?.healthyBefore ?? (knownGood || (await wasWell())));
   const disrupts = changed.length > 0 && !boot && (service.disrupts?.(changed) ?? true);
   if (disrupts && (service.before ?? service.after) && !workspace.state.afterOwed)
     await workspace.note({ ...workspace.state, afterOwed: true });

@@ -60,12 +60,16 @@ function pointerOf(name: string, node: FleetNode | undefined): Ref | { problem: 
   return groupOf(node) ?? { problem: { code: "bad-group", message } };
 }
 
-/** Follows whichever record the Node points to, live. A Node that cannot be read never means the default group. */
-export function groupSource(store: Store, nodes: NodeSource, name: string): Source {
+/**
+ * Follows whichever record the Node points to, live. A Node that cannot be read never means the default group.
+ * `first` is for a single read on a node whose kubelet has yet to register it.
+ */
+export function groupSource(store: Store, nodes: NodeSource, name: string, first?: Ref): Source {
   return {
     fetch: (namespace, seal) => fetchRevision(store, namespace, seal),
     async read() {
-      const pointer = pointerOf(name, await nodes.get(name));
+      const node = await nodes.get(name);
+      const pointer = !node && first ? first : pointerOf(name, node);
       return "problem" in pointer ? pointer : recordSource(store, pointer).read();
     },
     watch: (watcher, outer) =>

@@ -51,7 +51,10 @@ describeWith(["etcd", "kube-apiserver", "nginx"], "agents on a real API server",
     expect(node.files()).toEqual(V3);
     await point(undefined);
     await untilRunning([node], V1);
-    expect((await usual.node("no-such-node", { name: undefined }).once()).json.reason).toBe("no-node");
+    const unregistered = usual.node("no-such-node", { name: undefined });
+    expect((await unregistered.once()).json.reason).toBe("no-node");
+    await unregistered.once({ once: false, boot: true, firstRecord: "gpu" });
+    expect(unregistered.files()).toEqual(V2);
   });
 
   test("a report's age is by the server's clock, whatever the node's says", async () => {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import * as engine from "../../engine/index.js";
 import { FAILS, TOY_SERVICE, untilRunning } from "../support/agents.js";
-import { revisionOf, settledNode, V1, V2, V3 } from "./records.js";
+import { openRecord, revisionOf, settledNode, V1, V2, V3 } from "./records.js";
 
 test.for([
   ["validate", 1],
@@ -98,11 +98,34 @@ test("a node that reboots while trying a candidate comes back on the old side, b
   expect([node.files(), node.reloads().length]).toEqual([V1, reloads]);
 });
 
+test("a new node whose service is slow to start keeps its old side, and blames no candidate", async () => {
+  const record = await openRecord();
+  await record.init(V1);
+  const nodes = [record.node("on-old"), record.node("on-new")];
+  await nodes[0].once({ once: false, boot: true });
+  await record.offer(V2);
+  await nodes[1].once({ once: false, boot: true });
+  expect(nodes.map((node) => [node.files(), node.reloads()])).toEqual([
+    [V1, []],
+    [V2, []],
+  ]);
+  for (const node of nodes) node.setSick(true);
+  expect((await nodes[1].once()).json).toMatchObject({ state: "unhealthy", revision: revisionOf(V1) });
+  nodes[1].setSick(false);
+  expect((await nodes[1].once()).json).toMatchObject({ state: "ready", revision: revisionOf(V2) });
+  await record.rollback();
+  expect((await nodes[0].once()).json).toMatchObject({ state: "unhealthy", revision: revisionOf(V1) });
+});
+
 test("a damaged state file is set aside, and the node holds", async () => {
   const { record, node } = await settledNode();
   await record.offer(V2);
   await record.promote();
   writeFileSync(join(node.state, "state.json"), "{");
-  expect(await node.once()).toMatchObject({ code: 3, json: { reason: "joining" }, stderr: expect.stringContaining("set aside") });
+  expect(await node.once()).toMatchObject({
+    code: 3,
+    json: { reason: "joining" },
+    stderr: expect.stringContaining("set aside"),
+  });
   expect(node.files()).toEqual(V1);
 });

@@ -6,7 +6,7 @@ import type { Board } from "../board.js";
 const EVENTS_SHOWN = 100;
 
 function stageNote({ state, bakeMs, bakeLeftMs, approve }: StageView, { phase }: Status): string {
-  if (state === "done") return "passed";
+  if (state === "done") return "done";
   if (state === "ahead") return approve ? "needs approval" : `bakes ${formatDuration(bakeMs)}`;
   if (phase !== "progressing") return phase;
   if (bakeLeftMs === null) return "settling";

@@ -12,6 +12,7 @@ const SettingsSchema = v.strictObject({
   node: text,
   name: text,
   namespace: text,
+  firstRecord: text,
   kubeconfig: text,
   context: text,
   dir: text,
