@@ -10,7 +10,7 @@ import { requireMetrics } from "../operations/run.js";
 import { attemptId, formatRef, phaseOf, type Ref, type RolloutRecord } from "../rollout/record.js";
 import { strategyOf } from "../rollout/strategy.js";
 import type { Target } from "../storage/target.js";
-import { FEEDS_LABEL, follow } from "./desired.js";
+import { feedRecord, FEEDS_LABEL } from "./desired.js";
 import { noticeOf } from "./notice.js";
 import { supervise, type Beat, type Job } from "./supervise.js";
 
@@ -80,7 +80,7 @@ function feedJobs(parts: ControllerParts, configMaps: readonly ConfigMap[]): Map
             },
           );
         }
-        const done = await follow(target, configMap, parts.signal);
+        const done = await feedRecord(target, configMap, parts.signal);
         if (done) parts.notify({ level: "info", ...done, about: target.ref });
       };
       return [key, { configMap, version: rivals.map(({ resourceVersion }) => resourceVersion).join(), run }];

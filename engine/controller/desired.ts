@@ -21,7 +21,7 @@ const STRATEGY_KEY = "hashroll.strategy.yaml";
 const ALLOW_ANNOTATION = "hashroll.io/allow-fields";
 
 /** Brings the record in step with the desired ConfigMap, once for each revision. Says what it did, if anything. */
-export async function follow(target: Target, desired: ConfigMap, signal: AbortSignal) {
+export async function feedRecord(target: Target, desired: ConfigMap, signal: AbortSignal) {
   const { name } = target.ref;
   if (!isRecordName(name) || name.startsWith(OWN_PREFIX) || name === desired.metadata.name)
     throw badInput("bad-name", `The label ${FEEDS_LABEL} is ${quote(name)}, and must name a record other than this.`);

@@ -89,7 +89,7 @@ async function groupChecks({ store }: Target, nodes: readonly FleetNode[]): Prom
       if (!ref) return [unsound("groups", `${GROUP_KEY} names no record on ${who}.`, repoint)];
       if (await store.get(ref)) return [];
       const create = `rollout init --namespace ${ref.namespace} --name ${ref.name} --group`;
-      const fix = key === formatRef(DEFAULT_RECORD) ? create : `${create}, or ${repoint}`;
+      const fix = key === formatRef(DEFAULT_RECORD) ? `rollout init --name ${ref.name}` : `${create}, or ${repoint}`;
       return [unsound("groups", `${key} does not exist, and is the record of ${who}.`, fix)];
     };
     problems.push(...(await attempt("groups", check)));

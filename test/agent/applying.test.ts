@@ -121,6 +121,21 @@ test("a host called Rack7-B is the node rack7-b", async () => {
   expect(await engine.which(record.target, "RACK7-b")).toMatchObject({ node: "rack7-b", state: "updated" });
 });
 
+test("a node's name and a hook's output stay text in commands, logs and metrics", async () => {
+  const record = await openRecord();
+  await record.offer(V2);
+  const node = record.node('a"} 1\n$(mkdir pwned)\x1b[2j');
+  const validate = `printf '%s\\033]0;title\\007' "$ROLLOUT_NODE"; exit 1`;
+  await node.start({ validate, listen: 0 }, { cwd: node.home });
+  const { message } = await record.untilReported(node, { state: "failed" });
+  expect(message).toContain(`${node.name}\x1b]0;title`);
+  const metrics = await (await fetch(`http://127.0.0.1:${/port (\d+)/.exec(node.log())[1]}/metrics`)).text();
+  expect(metrics).toContain('agent_node="a\\"} 1\\n$(mkdir pwned)');
+  const { stdout } = await rollout(["status", "--dir", record.flags.dir, "--name", record.flags.name]);
+  expect(stdout).toContain("\\u001b]0;title");
+  expect([(stdout + node.log()).includes("\x1b"), existsSync(join(node.home, "pwned"))]).toEqual([false, false]);
+});
+
 test("status shows target beside actual, with the worst nodes first", async () => {
   const record = await openRecord();
   await record.init(V1);
@@ -129,7 +144,15 @@ test("status shows target beside actual, with the worst nodes first", async () =
   await record.node("bad").once({ validate: "echo no such module; exit 1" });
   const fleet = join(record.flags.dir, "fleet.txt");
   writeFileSync(fleet, "good\nbad\nmute\n");
-  const { stdout } = await rollout(["status", "--dir", record.flags.dir, "--name", record.flags.name, "--fleet", fleet]);
+  const { stdout } = await rollout([
+    "status",
+    "--dir",
+    record.flags.dir,
+    "--name",
+    record.flags.name,
+    "--fleet",
+    fleet,
+  ]);
   expect(stdout).toContain("3 of 3 on new");
   expect(stdout).toMatch(/1 updated, 1 silent, 1 failed\n\n +failed +bad .*no such module\n +silent +mute /);
 });
@@ -139,7 +162,10 @@ test("init refuses files that would change waiting agents all at once", async ()
   const node = record.node();
   await node.start();
   await record.untilReported(node, { reason: "no-record" });
-  await expect(record.init(V1)).rejects.toMatchObject({ code: "would-change-fleet", next: "Stage them instead: rollout start PATH" });
+  await expect(record.init(V1)).rejects.toMatchObject({
+    code: "would-change-fleet",
+    next: "Stage them instead: rollout start PATH",
+  });
   await record.offer(V1);
   await untilRunning([node], V1);
 });
