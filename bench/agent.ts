@@ -32,12 +32,18 @@ async function sample(when: string) {
   const [agentMb, emptyMb] = [residentMb(agent.pid), residentMb(empty.pid)];
   const applies = agent.output().match(/Applying/g)?.length ?? 0;
   const ratio = agentMb / emptyMb;
-  rows.push([when, String(applies), ...[busyMb, agentMb, emptyMb].map(figure), `${figure(ratio)}x`, verdict("2x", ratio <= 2)]);
+  rows.push([
+    when,
+    String(applies),
+    ...[busyMb, agentMb, emptyMb].map(figure),
+    `${figure(ratio)}x`,
+    verdict("2x", ratio <= 2),
+  ]);
 }
 
 await agent.until(() => agent.output().includes("ready: "), "the agent");
 await sample("0");
-for (let done = 0; done < UPDATES; ) {
+for (let done = 0; done < UPDATES;) {
   await start(target, config(done + 1), { salt: done });
   for (let step = 1; step <= UPDATES_PER_ROLLOUT - 3; step++) {
     const body = { data: { percent: String(step) } };

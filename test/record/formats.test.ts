@@ -20,14 +20,19 @@ test("a record opens with its strategy, bake clock, ledger and report", async ()
   const status = await engine.status((await open()).target);
   expect(status).toMatchObject({ phase: "progressing", percent: 25, salt: 7, attempt: 3, warnings: [] });
   expect(status.actual).toMatchObject({ updated: 1, runningNew: 1 });
-  expect(status.stages.find(({ state }) => state === "current")).toMatchObject({ bakeMs: 3_600_000, bakeLeftMs: expect.any(Number) });
+  expect(status.stages.find(({ state }) => state === "current")).toMatchObject({
+    bakeMs: 3_600_000,
+    bakeLeftMs: expect.any(Number),
+  });
   expect(status.gates.map(({ gate }) => gate)).toEqual(["reports", "nodes"]);
 });
 
 test("its history is whole, and a past revision can be started", async () => {
   const { target } = await open();
   const { events, revisions } = await engine.history(target);
-  expect(events.map(({ action }) => action).join(" ")).toBe("init start advance promote start advance rollback start advance");
+  expect(events.map(({ action }) => action).join(" ")).toBe(
+    "init start advance promote start advance rollback start advance",
+  );
   expect(revisions.map(({ role }) => role)).toEqual(["new", "old", "abandoned", "past"]);
   await engine.undo(target, { replace: true, now: true });
   expect((await engine.diff(target)).files[0].patch).toContain("+version: 1\r\n");
@@ -37,7 +42,13 @@ test("a report opens from its Lease", async () => {
   const { root, target } = await open();
   const lease = JSON.parse(readFileSync(join(root, "lease.json"), "utf8"));
   const { revision } = (await engine.status(target)).new;
-  expect(decodeLease(target.ref, lease)).toMatchObject({ node: "node-1", state: "ready", side: "new", revision, owned: true });
+  expect(decodeLease(target.ref, lease)).toMatchObject({
+    node: "node-1",
+    state: "ready",
+    side: "new",
+    revision,
+    owned: true,
+  });
 });
 
 test("an agent's state opens with no reload, and still holds the way back", async () => {
@@ -45,7 +56,11 @@ test("an agent's state opens with no reload, and still holds the way back", asyn
   expect([(await node.once()).code, node.reloads()]).toEqual([0, []]);
   writeFileSync(join(root, "store/web.yaml"), "data: {percent: 0, rollout.json: broken}");
   await node.once();
-  expect(node.loaded()).toEqual({ "app.conf": "version: 2\r\n", "logo.bin": "\xff\xfe\0\x02", "extra.conf": "local\n" });
+  expect(node.loaded()).toEqual({
+    "app.conf": "version: 2\r\n",
+    "logo.bin": "\xff\xfe\0\x02",
+    "extra.conf": "local\n",
+  });
 });
 
 test("fields and keys from a later release survive this one's writes", async () => {

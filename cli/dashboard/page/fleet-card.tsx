@@ -60,9 +60,9 @@ export function FleetCard({ board, status }: { board: Partial<Board>; status: St
     const [name = "", kind = "old"] = [names[index], kinds[index]];
     return (
       <>
-<Swatch kind={kind} /> <b>{inert(name)}</b> {KINDS[kind].label}
-<span class="quiet"> · selected from {(bucket(name, salt) + 1) / 10_000}%</span>
-<div>{conditionOf(index)?.message}</div>
+        <Swatch kind={kind} /> <b>{inert(name)}</b> {KINDS[kind].label}
+        <span class="quiet"> · selected from {(bucket(name, salt) + 1) / 10_000}%</span>
+        <div>{conditionOf(index)?.message}</div>
       </>
     );
   };

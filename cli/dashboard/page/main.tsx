@@ -13,7 +13,7 @@ function RecordLink({ record, shown }: { record: Listed; shown: string | undefin
   return (
     <a href={`#${key}`} aria-current={key === shown ? "page" : undefined}>
       <small>{record.namespace}/</small>
-<b>{record.name}</b>
+      <b>{record.name}</b>
       <small>
         <i class={`dot ${phase}`} /> {phase}
         {record.problem === null && record.new && ` at ${record.percent}%`}
