@@ -16,7 +16,9 @@ export default async function ({ flags, out, err }: Invocation<{ dashboard?: boo
   const { size, reportEvery, strategy } = flags.dashboard ? SLOW : QUICK;
   const stop = new AbortController();
   // Not `once`: under npm one Ctrl-C arrives twice, and the second must not cut the clean-up short.
-  for (const name of ["SIGINT", "SIGTERM", "SIGHUP"] as const) process.on(name, () => stop.abort(INTERRUPTED));
+  for (const name of ["SIGINT", "SIGTERM"] as const) process.on(name, () => stop.abort(INTERRUPTED));
+  // The command that is running must stop too, and it listens only for those two.
+  process.on("SIGHUP", () => process.emit("SIGTERM"));
   const root = enterSandbox(exampleFiles(size, strategy));
   const terminal = flags.json ? err : out;
   const nodes = new ExampleNodes(
