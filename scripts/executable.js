@@ -7,6 +7,13 @@ import { build } from "esbuild";
 import { inject } from "postject";
 import { BUNDLE } from "./bundle.js";
 
+if (process.config.variables.node_shared) {
+  console.error(
+    "This Node.js keeps its engine in a shared library, so it cannot become one file. Use an official build.",
+  );
+  process.exit(1);
+}
+
 const output = resolve(process.argv[2] ?? "build/rollout");
 const scratch = mkdtempSync(join(tmpdir(), "hashroll-"));
 const [main, blob, config] = ["rollout.cjs", "rollout.blob", "sea.json"].map((name) => join(scratch, name));

@@ -2,11 +2,15 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { openRecord, V1 } from "../agent/records.js";
 import { startCluster } from "../support/cluster.js";
-import { describeWith } from "../support/describe-with.js";
+import { describeUnavailable, describeWith } from "../support/describe-with.js";
 import { runProcess, tempDir } from "../support/processes.js";
 import { ROOT } from "../support/rollout.js";
 
-describeWith(["etcd", "kube-apiserver"], "the single executable", () => {
+const describeExecutable = process.config.variables.node_shared
+  ? (_, title) => describeUnavailable(title, "It needs an official Node.js build, not one with a shared library.")
+  : describeWith;
+
+describeExecutable(["etcd", "kube-apiserver"], "the single executable", () => {
   test("runs an agent against a cluster with no node on PATH", { timeout: 180_000 }, async () => {
     const executable = join(tempDir(), "rollout");
     const building = runProcess(process.execPath, [join(ROOT, "scripts/executable.js"), executable]);
