@@ -22,10 +22,11 @@ function headline({ action, changed, from, percent, phase, salt, old, new: candi
   return texts[action] ?? `Started candidate ${revision} at 0%, with salt ${salt}.`;
 }
 
-function nextOf({ phase, percent, action }: Written): string | undefined {
+function nextOf({ phase, percent, action, auto }: Written): string | undefined {
   if (phase === "stable") return action === "init" ? "rollout start PATH" : undefined;
   if (phase === "rolled-back") return "rollout start PATH with a fix, or rollout retry";
   if (phase === "paused") return "rollout resume, or rollout rollback";
+  if (auto) return "rollout status --watch";
   return percent === 100
     ? "rollout promote"
     : percent === 0

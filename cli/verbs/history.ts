@@ -23,7 +23,7 @@ export default async function (call: Invocation) {
       ...events.map(({ at, action, percent, revision = "", by, message = "" }) => [
         time(at),
         action,
-        `${percent}%`,
+        action === "promote" || action === "init" ? "" : `${percent}%`,
         revision,
         by,
         message,

@@ -18,6 +18,7 @@ import type { Target } from "../storage/target.js";
 /** Its value names the record, in the same namespace. */
 export const FEEDS_LABEL = "hashroll.io/feeds";
 const STRATEGY_KEY = "hashroll.strategy.yaml";
+const PRESET_ANNOTATION = "hashroll.io/preset";
 const ALLOW_ANNOTATION = "hashroll.io/allow-fields";
 
 /** Brings the record in step with the desired ConfigMap, once for each revision. Says what it did, if anything. */
@@ -50,7 +51,10 @@ export async function feedRecord(target: Target, desired: ConfigMap, signal: Abo
 
   const strategy = strategyFile && parseStrategyFile(strategyFile, STRATEGY_KEY);
   await checkFiles(files);
-  requireClean(lint(files, { allow: desired.metadata.annotations?.[ALLOW_ANNOTATION]?.split(/[,\s]+/) ?? [] }));
+  const { [PRESET_ANNOTATION]: preset, [ALLOW_ANNOTATION]: allowed } = desired.metadata.annotations ?? {};
+  if (preset !== undefined && preset !== "kubelet")
+    throw badInput("bad-preset", `${PRESET_ANNOTATION} is ${quote(preset)}, and the only preset is kubelet.`);
+  requireClean(lint(files, { preset, allow: allowed?.split(/[,\s]+/) }));
   // Never `replace` a record that is at rest: that would seal an edit in place, which is for a person to judge.
   const replace = record !== undefined && record.cutoff > 0;
   const { changed } = await start(target, files, { strategy, source, replace, auto: true, signal });

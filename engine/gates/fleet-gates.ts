@@ -127,11 +127,13 @@ export function nodeHealthGate(facts: StageFacts): Answer {
 
 /** What to do when a wait outlasts the deadline. One lost spot node at 90% must not restart the fleet. */
 export function atDeadline(rollCall: RollCall, startedMs: number, waitingFor: string): Answer {
-  // A node that never reported, or had stopped before the attempt began, did not go silent because of it.
+  // A node did not go silent because of the candidate if it never reported, was silent before the attempt began, or
+  // had its agent stopped while still on the old side.
   const wentSilent = (node: Called) =>
     isDown(node) ||
     (node.state === "silent" &&
       node.report !== undefined &&
+      !(node.report.stopped && node.report.side !== "new") &&
       (node.report.heardMs > startedMs || isFresh(node.report, startedMs)));
   const [lost, old] = [tally(rollCall.new, wentSilent), tally(rollCall.old, wentSilent)];
   return clearlyMore(lost, old)

@@ -26,6 +26,8 @@ export interface Written extends Summary {
   readonly action: string;
   readonly location: string;
   readonly dryRun: boolean;
+  /** The controller drives it. */
+  readonly auto: boolean;
   /** False when the record was already as asked. */
   readonly changed: boolean;
   /** The percentage before. */
@@ -112,6 +114,7 @@ export function written(
     action,
     location: target.store.location,
     dryRun: options.dryRun ?? false,
+    auto: after.meta.auto ?? false,
     changed: after !== before,
     ...summaryOf(target.ref, after, ladder),
     from: percentOf(before.cutoff),

@@ -46,13 +46,10 @@ async function agentChecks(target: Target, record: RolloutRecord): Promise<Check
     ({ report }) => report && report.version.localeCompare(VERSION, "en", { numeric: true }) < 0,
   );
   const [first] = stuck;
+  const deploying = target.store.nodes ? "rollout install --image IMAGE | kubectl apply -f -" : "rollout agent --help";
   const problems = [
     silent.length > 0 &&
-      unsound(
-        "agents",
-        `No agent is reporting on ${who(silent)}.`,
-        "Read its log, or install it: rollout install --image IMAGE | kubectl apply -f -",
-      ),
+      unsound("agents", `No agent is reporting on ${who(silent)}.`, `Read its log, or start it: ${deploying}`),
     first &&
       unsound(
         "agents",
@@ -60,11 +57,7 @@ async function agentChecks(target: Target, record: RolloutRecord): Promise<Check
         `rollout which ${first.node.name}`,
       ),
     outdated.length > 0 &&
-      unsound(
-        "agents",
-        `The agent is older than ${VERSION} on ${who(outdated)}.`,
-        "Upgrade it: rollout install --image IMAGE | kubectl apply -f -",
-      ),
+      unsound("agents", `The agent is older than ${VERSION} on ${who(outdated)}.`, `Upgrade it: ${deploying}`),
     outsiders.length > 0 && unsound("agents", describeOutsiders(outsiders), "Add them to the fleet, or stop them."),
   ].filter((problem) => typeof problem === "object");
   return problems.length > 0

@@ -73,6 +73,7 @@ export async function stage(target: Target, files: Files, options: StartOptions,
     );
   }
   const notes = after === loaded.record ? [] : [describeStages(strategyOf(after))];
+  if (!first) notes.push("There was no such record, so this creates it, with an empty old side.");
   const outcome = { before: after === loaded.record ? after : before, after };
   return written(target, action, options, outcome, count, { notes, warnings: [...remarks, ...warnings] });
 }

@@ -1,4 +1,4 @@
-import { plural } from "../codec/text.js";
+import { decodeText, plural } from "../codec/text.js";
 import { badInput } from "../errors.js";
 import type { Files } from "../rollout/files.js";
 import { findCredentials } from "./credentials.js";
@@ -7,13 +7,20 @@ import { lintKubelet, type KubeletLintOptions } from "./kubelet-lint.js";
 import { isKubeletConfiguration } from "./kubelet-yaml.js";
 
 export interface LintOptions extends KubeletLintOptions {
-  /** Every file must be a kubelet drop-in. Without it, only those whose kind says so are checked as one. */
+  /** Every file must be a kubelet drop-in. Without it, only those whose header says so are checked as one. */
   readonly preset?: "kubelet" | undefined;
+}
+
+/** By its kind or, in case that is mistyped, as a drop-in with the kubelet's apiVersion. */
+function isMeantForKubelet(name: string, bytes: Uint8Array): boolean {
+  return (
+    isKubeletConfiguration(bytes) || (name.endsWith(".conf") && decodeText(bytes).includes("kubelet.config.k8s.io/"))
+  );
 }
 
 /** What the kubelet preset finds in these files, and any credentials. */
 export function lint(files: Files, options: LintOptions = {}): Finding[] {
-  const dropIns = new Map([...files].filter(([, bytes]) => options.preset ?? isKubeletConfiguration(bytes)));
+  const dropIns = new Map([...files].filter((file) => options.preset ?? isMeantForKubelet(...file)));
   return [...(dropIns.size > 0 ? lintKubelet(dropIns, options) : []), ...findCredentials(files)];
 }
 

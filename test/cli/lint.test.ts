@@ -7,10 +7,12 @@ const dropIn = (fields) => `apiVersion: kubelet.config.k8s.io/v1beta1\nkind: Kub
 test("lint knows a KubeletConfiguration by its kind, and only warns of credentials", async () => {
   const { run } = workdir({
     "bad/a.conf": dropIn("maxPod: 88\nimageGCHighThresholdPercent: 150"),
+    "mistyped/a.conf": dropIn("maxPods: 88").replace("Configuration", "Config"),
     "secret/app.ini": "password = hunter2hunter2\n",
   });
   const bad = await run("lint bad");
   expect([bad.code, bad.stdout]).toEqual([2, expect.stringMatching(/maxPods[^]*imageGC[^]*1 file: 2 errors/)]);
+  expect((await run("lint mistyped")).code).toBe(2);
   const secret = await run("lint secret --json");
   expect([secret.code, secret.json]).toMatchObject([
     0,

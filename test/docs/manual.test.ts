@@ -20,9 +20,7 @@ test("the quick start runs as written, from the packed package", async () => {
   const env = { PATH: bin + delimiter + process.env.PATH };
   const { code, stdout, stderr } = await runProcess("sh", ["-e", "-c", script], { cwd: project, env });
   expect(code, stderr).toBe(0);
-  expect(stdout).toMatch(
-    /Moves 25 nodes[^]*node-7 is on the (old|new) side[^]*node-7: on the \1 side[^]*back from 25% to 0%/,
-  );
+  expect(stdout).toMatch(/Moves 25 nodes[^]*new side\nworkers: 4[^]*Moves 25 nodes[^]*old side\nworkers: 2/);
 });
 
 test("every link leads to a file, and to a heading in it", () => {

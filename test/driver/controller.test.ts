@@ -66,9 +66,14 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "rollout controller", () => 
   test("Git's ConfigMap starts each revision once, and applying it again undoes no rollback", async (context) => {
     const controller = startController(context);
     let syncs = 0;
-    async function sync(text, { strategy = STRATEGY, file = "app.conf" } = {}) {
+    async function sync(text, { strategy = STRATEGY, file = "app.conf", preset } = {}) {
       const labels = { "hashroll.io/feeds": "kubelet-default" };
-      const metadata = { name: "desired", namespace: "kube-system", labels, annotations: { sync: String(++syncs) } };
+      const metadata = {
+        name: "desired",
+        namespace: "kube-system",
+        labels,
+        annotations: { sync: String(++syncs), "hashroll.io/preset": preset },
+      };
       const data = { [file]: text, "hashroll.strategy.yaml": strategy };
       const input = JSON.stringify({ apiVersion: "v1", kind: "ConfigMap", metadata, data });
       expect((await cluster.kubectl(["apply", "--server-side", "-f", "-"], { input })).code).toBe(0);
@@ -88,6 +93,8 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "rollout controller", () => 
       file: "a.conf",
     });
     await controller.untilLogged(/refused.*maxPod/);
+    await sync("maxPods: 88", { file: "headless.conf", preset: "kubelet" });
+    await controller.untilLogged(/refused.*headless/);
     expect(await engine.status(target)).toMatchObject({ phase: "rolled-back", attempt: before + 2 });
     await engine.retry(target);
     await untilPhase("rolled-back");

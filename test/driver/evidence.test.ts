@@ -61,6 +61,17 @@ test.for([
   }),
 );
 
+test("a canary whose agent was stopped before it was selected pauses the rollout, and is not blamed on it", () =>
+  inWorld({ size: 3 }, async (world) => {
+    await world.start();
+    const { store, ref } = world.target;
+    const [name] = (await engine.plan(world.target, 100)).changing;
+    world.nodes.get(name).die();
+    store.heartbeats.remove(name);
+    await store.putReport(ref, { ...(await store.report(ref, name)), stopped: true });
+    expect((await world.run()).ending).toBe("paused");
+  }));
+
 test("a deleted Node stops counting though its report stays, and one that never reported is missing", () =>
   inWorld({ size: 20 }, async (world) => {
     await world.start({ stages: [25] });
