@@ -1,10 +1,9 @@
 import type { NodeWatch } from "../../engine/driver/lookout.js";
 import { HashrollError, messageOf } from "../../engine/errors.js";
+import { diffSides } from "../../engine/operations/inspect.js";
 import { watchRecord } from "../../engine/operations/watch.js";
 import { revisionOf } from "../../engine/rollout/files.js";
 import type { RolloutRecord } from "../../engine/rollout/record.js";
-import { diffFiles } from "../../engine/status/diff.js";
-import { filesOf } from "../../engine/storage/archive.js";
 import { readEvents } from "../../engine/storage/journal.js";
 import type { Target } from "../../engine/storage/target.js";
 import type { DiffView, Fetched } from "./board.js";
@@ -15,8 +14,7 @@ const RETRY_MS = 2000;
 const DIFF_LINES = 2000;
 
 async function diffOf(target: Target, record: RolloutRecord): Promise<DiffView[]> {
-  if (!record.meta.new) return [];
-  const files = diffFiles(await filesOf(target, record, "old"), await filesOf(target, record, "new"));
+  const files = await diffSides(target, record);
   const share = Math.ceil(DIFF_LINES / files.length);
   return files.map(({ patch, ...file }) => {
     const lines = patch.replace(/^--- .*\n\+\+\+ .*\n|\n$/g, "").split("\n");

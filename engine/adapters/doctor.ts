@@ -2,14 +2,12 @@
 import { CONTROLLER_LEASE } from "../codec/configmap.js";
 import { decodeRecord } from "../codec/record.js";
 import { bindingName, POLICY_GROUP, POLICY_NAMES } from "../install/policies.js";
-import { attempt, checkup, sound, unsound, type Check } from "../operations/checkup.js";
+import { attempt, checkup, REINSTALL, sound, unsound, type Check } from "../operations/checkup.js";
 import type { Target } from "../storage/target.js";
 import { clientOf } from "./connect.js";
 import type { KubeClient } from "./kubernetes/client.js";
 import { heartbeatOf, leasesPath, type Lease } from "./kubernetes/leases.js";
 import { ifNotFound } from "./kubernetes/nodes.js";
-
-const REINSTALL = "rollout install --image IMAGE | kubectl apply -f -";
 
 async function rights(client: KubeClient, { ref: { namespace } }: Target): Promise<Check[]> {
   const needs = (verbs: string, group: string, resource: string, where?: string) =>

@@ -7,7 +7,7 @@ import { expand, firingAlerts, type Metrics } from "../gates/promql.js";
 import { abstain, OUTCOMES, wait, type Gate, type Question, type Verdict } from "../gates/verdict.js";
 
 /** A strategy that gains a query while it is being driven must wait, not pass for want of a server to ask. */
-export const NO_METRICS: Metrics = {
+const NO_METRICS: Metrics = {
   query: () => Promise.reject(new Error("This driver was not given --prometheus.")),
 };
 
@@ -16,7 +16,14 @@ export function needsMetrics(spec: StrategySpec): boolean {
 }
 
 /** `stageAgeMs` is how long ago the stage began, or was resumed: the moment that "before" means. */
-export function metricGates(spec: StrategySpec, metrics: Metrics, stageAgeMs: number): Gate[] {
+export function gatesToAsk(
+  spec: StrategySpec,
+  {
+    metrics = NO_METRICS,
+    gates = [],
+  }: { readonly metrics?: Metrics | undefined; readonly gates?: readonly Gate[] | undefined },
+  stageAgeMs: number,
+): Gate[] {
   const thresholds = (spec.queries ?? []).map((query): Gate => ({
     name: query.name,
     judge: async ({ nodes }, signal) =>
@@ -40,7 +47,7 @@ export function metricGates(spec: StrategySpec, metrics: Metrics, stageAgeMs: nu
       return baked ? answer : { ...abstain("Judged at the end of the bake."), compared: answer.compared };
     },
   }));
-  return [...thresholds, ...alerts, ...comparisons];
+  return [...thresholds, ...alerts, ...comparisons, ...gates];
 }
 
 /** Asks all at once. An error, or an answer that is none of the outcomes, means wait. */

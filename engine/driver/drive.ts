@@ -16,7 +16,7 @@ import { LOST_RACE } from "../storage/commit.js";
 import { Live } from "../storage/live.js";
 import { load, requireRecord, stampOf, type Loaded, type Target } from "../storage/target.js";
 import { prepareWrite } from "../storage/write.js";
-import { askGates, metricGates, NO_METRICS } from "./asked-gates.js";
+import { askGates, gatesToAsk } from "./asked-gates.js";
 import { LedgerKeeper } from "./ledger-keeper.js";
 import { Lookout, type NodeWatch } from "./lookout.js";
 import { reportsFromMetrics } from "./metric-reports.js";
@@ -254,9 +254,8 @@ class Driver {
   }
 
   private gates({ meta }: RolloutRecord, strategy: Strategy): Gate[] {
-    const { metrics, gates = [] } = this.options;
     const ageMs = this.target.store.now() - Date.parse(meta.progress?.resumed ?? meta.progress?.entered ?? "");
-    return [...metricGates(strategy.spec, metrics ?? NO_METRICS, ageMs || 0), ...gates];
+    return gatesToAsk(strategy.spec, this.options, ageMs || 0);
   }
 
   private status(known?: Survey): Status {

@@ -23,6 +23,11 @@ export function normalizeName(name: string): string {
   return name.trim().toLowerCase();
 }
 
+/** A node as a command is given it: by name, or as kubectl writes it, after `node/` or `nodes/`. */
+export function nameFromArgument(text: string): string {
+  return normalizeName(text).replace(/^nodes?\//, "");
+}
+
 export function isControlPlane(node: FleetNode): boolean {
   return CONTROL_PLANE_LABEL in node.labels || "node-role.kubernetes.io/master" in node.labels;
 }

@@ -2,14 +2,14 @@
 import { scoped } from "../clock.js";
 import type { StrategySpec } from "../codec/strategy.js";
 import { listSome } from "../codec/text.js";
-import { askGates, metricGates, NO_METRICS } from "../driver/asked-gates.js";
+import { askGates, gatesToAsk } from "../driver/asked-gates.js";
 import type { DriveOptions } from "../driver/drive.js";
 import { Lookout } from "../driver/lookout.js";
 import { step, type Asked } from "../driver/step.js";
 import { badInput, failed, refused, unavailable } from "../errors.js";
 import { groupOf } from "../fleet/group.js";
 import { isGroup, sameRef } from "../fleet/lineup.js";
-import { normalizeName, type FleetNode } from "../fleet/node.js";
+import { nameFromArgument, type FleetNode } from "../fleet/node.js";
 import { parseSelector } from "../fleet/selector.js";
 import { NO_FILES } from "../rollout/files.js";
 import { formatRef, handWritten, phaseOf, type Ref, type RolloutRecord } from "../rollout/record.js";
@@ -40,7 +40,7 @@ export interface Assigned extends Ref {
 }
 
 async function chosenNodes(source: NodeSource, { nodes = [], selector }: AssignOptions): Promise<FleetNode[]> {
-  const names = new Set(nodes.map((name) => normalizeName(name).replace(/^nodes?\//, "")));
+  const names = new Set(nodes.map(nameFromArgument));
   const matches = selector?.trim() ? parseSelector(selector) : () => false;
   const chosen = (await source.list()).filter(({ name, labels }) => names.delete(name) || matches(labels));
   if (names.size > 0)
@@ -91,7 +91,7 @@ async function judgeMove(
     if (move.kind === "write") trial = move.record;
     if (move.kind === "wait") await target.clock.sleep(Math.min(move.forMs, 1000), signal);
     if (move.kind === "ask") {
-      const gates = [...metricGates(strategy.spec, options.metrics ?? NO_METRICS, 0), ...(options.gates ?? [])];
+      const gates = gatesToAsk(strategy.spec, options, 0);
       const { attempt, old } = record.meta;
       const question = {
         ...target.ref,

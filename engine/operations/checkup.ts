@@ -19,6 +19,8 @@ export interface Check {
   readonly fix: string | null;
 }
 
+export const REINSTALL = "rollout install --image IMAGE | kubectl apply -f -";
+
 export const sound = (check: string, message: string): Check => ({ check, ok: true, message, fix: null });
 export const unsound = (check: string, message: string, fix: string): Check => ({ check, ok: false, message, fix });
 
@@ -46,7 +48,7 @@ async function agentChecks(target: Target, record: RolloutRecord): Promise<Check
     ({ report }) => report && report.version.localeCompare(VERSION, "en", { numeric: true }) < 0,
   );
   const [first] = stuck;
-  const deploying = target.store.nodes ? "rollout install --image IMAGE | kubectl apply -f -" : "rollout agent --help";
+  const deploying = target.store.nodes ? REINSTALL : "rollout agent --help";
   const problems = [
     silent.length > 0 &&
       unsound("agents", `No agent is reporting on ${who(silent)}.`, `Read its log, or start it: ${deploying}`),

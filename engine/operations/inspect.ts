@@ -7,9 +7,17 @@ import type { HeardReport } from "../codec/report.js";
 import { plural } from "../codec/text.js";
 import { badInput } from "../errors.js";
 import { lineupOf } from "../fleet/lineup.js";
-import { normalizeName } from "../fleet/node.js";
+import { nameFromArgument } from "../fleet/node.js";
 import { LIMITS } from "../limits.js";
-import { attemptId, formatRef, liveCutoff, type Ref, type RolloutEvent, type SideName } from "../rollout/record.js";
+import {
+  attemptId,
+  formatRef,
+  liveCutoff,
+  type Ref,
+  type RolloutEvent,
+  type RolloutRecord,
+  type SideName,
+} from "../rollout/record.js";
 import { percentOf } from "../rollout/share.js";
 import { diffFiles, type FileDiff } from "../status/diff.js";
 import { nodeViewOf, statusOf, summaryOf, type Status, type Summary } from "../status/status.js";
@@ -56,7 +64,7 @@ export interface Which {
 }
 
 export async function which(target: Target, name: string): Promise<Which> {
-  const node = normalizeName(name).replace(/^nodes?\//, "");
+  const node = nameFromArgument(name);
   if (node === "" || node.length > LIMITS.nodeNameLength) {
     throw badInput("bad-node-name", `A node's name has 1 to ${plural(LIMITS.nodeNameLength, "character")}.`);
   }
@@ -83,11 +91,16 @@ export interface Diff extends Pick<Summary, "old" | "new"> {
   readonly files: readonly FileDiff[];
 }
 
+/** The old side against the candidate, wherever they are kept. With no candidate, nothing differs. */
+export async function diffSides(target: Target, record: RolloutRecord): Promise<FileDiff[]> {
+  if (!record.meta.new) return [];
+  return diffFiles(await filesOf(target, record, "old"), await filesOf(target, record, "new"));
+}
+
 export async function diff(target: Target): Promise<Diff> {
   const { record } = await load(target);
   const { old, new: candidate } = summaryOf(target.ref, record, undefined);
-  const files = candidate ? diffFiles(await filesOf(target, record, "old"), await filesOf(target, record, "new")) : [];
-  return { old, new: candidate, files };
+  return { old, new: candidate, files: await diffSides(target, record) };
 }
 
 export interface RevisionEntry {

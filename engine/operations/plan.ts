@@ -8,13 +8,13 @@ import { FULL, parseShare, percentOf } from "../rollout/share.js";
 import { countBelow } from "../rollout/stages.js";
 import { allowed, DEFAULT_IN_FLIGHT, mergeStrategy, strategyOf } from "../rollout/strategy.js";
 import { requireCandidate } from "../rollout/transitions.js";
-import { diffFiles, type FileDiff } from "../status/diff.js";
+import type { FileDiff } from "../status/diff.js";
 import { stageViews, type StageView } from "../status/stages.js";
-import { filesOf } from "../storage/archive.js";
 import { fleetOf, takeHeadcount } from "../storage/census.js";
 import { load, type Target } from "../storage/target.js";
 import { destination, remarksOn } from "./advance.js";
 import { requireExpected } from "./change.js";
+import { diffSides } from "./inspect.js";
 import type { RunOptions } from "./run.js";
 
 /** Who would change side between two percentages. */
@@ -119,7 +119,7 @@ export async function planAll(
     ...planOf(record, lineup, FULL, warnings),
     stages,
     canaries: lineup.nodes.slice(0, Math.min(stages[0]?.adds ?? 0, CANARIES_SHOWN)).map(({ name }) => name),
-    diff: diffFiles(await filesOf(target, record, "old"), await filesOf(target, record, "new")),
+    diff: await diffSides(target, record),
     expectedMs: stages.reduce((sum, stage) => sum + timeOf(stage), 0),
   };
 }
