@@ -2,8 +2,8 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { advance, connect, start, VERSION } from "../engine/index.js";
-import { attemptId } from "../engine/rollout/record.js";
-import { load } from "../engine/storage/target.js";
+import { attemptId } from "../engine/record/record.js";
+import { load } from "../engine/store/target.js";
 import { launchBrowser, startServing } from "../test/support/browser.js";
 import { tempDir } from "../test/support/processes.js";
 import { filesOf } from "../test/support/rollout.js";

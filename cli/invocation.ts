@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { connect, type ConnectOptions } from "../engine/adapters/connect.js";
-import { EXIT_CODES, HashrollError, messageOf, unavailable, type ErrorKind } from "../engine/errors.js";
-import type { Target } from "../engine/storage/target.js";
+import { connect, type ConnectOptions } from "../engine/app/connect.js";
+import { EXIT_CODES, HashrollError, messageOf, unavailable, type ErrorKind } from "../engine/base/errors.js";
+import type { Target } from "../engine/store/target.js";
 import { fractionNotes } from "./input/fractions.js";
 import { dim, red, type Line } from "./render/lines.js";
 import { shellWord } from "./render/shell-word.js";

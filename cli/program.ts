@@ -1,6 +1,6 @@
 import { Command } from "commander";
-import { EXIT_CODES } from "../engine/errors.js";
-import { VERSION } from "../engine/version.js";
+import { EXIT_CODES } from "../engine/base/errors.js";
+import { VERSION } from "../engine/base/version.js";
 import { CATALOG } from "./catalog/index.js";
 import { GLOBAL } from "./catalog/options.js";
 import { describeVerb } from "./catalog/verb.js";

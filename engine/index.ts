@@ -1,10 +1,10 @@
 // The surface of `hashroll/engine`. Everything here is kept working from release to release.
 
-export { connect, type ConnectOptions } from "./adapters/connect.js";
-export type { Target } from "./storage/target.js";
-export { EXIT_CODES, HashrollError, type ErrorKind } from "./errors.js";
-export { LIMITS } from "./limits.js";
-export { VERSION } from "./version.js";
+export { connect, type ConnectOptions } from "./app/connect.js";
+export type { Target } from "./store/target.js";
+export { EXIT_CODES, HashrollError, type ErrorKind } from "./base/errors.js";
+export { LIMITS } from "./base/limits.js";
+export { VERSION } from "./base/version.js";
 
 // Writing a record.
 export type { WriteOptions, Written } from "./operations/change.js";
@@ -21,8 +21,8 @@ export type { Diff, History, Listed, Which } from "./operations/inspect.js";
 export { plan, planAll, type FullPlan, type Plan } from "./operations/plan.js";
 export { watchStatus } from "./operations/watch.js";
 export type { NodeView, Status, Summary } from "./status/status.js";
-export type { NodeState } from "./status/survey.js";
-export type { Phase, Ref, RolloutEvent, SideName } from "./rollout/record.js";
+export type { NodeState } from "./health/survey.js";
+export type { Phase, Ref, RolloutEvent, SideName } from "./record/record.js";
 
 // Driving one through gates.
 export { run, type RunOptions } from "./operations/run.js";
@@ -32,27 +32,27 @@ export type { Metrics, Sample } from "./gates/promql.js";
 export { prometheus } from "./adapters/prometheus/prometheus.js";
 export { commandGate, webhookGate } from "./adapters/host/external-gates.js";
 
-export { runController, type ControllerOptions } from "./adapters/controller.js";
+export { runController, type ControllerOptions } from "./app/controller.js";
 export type { Notice } from "./controller/notice.js";
 
 // Setting up a cluster.
 export { install } from "./install/manifests.js";
 export type { InstallOptions } from "./install/layout.js";
-export { doctor } from "./adapters/doctor.js";
+export { doctor } from "./app/doctor.js";
 export type { Check } from "./operations/checkup.js";
 export { assign, type Assigned, type AssignOptions } from "./operations/assign.js";
 
 // Being a node.
-export { follow, runAgent, type AgentOptions, type FollowOptions } from "./adapters/node-agent.js";
+export { follow, runAgent, type AgentOptions, type FollowOptions } from "./app/agent.js";
 export type { AgentEvent, PassResult } from "./agent/agent.js";
 export type { Update } from "./agent/follow.js";
 
 // Input.
 export { readConfigFiles } from "./adapters/host/config-files.js";
-export { checkFiles } from "./codec/check-files.js";
+export { checkFiles } from "./record/check-files.js";
 export { lint, type LintOptions } from "./presets/lint.js";
 export type { Finding } from "./presets/finding.js";
-export { parseStrategyFile, type StrategySpec } from "./codec/strategy.js";
-export { parseFleetFile } from "./fleet/fleet-file.js";
+export { parseStrategyFile, type StrategySpec } from "./record/strategy-schema.js";
+export { parseFleetFile } from "./fleet/file/parse.js";
 export type { FleetNode } from "./fleet/node.js";
-export { revisionOf, type Files } from "./rollout/files.js";
+export { revisionOf, type Files } from "./record/files.js";

@@ -1,4 +1,4 @@
-// Writes engine/presets/kubelet-fields.ts from the type tables that Go leaves in a kubelet binary, so the field list
+// Writes engine/presets/kubelet/fields.ts from the type tables that Go leaves in a kubelet binary, so the field list
 // is exactly what that kubelet decodes.   Usage: node scripts/kubelet-fields.js PATH/TO/linux-64-bit/kubelet
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
@@ -76,7 +76,7 @@ const help = execFileSync(kubelet, ["--help"], { encoding: "utf8" });
 const gates = [...help.matchAll(/(\w+)=true\|false \(\w+ - default=(\w+)\)/g)];
 const gatesThatAre = (state) => JSON.stringify(gates.filter((gate) => gate[2] === state).map((gate) => gate[1]));
 const source = `// Written by scripts/kubelet-fields.js from a kubelet binary. Run it again instead of editing this file.
-import type { Struct } from "./kubelet-types.js";
+import type { Struct } from "./types.js";
 
 export const KUBELET_VERSION = "${version}";
 
@@ -86,5 +86,5 @@ export const KUBELET_FIELDS: Struct = ${JSON.stringify(describe(findConfiguratio
 export const GATES_ON: readonly string[] = ${gatesThatAre("true")};
 export const GATES_OFF: readonly string[] = ${gatesThatAre("false")};
 `;
-const filepath = fileURLToPath(new URL("../engine/presets/kubelet-fields.ts", import.meta.url));
+const filepath = fileURLToPath(new URL("../engine/presets/kubelet/fields.ts", import.meta.url));
 writeFileSync(filepath, await format(source, { ...(await resolveConfig(filepath)), filepath }));

@@ -7,7 +7,7 @@ import * as v from "valibot";
 import { CATALOG } from "../cli/catalog/index.js";
 import { GATES, GLOBAL, SCOPE, STRATEGY, WRITE } from "../cli/catalog/options.js";
 import { describeVerb, type Verb } from "../cli/catalog/verb.js";
-import { StageShareSchema, STRATEGY_PARTS, StrategySchema } from "../engine/codec/strategy.js";
+import { StageShareSchema, STRATEGY_PARTS, StrategySchema } from "../engine/record/strategy-schema.js";
 import { installParts } from "../engine/install/manifests.js";
 import { formatManifests } from "../engine/install/object.js";
 

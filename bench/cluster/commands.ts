@@ -1,7 +1,7 @@
 import { chooseSalt } from "../../engine/fleet/salt.js";
 import { retry, VERSION } from "../../engine/index.js";
-import { resolveStrategy } from "../../engine/rollout/strategy.js";
-import { Live } from "../../engine/storage/live.js";
+import { resolveStrategy } from "../../engine/record/strategy.js";
+import { Live } from "../../engine/store/live.js";
 import { runProcess, until, type Exit } from "../../test/support/processes.js";
 import { rollout } from "../../test/support/rollout.js";
 import { figure, printTable, verdict } from "../table.js";

@@ -2,8 +2,8 @@
 import { control } from "../../engine/controller/controller.js";
 import { advance, start, VERSION } from "../../engine/index.js";
 import { DEFAULT_RECORD as ref } from "../../engine/fleet/group.js";
-import { attemptId } from "../../engine/rollout/record.js";
-import { load } from "../../engine/storage/target.js";
+import { attemptId } from "../../engine/record/record.js";
+import { load } from "../../engine/store/target.js";
 import { MemoryStore } from "../../test/simulation/memory-store.js";
 import { VirtualTime } from "../../test/simulation/virtual-time.js";
 import { filesOf } from "../../test/support/rollout.js";

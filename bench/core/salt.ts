@@ -1,7 +1,7 @@
 import { assessBalance } from "../../engine/fleet/balance.js";
 import { CONTROL_PLANE_LABEL, ZONE_LABEL, type FleetNode } from "../../engine/fleet/node.js";
 import { chooseSalt } from "../../engine/fleet/salt.js";
-import { parseShare } from "../../engine/rollout/share.js";
+import { parseShare } from "../../engine/record/share.js";
 import { cloudNames } from "./names.js";
 import { figure, printTable, verdict } from "../table.js";
 

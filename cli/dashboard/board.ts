@@ -1,8 +1,8 @@
 // What the server tells the page. Each message of the stream holds the parts that have changed since the last.
-import type { RolloutEvent } from "../../engine/rollout/record.js";
+import type { RolloutEvent } from "../../engine/record/record.js";
 import type { FileDiff } from "../../engine/status/diff.js";
 import type { Status } from "../../engine/status/status.js";
-import type { NodeState } from "../../engine/status/survey.js";
+import type { NodeState } from "../../engine/health/survey.js";
 import type { Listed } from "../../engine/operations/inspect.js";
 
 /** Something that is read apart from the status, and can fail apart from it. */

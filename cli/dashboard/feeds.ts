@@ -1,12 +1,12 @@
-import { Bell } from "../../engine/clock.js";
-import { KIND_LABEL, type ConfigMap } from "../../engine/codec/configmap.js";
-import { NodeWatch } from "../../engine/driver/lookout.js";
-import { messageOf } from "../../engine/errors.js";
+import { Wakeup } from "../../engine/base/clock.js";
+import { KIND_LABEL, type ConfigMap } from "../../engine/record/configmap.js";
+import { NodeWatch } from "../../engine/health/fleet-cache.js";
+import { messageOf } from "../../engine/base/errors.js";
 import { isNamespaceName, isRecordName } from "../../engine/fleet/group.js";
 import { list, type Listed } from "../../engine/operations/inspect.js";
-import { formatRef, type Ref } from "../../engine/rollout/record.js";
-import { Live } from "../../engine/storage/live.js";
-import type { Target } from "../../engine/storage/target.js";
+import { formatRef, type Ref } from "../../engine/record/record.js";
+import { Live } from "../../engine/store/live.js";
+import type { Target } from "../../engine/store/target.js";
 import { Bulletin } from "./bulletin.js";
 import { followRecord } from "./follow-record.js";
 
@@ -100,11 +100,11 @@ export class Feeds {
     const { store, ref, clock } = this.target;
     const { allNamespaces, signal } = this.options;
     const namespace = allNamespaces ? undefined : ref.namespace;
-    const bell = new Bell();
-    const changes = new Live<ConfigMap>(({ metadata }) => formatRef(metadata), bell.ring);
+    const wakeup = new Wakeup();
+    const changes = new Live<ConfigMap>(({ metadata }) => formatRef(metadata), wakeup.notify);
     void store.watchAll(namespace, `${KIND_LABEL}=record`, changes, signal);
     let items: Listed[] = [];
-    for (; !signal.aborted; await bell.wait(clock, RELIST_MS, signal)) {
+    for (; !signal.aborted; await wakeup.wait(clock, RELIST_MS, signal)) {
       try {
         items = await list(store, namespace);
         this.common.post({ records: { items, problem: null } });

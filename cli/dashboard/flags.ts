@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { DEFAULT_RECORD } from "../../engine/fleet/group.js";
-import type { Ref } from "../../engine/rollout/record.js";
+import type { Ref } from "../../engine/record/record.js";
 import type { GlobalFlags } from "../invocation.js";
 import { shellWord } from "../render/shell-word.js";
 

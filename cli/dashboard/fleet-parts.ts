@@ -1,6 +1,6 @@
 import { ZONE_LABEL } from "../../engine/fleet/node.js";
-import { attemptId, type RolloutRecord } from "../../engine/rollout/record.js";
-import { detailOf, type Standing, type Survey } from "../../engine/status/survey.js";
+import { attemptId, type RolloutRecord } from "../../engine/record/record.js";
+import { detailOf, type Standing, type Survey } from "../../engine/health/survey.js";
 import { inert } from "../render/inert.js";
 import type { Board, Condition, Conditions, Members } from "./board.js";
 

@@ -1,11 +1,11 @@
-import type { NodeWatch } from "../../engine/driver/lookout.js";
-import { HashrollError, messageOf } from "../../engine/errors.js";
+import type { NodeWatch } from "../../engine/health/fleet-cache.js";
+import { HashrollError, messageOf } from "../../engine/base/errors.js";
 import { diffSides } from "../../engine/operations/inspect.js";
 import { watchRecord } from "../../engine/operations/watch.js";
-import { revisionOf } from "../../engine/rollout/files.js";
-import type { RolloutRecord } from "../../engine/rollout/record.js";
-import { readEvents } from "../../engine/storage/journal.js";
-import type { Target } from "../../engine/storage/target.js";
+import { revisionOf } from "../../engine/record/files.js";
+import type { RolloutRecord } from "../../engine/record/record.js";
+import { readEvents } from "../../engine/store/history.js";
+import type { Target } from "../../engine/store/target.js";
 import type { DiffView, Fetched } from "./board.js";
 import type { Bulletin } from "./bulletin.js";
 import { FleetParts } from "./fleet-parts.js";

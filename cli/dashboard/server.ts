@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { isIPv6, type AddressInfo } from "node:net";
-import { quote } from "../../engine/codec/text.js";
-import { badInput, messageOf, unavailable } from "../../engine/errors.js";
-import type { Target } from "../../engine/storage/target.js";
+import { quote } from "../../engine/base/text.js";
+import { badInput, messageOf, unavailable } from "../../engine/base/errors.js";
+import type { Target } from "../../engine/store/target.js";
 import { ASSETS } from "./assets.generated.js";
 import { Feeds, type FeedOptions } from "./feeds.js";
 import { streamBoard } from "./stream.js";

@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
 import { readFile } from "node:fs/promises";
-import { connect } from "../../engine/adapters/connect.js";
-import { runAgent } from "../../engine/adapters/node-agent.js";
-import { scoped } from "../../engine/clock.js";
+import { connect } from "../../engine/app/connect.js";
+import { runAgent } from "../../engine/app/agent.js";
+import { scoped } from "../../engine/base/clock.js";
 import { watchStatus } from "../../engine/operations/watch.js";
 import { DROP_IN } from "./example.js";
 import { STORE_DIR } from "./sandbox.js";

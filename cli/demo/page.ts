@@ -1,4 +1,4 @@
-import { connect } from "../../engine/adapters/connect.js";
+import { connect } from "../../engine/app/connect.js";
 import { flagsFor } from "../dashboard/flags.js";
 import { parsePort, serveDashboard } from "../dashboard/server.js";
 import { readFleet } from "../input/fleet.js";

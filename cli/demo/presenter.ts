@@ -1,5 +1,5 @@
 import { systemClock } from "../../engine/adapters/host/clock.js";
-import { unavailable } from "../../engine/errors.js";
+import { unavailable } from "../../engine/base/errors.js";
 import { buildProgram } from "../program.js";
 import { bold, cyan, dim } from "../render/lines.js";
 import type { Terminal } from "../render/terminal.js";

@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, resolve } from "node:path";
-import { messageOf, unavailable } from "../../engine/errors.js";
+import { messageOf, unavailable } from "../../engine/base/errors.js";
 
 /** The store, relative to the sandbox. */
 export const STORE_DIR = "cluster";

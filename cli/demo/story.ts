@@ -1,5 +1,5 @@
-import { plural } from "../../engine/codec/text.js";
-import { EXIT_CODES } from "../../engine/errors.js";
+import { plural } from "../../engine/base/text.js";
+import { EXIT_CODES } from "../../engine/base/errors.js";
 import { CONFIGS, ZONES } from "./example.js";
 import type { ExampleNodes } from "./nodes.js";
 import type { Presenter } from "./presenter.js";

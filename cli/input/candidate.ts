@@ -1,6 +1,6 @@
 import type { StartOptions } from "../../engine/operations/start.js";
-import { resolveStrategy } from "../../engine/rollout/strategy.js";
-import { load } from "../../engine/storage/target.js";
+import { resolveStrategy } from "../../engine/record/strategy.js";
+import { load } from "../../engine/store/target.js";
 import type { Invocation } from "../invocation.js";
 import { showProgress } from "../render/progress.js";
 import { parseSalt } from "./salt.js";

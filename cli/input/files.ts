@@ -1,10 +1,10 @@
 import { readConfigFiles } from "../../engine/adapters/host/config-files.js";
 import { readInputFile } from "../../engine/adapters/host/input-file.js";
-import { checkFiles } from "../../engine/codec/check-files.js";
-import { LIMITS } from "../../engine/limits.js";
+import { checkFiles } from "../../engine/record/check-files.js";
+import { LIMITS } from "../../engine/base/limits.js";
 import type { Finding } from "../../engine/presets/finding.js";
 import { describeFinding, lint, requireClean } from "../../engine/presets/lint.js";
-import type { Files } from "../../engine/rollout/files.js";
+import type { Files } from "../../engine/record/files.js";
 import type { Invocation } from "../invocation.js";
 import { red, type Line } from "../render/lines.js";
 import { warning } from "../render/terminal.js";

@@ -1,7 +1,7 @@
 import { readInputFile } from "../../engine/adapters/host/input-file.js";
-import { parseFleetFile } from "../../engine/fleet/fleet-file.js";
+import { parseFleetFile } from "../../engine/fleet/file/parse.js";
 import type { FleetNode } from "../../engine/fleet/node.js";
-import { LIMITS } from "../../engine/limits.js";
+import { LIMITS } from "../../engine/base/limits.js";
 import type { Terminal } from "../render/terminal.js";
 
 export async function readFleet(path: string, err: Terminal): Promise<FleetNode[]> {

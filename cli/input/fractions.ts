@@ -1,4 +1,4 @@
-import { formatPercent, readPercent } from "../../engine/rollout/share.js";
+import { formatPercent, readPercent } from "../../engine/record/share.js";
 
 /** "0.25" is a quarter of one percent, and whoever typed it without the sign may have meant a quarter of the fleet. */
 export function fractionNotes({ to, stages }: { readonly to?: unknown; readonly stages?: unknown }): string[] {

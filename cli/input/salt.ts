@@ -1,5 +1,5 @@
-import { quote } from "../../engine/codec/text.js";
-import { badInput } from "../../engine/errors.js";
+import { quote } from "../../engine/base/text.js";
+import { badInput } from "../../engine/base/errors.js";
 
 export function parseSalt(text: string): number {
   if (/^\s*\d{1,10}\s*$/.test(text) && Number(text) < 2 ** 32) return Number(text);

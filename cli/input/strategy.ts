@@ -1,9 +1,9 @@
 import { readInputFile } from "../../engine/adapters/host/input-file.js";
-import { checkStrategy, parseStrategyFile, type StrategySpec } from "../../engine/codec/strategy.js";
-import { badInput } from "../../engine/errors.js";
-import { LIMITS } from "../../engine/limits.js";
-import { formatShare, parseShare } from "../../engine/rollout/share.js";
-import { resolveStrategy } from "../../engine/rollout/strategy.js";
+import { checkStrategy, parseStrategyFile, type StrategySpec } from "../../engine/record/strategy-schema.js";
+import { badInput } from "../../engine/base/errors.js";
+import { LIMITS } from "../../engine/base/limits.js";
+import { formatShare, parseShare } from "../../engine/record/share.js";
+import { resolveStrategy } from "../../engine/record/strategy.js";
 
 export interface StrategyFlags extends Partial<
   Record<

@@ -1,6 +1,6 @@
-import { plural } from "../../engine/codec/text.js";
+import { plural } from "../../engine/base/text.js";
 import type { FullPlan, Plan } from "../../engine/operations/plan.js";
-import { formatDuration } from "../../engine/rollout/duration.js";
+import { formatDuration } from "../../engine/base/duration.js";
 import { renderDiff } from "./diff.js";
 import { bold, count, dim, table, type Line } from "./lines.js";
 import { warning } from "./terminal.js";

@@ -1,10 +1,10 @@
-import { formatDuration } from "../../engine/rollout/duration.js";
-import { shortRevision } from "../../engine/rollout/files.js";
-import { formatRef, type Phase } from "../../engine/rollout/record.js";
+import { formatDuration } from "../../engine/base/duration.js";
+import { shortRevision } from "../../engine/record/files.js";
+import { formatRef, type Phase } from "../../engine/record/record.js";
 import type { Outcome } from "../../engine/gates/verdict.js";
 import type { StageView } from "../../engine/status/stages.js";
 import type { Status } from "../../engine/status/status.js";
-import { NODE_STATES, type NodeState } from "../../engine/status/survey.js";
+import { NODE_STATES, type NodeState } from "../../engine/health/survey.js";
 import {
   bold,
   count,

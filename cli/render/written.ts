@@ -1,7 +1,7 @@
-import { plural } from "../../engine/codec/text.js";
+import { plural } from "../../engine/base/text.js";
 import type { Written } from "../../engine/operations/change.js";
-import { shortRevision } from "../../engine/rollout/files.js";
-import { formatRef } from "../../engine/rollout/record.js";
+import { shortRevision } from "../../engine/record/files.js";
+import { formatRef } from "../../engine/record/record.js";
 import type { Invocation } from "../invocation.js";
 import { bold, count, dim, yellow, type Line } from "./lines.js";
 import { warning } from "./terminal.js";

@@ -1,5 +1,5 @@
 import { advance, type AdvanceOptions } from "../../engine/operations/advance.js";
-import { parseShare } from "../../engine/rollout/share.js";
+import { parseShare } from "../../engine/record/share.js";
 import { gateOptions, type GateFlags } from "../input/gates.js";
 import type { Invocation } from "../invocation.js";
 import { showProgress } from "../render/progress.js";

@@ -1,10 +1,10 @@
 import { setFlagsFromString } from "node:v8";
-import { parseAgentSettings } from "../../engine/adapters/host/agent-settings.js";
+import { parseAgentSettings } from "../../engine/app/agent-settings.js";
 import { readInputFile } from "../../engine/adapters/host/input-file.js";
-import { runAgent, type AgentOptions } from "../../engine/adapters/node-agent.js";
+import { runAgent, type AgentOptions } from "../../engine/app/agent.js";
 import type { AgentEvent } from "../../engine/agent/agent.js";
-import { EXIT_CODES } from "../../engine/errors.js";
-import { LIMITS } from "../../engine/limits.js";
+import { EXIT_CODES } from "../../engine/base/errors.js";
+import { LIMITS } from "../../engine/base/limits.js";
 import type { Invocation } from "../invocation.js";
 import { dim, yellow } from "../render/lines.js";
 

@@ -1,6 +1,6 @@
-import { listSome, plural } from "../../engine/codec/text.js";
+import { listSome, plural } from "../../engine/base/text.js";
 import { assign } from "../../engine/operations/assign.js";
-import { formatRef } from "../../engine/rollout/record.js";
+import { formatRef } from "../../engine/record/record.js";
 import { gateOptions, type GateFlags } from "../input/gates.js";
 import { readStrategy, type StrategyFlags } from "../input/strategy.js";
 import type { Invocation } from "../invocation.js";

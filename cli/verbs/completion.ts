@@ -1,5 +1,5 @@
-import { quote } from "../../engine/codec/text.js";
-import { badInput } from "../../engine/errors.js";
+import { quote } from "../../engine/base/text.js";
+import { badInput } from "../../engine/base/errors.js";
 import { COMPLETIONS } from "../completion.js";
 import type { Invocation } from "../invocation.js";
 

@@ -1,6 +1,6 @@
 import { setFlagsFromString } from "node:v8";
-import { runController, type ControllerOptions } from "../../engine/adapters/controller.js";
-import { formatRef } from "../../engine/rollout/record.js";
+import { runController, type ControllerOptions } from "../../engine/app/controller.js";
+import { formatRef } from "../../engine/record/record.js";
 import { gateOptions, type GateFlags } from "../input/gates.js";
 import type { Invocation } from "../invocation.js";
 

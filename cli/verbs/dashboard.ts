@@ -1,4 +1,4 @@
-import { badInput } from "../../engine/errors.js";
+import { badInput } from "../../engine/base/errors.js";
 import { flagsFor } from "../dashboard/flags.js";
 import { parsePort, serveDashboard } from "../dashboard/server.js";
 import type { Invocation } from "../invocation.js";

@@ -1,4 +1,4 @@
-import { EXIT_CODES } from "../../engine/errors.js";
+import { EXIT_CODES } from "../../engine/base/errors.js";
 import { exampleFiles, exampleNodes } from "../demo/example.js";
 import { ExampleNodes } from "../demo/nodes.js";
 import { Presenter } from "../demo/presenter.js";

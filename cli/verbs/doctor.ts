@@ -1,5 +1,5 @@
-import { doctor } from "../../engine/adapters/doctor.js";
-import { EXIT_CODES } from "../../engine/errors.js";
+import { doctor } from "../../engine/app/doctor.js";
+import { EXIT_CODES } from "../../engine/base/errors.js";
 import type { Invocation } from "../invocation.js";
 import { dim, green, red, type Line } from "../render/lines.js";
 

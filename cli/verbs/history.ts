@@ -1,6 +1,6 @@
-import { listSome } from "../../engine/codec/text.js";
+import { listSome } from "../../engine/base/text.js";
 import { history } from "../../engine/operations/inspect.js";
-import { shortRevision } from "../../engine/rollout/files.js";
+import { shortRevision } from "../../engine/record/files.js";
 import type { Invocation } from "../invocation.js";
 import { bold, table } from "../render/lines.js";
 

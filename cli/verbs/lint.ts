@@ -1,5 +1,5 @@
-import { plural } from "../../engine/codec/text.js";
-import { EXIT_CODES } from "../../engine/errors.js";
+import { plural } from "../../engine/base/text.js";
+import { EXIT_CODES } from "../../engine/base/errors.js";
 import { lint } from "../../engine/presets/lint.js";
 import { findingLine, readCheckedFiles, type CheckFlags } from "../input/files.js";
 import type { Invocation } from "../invocation.js";

@@ -1,6 +1,6 @@
 import { list } from "../../engine/operations/inspect.js";
-import { shortRevision } from "../../engine/rollout/files.js";
-import { formatRef } from "../../engine/rollout/record.js";
+import { shortRevision } from "../../engine/record/files.js";
+import { formatRef } from "../../engine/record/record.js";
 import type { Invocation } from "../invocation.js";
 import { bold, red, table } from "../render/lines.js";
 import { phaseSpan } from "../render/status.js";

@@ -1,5 +1,5 @@
 import { plan, planAll } from "../../engine/operations/plan.js";
-import { parseShare } from "../../engine/rollout/share.js";
+import { parseShare } from "../../engine/record/share.js";
 import type { Invocation } from "../invocation.js";
 import { renderFullPlan, renderPlan } from "../render/plan.js";
 

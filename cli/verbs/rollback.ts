@@ -1,6 +1,6 @@
 import { rollback, type RollbackOptions } from "../../engine/operations/rollback.js";
-import { messageOf } from "../../engine/errors.js";
-import { parseShare } from "../../engine/rollout/share.js";
+import { messageOf } from "../../engine/base/errors.js";
+import { parseShare } from "../../engine/record/share.js";
 import type { Invocation } from "../invocation.js";
 import { showProgress } from "../render/progress.js";
 import { warning } from "../render/terminal.js";

@@ -1,12 +1,12 @@
-import { EXIT_CODES } from "../../engine/errors.js";
+import { EXIT_CODES } from "../../engine/base/errors.js";
 import { shortfallOf } from "../../engine/operations/endings.js";
 import { planAll } from "../../engine/operations/plan.js";
 import { run } from "../../engine/operations/run.js";
-import { shortRevision } from "../../engine/rollout/files.js";
-import { formatRef } from "../../engine/rollout/record.js";
-import { strategyOf } from "../../engine/rollout/strategy.js";
-import { plural } from "../../engine/codec/text.js";
-import { load } from "../../engine/storage/target.js";
+import { shortRevision } from "../../engine/record/files.js";
+import { formatRef } from "../../engine/record/record.js";
+import { strategyOf } from "../../engine/record/strategy.js";
+import { plural } from "../../engine/base/text.js";
+import { load } from "../../engine/store/target.js";
 import { gateOptions, type GateFlags } from "../input/gates.js";
 import { readStrategy, type StrategyFlags } from "../input/strategy.js";
 import type { Invocation } from "../invocation.js";

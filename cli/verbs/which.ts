@@ -1,5 +1,5 @@
 import { which } from "../../engine/operations/inspect.js";
-import { shortRevision } from "../../engine/rollout/files.js";
+import { shortRevision } from "../../engine/record/files.js";
 import type { Invocation } from "../invocation.js";
 import { bold, dim } from "../render/lines.js";
 import { stateSpan } from "../render/status.js";

@@ -1,10 +1,10 @@
-import { backoffMs, Bell, scoped, type Clock } from "../clock.js";
-import type { Report } from "../codec/report.js";
-import { listSome } from "../codec/text.js";
-import { messageOf } from "../errors.js";
-import { NO_FILES, shortRevision, type Files } from "../rollout/files.js";
-import type { Ref } from "../rollout/record.js";
-import { VERSION } from "../version.js";
+import { backoffMs, Wakeup, scoped, type Clock } from "../base/clock.js";
+import type { Report } from "../record/report.js";
+import { listSome } from "../base/text.js";
+import { messageOf } from "../base/errors.js";
+import { NO_FILES, shortRevision, type Files } from "../record/files.js";
+import type { Ref } from "../record/record.js";
+import { VERSION } from "../base/version.js";
 import { apply, persist, type Bench } from "./apply.js";
 import { holdFor, type Choice } from "./choice.js";
 import { conditionOf, type Condition, type Vitals } from "./condition.js";
@@ -12,7 +12,7 @@ import type { Disk } from "./disk.js";
 import { desired, failureOf, settled, withFailure } from "./fallback.js";
 import { Intake } from "./intake.js";
 import { Reporter, type SendReport } from "./reporter.js";
-import type { Service } from "./service.js";
+import type { Service } from "../presets/service.js";
 import type { Source } from "./source.js";
 import { cachedFiles, type Aim } from "./state.js";
 import { Workspace } from "./workspace.js";
@@ -59,7 +59,7 @@ const LAST_REPORT_MS = 5000;
 
 /** Keeps one node on its side. */
 export class Agent {
-  private readonly bell = new Bell();
+  private readonly wakeup = new Wakeup();
   private readonly workspace: Workspace;
   private readonly intake: Intake;
   private readonly reporter: Reporter;
@@ -79,7 +79,7 @@ export class Agent {
 
   constructor(private readonly parts: AgentParts) {
     this.workspace = new Workspace(parts.disk, parts.targetDir, parts.stateDir);
-    this.intake = new Intake(parts.source, parts.node, parts.clock, this.bell.ring);
+    this.intake = new Intake(parts.source, parts.node, parts.clock, this.wakeup.notify);
     this.reporter = new Reporter(parts.send, parts.clock, (error) =>
       this.say("warn", "report", `Cannot report: ${messageOf(error)}`),
     );
@@ -103,11 +103,11 @@ export class Agent {
       const { source, clock } = this.parts;
       void source.watch(this.intake, signal);
       // The record gets a moment to arrive, so that a restart does not begin by reporting that there is none.
-      await this.bell.wait(clock, 3000, signal);
+      await this.wakeup.wait(clock, 3000, signal);
       while (!signal.aborted) {
         await this.pass(signal);
         const wakeMs = Math.min(this.checkAtMs, this.vitals.obstacle ? this.retry.atMs : Infinity);
-        await this.bell.wait(clock, Math.max(wakeMs - clock.elapsedMs(), 10), signal);
+        await this.wakeup.wait(clock, Math.max(wakeMs - clock.elapsedMs(), 10), signal);
       }
     });
   }

@@ -1,9 +1,9 @@
-import type { Clock } from "../clock.js";
-import { sameBytes, type Files } from "../rollout/files.js";
-import type { Reason } from "../rollout/record.js";
+import type { Clock } from "../base/clock.js";
+import { sameBytes, type Files } from "../record/files.js";
+import type { Reason } from "../record/record.js";
 import { discardPrepared, prepare, type StoredFile } from "./disk.js";
 import { failureOf, settled, withFailure } from "./fallback.js";
-import type { Problem, Service } from "./service.js";
+import type { Problem, Service } from "../presets/service.js";
 import { NO_STATE, originalOf, withCached, type Aim, type State } from "./state.js";
 import type { Workspace } from "./workspace.js";
 

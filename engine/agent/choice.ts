@@ -1,7 +1,7 @@
 // What a node makes of a record: take a side, or hold. Pure.
 import { bucket } from "../bucket/index.js";
-import { decodeRecord } from "../codec/record.js";
-import { shortRevision } from "../rollout/files.js";
+import { decodeRecord } from "../record/codec.js";
+import { shortRevision } from "../record/files.js";
 import {
   attemptId,
   formatRef,
@@ -11,7 +11,7 @@ import {
   type Ref,
   type RolloutRecord,
   type SideName,
-} from "../rollout/record.js";
+} from "../record/record.js";
 import type { Sighting } from "./source.js";
 import { cachedFiles, type Aim, type State } from "./state.js";
 

@@ -1,10 +1,10 @@
-import type { Report } from "../codec/report.js";
-import { clip, listSome } from "../codec/text.js";
-import { LIMITS } from "../limits.js";
-import type { Reason } from "../rollout/record.js";
+import type { Report } from "../record/report.js";
+import { clip, listSome } from "../base/text.js";
+import { LIMITS } from "../base/limits.js";
+import type { Reason } from "../record/record.js";
 import { aimOf, type Choice } from "./choice.js";
 import { failureOf } from "./fallback.js";
-import type { Problem } from "./service.js";
+import type { Problem } from "../presets/service.js";
 import type { State } from "./state.js";
 
 /** What the agent knows for now, and does not store. */

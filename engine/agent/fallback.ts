@@ -1,9 +1,9 @@
 // What a node should run, given its choice and what has failed on it: the candidate, else the cached old side, else
 // the files that it last ran well. Pure, and needs no record, which is why a node can rescue itself alone.
-import { clip } from "../codec/text.js";
-import { LIMITS } from "../limits.js";
-import type { Reason } from "../rollout/record.js";
-import { sameBytes } from "../rollout/files.js";
+import { clip } from "../base/text.js";
+import { LIMITS } from "../base/limits.js";
+import type { Reason } from "../record/record.js";
+import { sameBytes } from "../record/files.js";
 import { aimOf, type Choice } from "./choice.js";
 import { cachedFiles, type Aim, type Failure, type State } from "./state.js";
 

@@ -1,7 +1,7 @@
-import { Bell, type Clock } from "../clock.js";
-import type { Files } from "../rollout/files.js";
-import type { SideName } from "../rollout/record.js";
-import { VERSION } from "../version.js";
+import { Wakeup, type Clock } from "../base/clock.js";
+import type { Files } from "../record/files.js";
+import type { SideName } from "../record/record.js";
+import { VERSION } from "../base/version.js";
 import { conditionOf } from "./condition.js";
 import type { Choice } from "./choice.js";
 import { desired, settled, withFailure } from "./fallback.js";
@@ -39,8 +39,8 @@ export async function* followSource(parts: FollowParts, outer?: AbortSignal): As
   const { node, source, clock } = parts;
   const stop = new AbortController();
   const abort = () => stop.abort();
-  const bell = new Bell();
-  const intake = new Intake(source, node, clock, bell.ring);
+  const wakeup = new Wakeup();
+  const intake = new Intake(source, node, clock, wakeup.notify);
   let warned: string | undefined;
   const warn = (message: string | undefined) => {
     if (message !== undefined && message !== warned) parts.onWarning?.(message);
@@ -65,7 +65,7 @@ export async function* followSource(parts: FollowParts, outer?: AbortSignal): As
   const verdict = (revision: string, judge: (running: Aim) => void) => {
     verdicts.push(() => state.running?.revision === revision && judge(state.running));
     if (!deciding) hear();
-    bell.ring();
+    wakeup.notify();
   };
   const hear = () => {
     for (const judge of verdicts.splice(0)) judge();
@@ -113,7 +113,7 @@ export async function* followSource(parts: FollowParts, outer?: AbortSignal): As
         if (!same) unhealthy = undefined;
         publish();
         if (!same) yield updateOf(aim, files);
-      } else await bell.wait(clock, choice.kind === "hold" ? RECHECK_MS : Infinity, stop.signal);
+      } else await wakeup.wait(clock, choice.kind === "hold" ? RECHECK_MS : Infinity, stop.signal);
     }
   } finally {
     outer?.removeEventListener("abort", abort);

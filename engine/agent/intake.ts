@@ -1,8 +1,8 @@
-import { backoffMs, type Clock } from "../clock.js";
-import { listSome } from "../codec/text.js";
-import { messageOf } from "../errors.js";
-import { shortRevision, type Files } from "../rollout/files.js";
-import { sealIsBroken, type SideName } from "../rollout/record.js";
+import { backoffMs, type Clock } from "../base/clock.js";
+import { listSome } from "../base/text.js";
+import { messageOf } from "../base/errors.js";
+import { shortRevision, type Files } from "../record/files.js";
+import { sealIsBroken, type SideName } from "../record/record.js";
 import { aimOf, choose, holdFor, remember, type Choice, type Hold, type Take } from "./choice.js";
 import { settled } from "./fallback.js";
 import type { Sighting, Source, Watcher } from "./source.js";

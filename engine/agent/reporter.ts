@@ -1,6 +1,6 @@
-import { backoffMs, Bell, type Clock } from "../clock.js";
-import type { Report } from "../codec/report.js";
-import { formatRef, type Ref } from "../rollout/record.js";
+import { backoffMs, Wakeup, type Clock } from "../base/clock.js";
+import type { Report } from "../record/report.js";
+import { formatRef, type Ref } from "../record/record.js";
 
 export type SendReport = (ref: Ref, report: Report, signal?: AbortSignal) => Promise<void>;
 
@@ -12,7 +12,7 @@ export class Reporter {
   latest: { readonly ref: Ref; readonly report: Report } | undefined;
   /** A record that the node has stopped following, and has yet to tell. */
   private former: Ref | undefined;
-  private readonly bell = new Bell();
+  private readonly wakeup = new Wakeup();
 
   constructor(
     private readonly send: SendReport | undefined,
@@ -25,7 +25,7 @@ export class Reporter {
     if (JSON.stringify(this.latest) === JSON.stringify({ ref, report })) return false;
     if (this.latest && formatRef(this.latest.ref) !== formatRef(ref)) this.leave(this.latest.ref);
     this.latest = { ref, report };
-    this.bell.ring();
+    this.wakeup.notify();
     return true;
   }
 
@@ -37,8 +37,8 @@ export class Reporter {
     const { clock } = this;
     let failures = 0;
     for (let waitMs = Infinity; this.send;) {
-      await this.bell.wait(clock, waitMs, signal);
-      if (this.latest?.report.state === "applying") await this.bell.wait(clock, APPLYING_DELAY_MS, signal);
+      await this.wakeup.wait(clock, waitMs, signal);
+      if (this.latest?.report.state === "applying") await this.wakeup.wait(clock, APPLYING_DELAY_MS, signal);
       if (signal.aborted) return;
       const everyMs = this.latest?.report.everyMs ?? Infinity;
       const sent = await this.flush({}, signal);

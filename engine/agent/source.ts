@@ -1,12 +1,12 @@
-import { scoped } from "../clock.js";
-import type { Contents } from "../codec/configmap.js";
-import { quote } from "../codec/text.js";
+import { scoped } from "../base/clock.js";
+import type { Contents } from "../record/configmap.js";
+import { quote } from "../base/text.js";
 import { groupOf } from "../fleet/group.js";
 import { GROUP_KEY, type FleetNode } from "../fleet/node.js";
-import type { Files } from "../rollout/files.js";
-import { formatRef, type Reason, type Ref, type Seal } from "../rollout/record.js";
-import { fetchRevision } from "../storage/archive.js";
-import type { NodeSource, Sink, Store } from "../storage/store.js";
+import type { Files } from "../record/files.js";
+import { formatRef, type Reason, type Ref, type Seal } from "../record/record.js";
+import { fetchRevision } from "../store/archive.js";
+import type { NodeSource, Sink, Store } from "../store/store.js";
 
 /** A record as a node last saw it, or why the node does not know which record is its own. */
 export type Sighting =

@@ -1,8 +1,8 @@
 // All that an agent remembers. It is one file, replaced whole, so that no crash leaves two parts disagreeing.
 import * as v from "valibot";
-import { readJson, type Parsed } from "../codec/json.js";
-import { RevisionSchema } from "../codec/meta.js";
-import { isFileName, NO_FILES, revisionOf, type Files } from "../rollout/files.js";
+import { readJson, type Parsed } from "../base/json.js";
+import { RevisionSchema } from "../record/meta-schema.js";
+import { isFileName, NO_FILES, revisionOf, type Files } from "../record/files.js";
 import type { StoredFile } from "./disk.js";
 
 const FileName = v.pipe(v.string(), v.check(isFileName));

@@ -1,5 +1,5 @@
-import { refused } from "../errors.js";
-import { sameBytes, type Files } from "../rollout/files.js";
+import { refused } from "../base/errors.js";
+import { sameBytes, type Files } from "../record/files.js";
 import { discardPrepared, prepare, type Disk, type StoredFile } from "./disk.js";
 import { decodeState, encodeState, NO_STATE, trimmed, type State } from "./state.js";
 

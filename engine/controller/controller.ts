@@ -1,15 +1,15 @@
 // What the leader does: drives every record started with --auto, and starts what desired ConfigMaps ask for.
-import { KIND_LABEL, type ConfigMap } from "../codec/configmap.js";
-import { decodeRecord } from "../codec/record.js";
-import { listSome } from "../codec/text.js";
+import { KIND_LABEL, type ConfigMap } from "../record/configmap.js";
+import { decodeRecord } from "../record/codec.js";
+import { listSome } from "../base/text.js";
 import { drive, type DriveOptions } from "../driver/drive.js";
-import { NodeWatch } from "../driver/lookout.js";
-import { refused } from "../errors.js";
+import { NodeWatch } from "../health/fleet-cache.js";
+import { refused } from "../base/errors.js";
 import { requireArrived } from "../operations/endings.js";
 import { requireMetrics } from "../operations/run.js";
-import { attemptId, formatRef, phaseOf, type Ref, type RolloutRecord } from "../rollout/record.js";
-import { strategyOf } from "../rollout/strategy.js";
-import type { Target } from "../storage/target.js";
+import { attemptId, formatRef, phaseOf, type Ref, type RolloutRecord } from "../record/record.js";
+import { strategyOf } from "../record/strategy.js";
+import type { Target } from "../store/target.js";
 import { feedRecord, FEEDS_LABEL } from "./desired.js";
 import { noticeOf } from "./notice.js";
 import { supervise, type Beat, type Job } from "./supervise.js";

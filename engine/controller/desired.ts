@@ -1,19 +1,19 @@
 // GitOps: Git owns a plain ConfigMap of desired files, and the record stays hashroll's, so no sync undoes a rollback.
-import { checkFiles } from "../codec/check-files.js";
-import { filesUnder, OWN_PREFIX, type ConfigMap } from "../codec/configmap.js";
-import { decodeRecord } from "../codec/record.js";
-import { parseStrategyFile } from "../codec/strategy.js";
-import { quote } from "../codec/text.js";
-import { badInput, refused } from "../errors.js";
+import { checkFiles } from "../record/check-files.js";
+import { filesUnder, OWN_PREFIX, type ConfigMap } from "../record/configmap.js";
+import { decodeRecord } from "../record/codec.js";
+import { parseStrategyFile } from "../record/strategy-schema.js";
+import { quote } from "../base/text.js";
+import { badInput, refused } from "../base/errors.js";
 import { isRecordName } from "../fleet/group.js";
 import { change } from "../operations/change.js";
 import { rollback } from "../operations/rollback.js";
 import { start } from "../operations/start.js";
 import { lint, requireClean } from "../presets/lint.js";
-import { revisionOf, shortRevision } from "../rollout/files.js";
-import { phaseOf } from "../rollout/record.js";
-import { amend } from "../rollout/transitions.js";
-import type { Target } from "../storage/target.js";
+import { revisionOf, shortRevision } from "../record/files.js";
+import { phaseOf } from "../record/record.js";
+import { amend } from "../record/transitions.js";
+import type { Target } from "../store/target.js";
 
 /** Its value names the record, in the same namespace. */
 export const FEEDS_LABEL = "hashroll.io/feeds";

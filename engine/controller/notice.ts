@@ -1,4 +1,4 @@
-import type { RolloutEvent, Ref } from "../rollout/record.js";
+import type { RolloutEvent, Ref } from "../record/record.js";
 
 /** Something that the controller did or ran into. It is logged, and sent to Kubernetes and the webhook. */
 export interface Notice {

@@ -1,10 +1,10 @@
 // Keeps one task running for each watched ConfigMap that needs one.
-import { backoffMs, Bell, type Clock } from "../clock.js";
-import type { ConfigMap } from "../codec/configmap.js";
-import { HashrollError, messageOf } from "../errors.js";
-import { formatRef } from "../rollout/record.js";
-import { Live } from "../storage/live.js";
-import type { Store } from "../storage/store.js";
+import { backoffMs, Wakeup, type Clock } from "../base/clock.js";
+import type { ConfigMap } from "../record/configmap.js";
+import { HashrollError, messageOf } from "../base/errors.js";
+import { formatRef } from "../record/record.js";
+import { Live } from "../store/live.js";
+import type { Store } from "../store/store.js";
 import type { Notify } from "./notice.js";
 
 export interface Beat {
@@ -38,10 +38,10 @@ export async function supervise(
   label: string,
   jobsOf: (configMaps: ConfigMap[]) => Map<string, Job>,
 ): Promise<void> {
-  const bell = new Bell();
+  const wakeup = new Wakeup();
   const changed = (a: ConfigMap, b: ConfigMap) => a.metadata.resourceVersion !== b.metadata.resourceVersion;
   const watches = namespaces.map((namespace) => {
-    const live = new Live<ConfigMap>(({ metadata }) => formatRef(metadata), bell.ring, changed);
+    const live = new Live<ConfigMap>(({ metadata }) => formatRef(metadata), wakeup.notify, changed);
     void store.watchAll(namespace, label, live, signal);
     return live;
   });
@@ -67,7 +67,7 @@ export async function supervise(
   }
 
   let known = { versions: "", jobs: new Map<string, Job>(), trouble: "" };
-  for (; !signal.aborted; await bell.wait(clock, RECHECK_MS, signal)) {
+  for (; !signal.aborted; await wakeup.wait(clock, RECHECK_MS, signal)) {
     const trouble = watches.flatMap(({ error }) => (error === undefined ? [] : messageOf(error))).join(" ");
     if (trouble && trouble !== known.trouble) notify({ level: "warn", event: "trouble", message: trouble });
     const versions = watches.map(({ version }) => version).join();
@@ -79,7 +79,7 @@ export async function supervise(
       if (running.has(key) || (last && clock.elapsedMs() < last.againAtMs)) continue;
       const release = () => {
         running.delete(key);
-        bell.ring();
+        wakeup.notify();
       };
       running.set(key, take(key, job, last).finally(release));
     }

@@ -1,7 +1,7 @@
 // The gates that have to be asked: Prometheus as the strategy describes, and the driver's own.
-import type { StrategySpec } from "../codec/strategy.js";
-import { clip } from "../codec/text.js";
-import { messageOf } from "../errors.js";
+import type { StrategySpec } from "../record/strategy-schema.js";
+import { clip } from "../base/text.js";
+import { messageOf } from "../base/errors.js";
 import { judgeAlerts, judgeComparison, judgeThreshold } from "../gates/metric-gates.js";
 import { expand, firingAlerts, type Metrics } from "../gates/promql.js";
 import { abstain, OUTCOMES, wait, type Gate, type Question, type Verdict } from "../gates/verdict.js";

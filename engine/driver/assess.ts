@@ -1,11 +1,11 @@
-import type { Ledger } from "../codec/ledger.js";
+import type { Ledger } from "../gates/ledger.js";
 import type { Heartbeat } from "../fleet/node.js";
 import { nodeHealthGate, reportsGate, type StageFacts } from "../gates/fleet-gates.js";
-import { rollCallOf } from "../gates/roll-call.js";
+import { rollCallOf } from "../health/node-health.js";
 import type { Verdict } from "../gates/verdict.js";
-import type { Progress } from "../rollout/record.js";
-import type { Strategy } from "../rollout/strategy.js";
-import type { Standing } from "../status/survey.js";
+import type { Progress } from "../record/record.js";
+import type { Strategy } from "../record/strategy.js";
+import type { Standing } from "../health/survey.js";
 
 /** What a driver has seen of the fleet. */
 export interface Sight {

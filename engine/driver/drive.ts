@@ -1,24 +1,24 @@
 // The thin loop around `step`: watch, decide, write at most once, sleep.
-import { backoffMs, scoped } from "../clock.js";
-import { encodeRecord } from "../codec/record.js";
-import { isFresh } from "../codec/report.js";
-import { HashrollError, hasCode, messageOf } from "../errors.js";
-import { namesOf } from "../gates/roll-call.js";
+import { backoffMs, scoped } from "../base/clock.js";
+import { encodeRecord } from "../record/codec.js";
+import { isFresh } from "../record/report.js";
+import { HashrollError, hasCode, messageOf } from "../base/errors.js";
+import { namesOf } from "../health/node-health.js";
 import type { Metrics } from "../gates/promql.js";
 import type { Gate } from "../gates/verdict.js";
-import { attemptId, patchedByHand, phaseOf, type RolloutRecord } from "../rollout/record.js";
-import { percentOf } from "../rollout/share.js";
-import { strategyOf, type Strategy } from "../rollout/strategy.js";
+import { attemptId, patchedByHand, phaseOf, type RolloutRecord } from "../record/record.js";
+import { percentOf } from "../record/share.js";
+import { strategyOf, type Strategy } from "../record/strategy.js";
 import { statusOf, type Status } from "../status/status.js";
-import type { Survey } from "../status/survey.js";
-import { prune } from "../storage/archive.js";
-import { LOST_RACE } from "../storage/commit.js";
-import { Live } from "../storage/live.js";
-import { load, requireRecord, stampOf, type Loaded, type Target } from "../storage/target.js";
-import { prepareWrite } from "../storage/write.js";
+import type { Survey } from "../health/survey.js";
+import { prune } from "../store/archive.js";
+import { LOST_RACE } from "../store/commit.js";
+import { Live } from "../store/live.js";
+import { load, requireRecord, stampOf, type Loaded, type Target } from "../store/target.js";
+import { prepareWrite } from "../store/write.js";
 import { askGates, gatesToAsk } from "./asked-gates.js";
 import { LedgerKeeper } from "./ledger-keeper.js";
-import { Lookout, type NodeWatch } from "./lookout.js";
+import { Lookout, type NodeWatch } from "../health/fleet-cache.js";
 import { reportsFromMetrics } from "./metric-reports.js";
 import { step, type Asked, type Step, type Until } from "./step.js";
 
@@ -84,7 +84,7 @@ class Driver {
     this.keeper = new LedgerKeeper(target);
     this.recordWatch = new Live(
       () => "",
-      this.lookout.bell.ring,
+      this.lookout.wakeup.notify,
       (a, b) => a.metadata.resourceVersion !== b.metadata.resourceVersion,
     );
     this.fromMetrics = strategyOf(loaded.record).evidence === "metrics";
@@ -133,7 +133,7 @@ class Driver {
     if (this.fromMetrics) await this.readReports(signal);
     const { behind } = lookout;
     if (behind) {
-      await lookout.bell.wait(clock, 1000, signal);
+      await lookout.wakeup.wait(clock, 1000, signal);
       if (behind.error instanceof Error) throw behind.error;
       return undefined;
     }
@@ -147,7 +147,7 @@ class Driver {
     const survey = lookout.survey(record) ?? { standings: [], buckets: new Uint32Array(), outsiders: [] };
     if (!record.meta.retreat && !this.hasEvidence(record, strategy, survey)) {
       if (stamp.nowMs - this.watchingSinceMs >= Math.min(strategy.deadlineMs, FIRST_REPORT_MS)) return "no-evidence";
-      await lookout.bell.wait(clock, 250, signal);
+      await lookout.wakeup.wait(clock, 250, signal);
       return undefined;
     }
 
@@ -202,7 +202,7 @@ class Driver {
       // A look costs time in proportion to the fleet, so a larger fleet is looked at less often: the work per report stays flat.
       const gapMs = Math.min((move.blocked ? 20 : QUIET_GAP_MS) + survey.standings.length / 25, move.forMs);
       await clock.sleep(gapMs, signal);
-      await lookout.bell.wait(
+      await lookout.wakeup.wait(
         clock,
         Math.min(move.forMs - gapMs, this.fromMetrics ? METRIC_REPORTS_MS : Infinity),
         signal,

@@ -1,8 +1,8 @@
-import type { ConfigMap } from "../codec/configmap.js";
-import { decodeLedger, encodeLedger, ledgerRef, type Ledger } from "../codec/ledger.js";
-import { HashrollError } from "../errors.js";
-import { save } from "../storage/commit.js";
-import type { Target } from "../storage/target.js";
+import type { ConfigMap } from "../record/configmap.js";
+import { decodeLedger, encodeLedger, ledgerRef, type Ledger } from "../gates/ledger.js";
+import { HashrollError } from "../base/errors.js";
+import { save } from "../store/commit.js";
+import type { Target } from "../store/target.js";
 
 /** How often a change of wording alone is written, and how often nothing but the time. */
 const WORDING_MS = 2000;

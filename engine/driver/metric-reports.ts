@@ -1,7 +1,7 @@
 import * as v from "valibot";
-import { ReportSchema, type HeardReport } from "../codec/report.js";
+import { ReportSchema, type HeardReport } from "../record/report.js";
 import { literal, type Metrics } from "../gates/promql.js";
-import { formatRef, type Ref } from "../rollout/record.js";
+import { formatRef, type Ref } from "../record/record.js";
 
 /** Scrapes come on Prometheus's schedule, not the agent's. A minute is its default. */
 const SCRAPE_MS = 60_000;

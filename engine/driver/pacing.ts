@@ -1,6 +1,6 @@
 // Slices: how far the percentage may move now without having too many nodes unsettled at once.
 import { isControlPlane } from "../fleet/node.js";
-import type { Standing } from "../status/survey.js";
+import type { Standing } from "../health/survey.js";
 
 export interface Flight {
   /** How many more nodes may be set moving. */

@@ -1,8 +1,8 @@
-import { isFresh } from "../codec/report.js";
+import { isFresh } from "../record/report.js";
 import { isControlPlane } from "../fleet/node.js";
-import type { RolloutRecord } from "../rollout/record.js";
-import { allowed, DEFAULT_IN_FLIGHT, type Strategy } from "../rollout/strategy.js";
-import type { Standing } from "../status/survey.js";
+import type { RolloutRecord } from "../record/record.js";
+import { allowed, DEFAULT_IN_FLIGHT, type Strategy } from "../record/strategy.js";
+import type { Standing } from "../health/survey.js";
 import { sliceDown } from "./pacing.js";
 
 /**

@@ -1,18 +1,18 @@
 // The driver's whole judgement, with no I/O: the record and what is known of the fleet in, one move out.
-import type { Ledger } from "../codec/ledger.js";
+import type { Ledger } from "../gates/ledger.js";
 import { isControlPlane } from "../fleet/node.js";
 import { atDeadline, missingAllowed, unsettled, type StageFacts } from "../gates/fleet-gates.js";
-import { called, counted, namesOf } from "../gates/roll-call.js";
+import { called, counted, namesOf } from "../health/node-health.js";
 import { mostSevere, type Verdict } from "../gates/verdict.js";
-import { formatDuration } from "../rollout/duration.js";
-import { sealIsBroken, type Progress, type RolloutRecord } from "../rollout/record.js";
-import { formatPercent, FULL } from "../rollout/share.js";
-import { bakeMsOf, nextStage, progressOf } from "../rollout/stages.js";
-import { allowed, DEFAULT_IN_FLIGHT, type Strategy } from "../rollout/strategy.js";
-import { amend, enterStage, logged, lower, pause, promote, rollBack, type Stamp } from "../rollout/transitions.js";
-import { withinWindows } from "../rollout/window.js";
+import { formatDuration } from "../base/duration.js";
+import { sealIsBroken, type Progress, type RolloutRecord } from "../record/record.js";
+import { formatPercent, FULL } from "../record/share.js";
+import { bakeMsOf, nextStage, progressOf } from "../fleet/stages.js";
+import { allowed, DEFAULT_IN_FLIGHT, type Strategy } from "../record/strategy.js";
+import { amend, enterStage, logged, lower, pause, promote, rollBack, type Stamp } from "../record/transitions.js";
+import { withinWindows } from "../record/window.js";
 import { describeOutsiders } from "../status/status.js";
-import type { Survey } from "../status/survey.js";
+import type { Survey } from "../health/survey.js";
 import { fleetVerdicts, stageFacts, type Sight } from "./assess.js";
 import { sliceUp } from "./pacing.js";
 import { retreatCutoff } from "./retreat.js";

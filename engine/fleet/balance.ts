@@ -1,6 +1,6 @@
 import { Fleet } from "../bucket/index.js";
-import { listSome, plural, quote } from "../codec/text.js";
-import { formatShare, FULL, type Share } from "../rollout/share.js";
+import { listSome, plural, quote } from "../base/text.js";
+import { formatShare, FULL, type Share } from "../record/share.js";
 import { isControlPlane, type FleetNode } from "./node.js";
 import { goalOf, groupsByLabel, sizeStages, type LabelGroup, type SizedStage } from "./spread.js";
 

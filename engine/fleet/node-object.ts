@@ -1,6 +1,6 @@
 import * as v from "valibot";
-import { quote } from "../codec/text.js";
-import { badInput } from "../errors.js";
+import { quote } from "../base/text.js";
+import { badInput } from "../base/errors.js";
 import { GROUP_KEY, normalizeName, type FleetNode } from "./node.js";
 
 /** Set once an autoscaler has decided. `DeletionCandidateOfClusterAutoscaler` is only a maybe, and is not among them. */

@@ -1,5 +1,5 @@
 import { searchSalts, type SearchGroup } from "../bucket/search.js";
-import { FULL, type Share } from "../rollout/share.js";
+import { FULL, type Share } from "../record/share.js";
 import { assessBalance, type Balance } from "./balance.js";
 import { isControlPlane, type FleetNode } from "./node.js";
 import { goalOf, groupsByLabel, sizeStages } from "./spread.js";

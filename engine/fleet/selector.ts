@@ -1,5 +1,5 @@
-import { quote } from "../codec/text.js";
-import { badInput } from "../errors.js";
+import { quote } from "../base/text.js";
+import { badInput } from "../base/errors.js";
 import { isRecordName } from "./group.js";
 
 type Labels = Readonly<Record<string, string>>;

@@ -1,6 +1,6 @@
 // What a balanced rollout looks like: the groups of a fleet, and each one's fair part of each stage.
 import type { Goal } from "../bucket/search.js";
-import { FULL, type Share } from "../rollout/share.js";
+import { FULL, type Share } from "../record/share.js";
 import type { FleetNode } from "./node.js";
 
 /** The nodes that have one value of a label, or that lack the label. */

@@ -1,9 +1,9 @@
 // The two gates that judge the fleet itself: agents' reports, and the health of Nodes.
-import { isFresh } from "../codec/report.js";
-import { listSome, plural } from "../codec/text.js";
-import { allowed, type Strategy } from "../rollout/strategy.js";
-import { detailOf } from "../status/survey.js";
-import { called, counted, namesOf, type Called, type RollCall } from "./roll-call.js";
+import { isFresh } from "../record/report.js";
+import { listSome, plural } from "../base/text.js";
+import { allowed, type Strategy } from "../record/strategy.js";
+import { detailOf } from "../health/survey.js";
+import { called, counted, namesOf, type Called, type RollCall } from "../health/node-health.js";
 import { clearlyMore, type Tally } from "./statistics.js";
 import { abstain, fail, hold, pass, wait, type Answer } from "./verdict.js";
 

@@ -1,8 +1,8 @@
 // Judgements on what Prometheus answered. No data and NaN are never health.
-import type { StrategySpec } from "../codec/strategy.js";
-import { listSome, plural } from "../codec/text.js";
+import type { StrategySpec } from "../record/strategy-schema.js";
+import { listSome, plural } from "../base/text.js";
 import { normalizeName } from "../fleet/node.js";
-import { FULL, readPercent } from "../rollout/share.js";
+import { FULL, readPercent } from "../record/share.js";
 import type { Sample } from "./promql.js";
 import { bestRankScore, medianOf, quartilesOf, rankScore } from "./statistics.js";
 import { abstain, fail, hold, pass, wait, type Answer, type Question } from "./verdict.js";

@@ -1,13 +1,13 @@
 // What an installation consists of, worked out from its options.
-import { OWN_PREFIX } from "../codec/configmap.js";
-import { quote } from "../codec/text.js";
-import { badInput } from "../errors.js";
+import { OWN_PREFIX } from "../record/configmap.js";
+import { quote } from "../base/text.js";
+import { badInput } from "../base/errors.js";
 import { DEFAULT_RECORD, isNamespaceName, isRecordName } from "../fleet/group.js";
-import { sameRef } from "../fleet/lineup.js";
+import { sameRef } from "../fleet/placement.js";
 import { CONTROL_PLANE_LABEL } from "../fleet/node.js";
 import { isLabelKey } from "../fleet/selector.js";
-import { formatRef, type Ref } from "../rollout/record.js";
-import { VERSION } from "../version.js";
+import { formatRef, type Ref } from "../record/record.js";
+import { VERSION } from "../base/version.js";
 
 export interface InstallOptions {
   /** Where the pods run, and where a record is whose namespace is not given. Default: kube-system. */

@@ -1,6 +1,6 @@
 // Who may do what. RBAC cannot match part of a name or limit a create, so policies.ts narrows these further.
-import { CONTROLLER_LEASE } from "../codec/configmap.js";
-import type { Ref } from "../rollout/record.js";
+import { CONTROLLER_LEASE } from "../record/configmap.js";
+import type { Ref } from "../record/record.js";
 import { MARKS } from "./cel.js";
 import { namespacesOf, type Layout, type Pool } from "./layout.js";
 import { metadataOf, type KubeObject } from "./object.js";

@@ -1,5 +1,5 @@
 // No side changes in place, and a writer of records writes nothing else.
-import { OWN_PREFIX } from "../codec/configmap.js";
+import { OWN_PREFIX } from "../record/configmap.js";
 import { GROUP_KEY } from "../fleet/node.js";
 import { confinedAs, holds, kept, keptBut, MARKS, NODE_METADATA_KEPT, type Rules } from "./cel.js";
 

@@ -1,5 +1,5 @@
 // The pods: an agent DaemonSet for each pool, and the controller.
-import { KUBELET_AGENT } from "../presets/kubelet-agent.js";
+import { KUBELET_AGENT } from "../presets/kubelet/agent-defaults.js";
 import { namespacesOf, type Layout, type NodeLabel, type Pool } from "./layout.js";
 import { APP_LABEL, metadataOf, type KubeObject } from "./object.js";
 import { CONTROLLER_NAME } from "./rbac.js";

@@ -1,24 +1,24 @@
 // Moving Nodes into a group. Each move is a rollout of one node, kept in memory and judged by the driver's own step.
-import { scoped } from "../clock.js";
-import type { StrategySpec } from "../codec/strategy.js";
-import { listSome } from "../codec/text.js";
+import { scoped } from "../base/clock.js";
+import type { StrategySpec } from "../record/strategy-schema.js";
+import { listSome } from "../base/text.js";
 import { askGates, gatesToAsk } from "../driver/asked-gates.js";
 import type { DriveOptions } from "../driver/drive.js";
-import { Lookout } from "../driver/lookout.js";
+import { Lookout } from "../health/fleet-cache.js";
 import { step, type Asked } from "../driver/step.js";
-import { badInput, failed, refused, unavailable } from "../errors.js";
+import { badInput, failed, refused, unavailable } from "../base/errors.js";
 import { groupOf } from "../fleet/group.js";
-import { isGroup, sameRef } from "../fleet/lineup.js";
+import { isGroup, sameRef } from "../fleet/placement.js";
 import { nameFromArgument, type FleetNode } from "../fleet/node.js";
 import { parseSelector } from "../fleet/selector.js";
-import { NO_FILES } from "../rollout/files.js";
-import { formatRef, handWritten, phaseOf, type Ref, type RolloutRecord } from "../rollout/record.js";
-import { FULL } from "../rollout/share.js";
-import { mergeStrategy, resolveStrategy, type Strategy } from "../rollout/strategy.js";
-import { enterStage, requireSeals } from "../rollout/transitions.js";
-import type { Standing } from "../status/survey.js";
-import type { NodeSource } from "../storage/store.js";
-import { load, requireRecord, stampOf, type Target } from "../storage/target.js";
+import { NO_FILES } from "../record/files.js";
+import { formatRef, handWritten, phaseOf, type Ref, type RolloutRecord } from "../record/record.js";
+import { FULL } from "../record/share.js";
+import { mergeStrategy, resolveStrategy, type Strategy } from "../record/strategy.js";
+import { enterStage, requireSeals } from "../record/transitions.js";
+import type { Standing } from "../health/survey.js";
+import type { NodeSource } from "../store/store.js";
+import { load, requireRecord, stampOf, type Target } from "../store/target.js";
 import { requireMetrics } from "./run.js";
 
 export interface AssignOptions extends Pick<DriveOptions, "metrics" | "gates" | "signal"> {
@@ -141,7 +141,7 @@ export async function assign(target: Target, options: AssignOptions): Promise<As
     if (options.dryRun) return;
     const lookout = new Lookout({ ...target, fleet: movers });
     void lookout.watch(signal);
-    for (; lookout.behind && !signal.aborted; await lookout.bell.wait(target.clock, 1000, signal))
+    for (; lookout.behind && !signal.aborted; await lookout.wakeup.wait(target.clock, 1000, signal))
       if (lookout.behind.error instanceof Error) throw lookout.behind.error;
     for (const [index, { name, follows }] of movers.entries()) {
       if (!signal.aborted) await source.assign(name, formatRef(ref));

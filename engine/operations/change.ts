@@ -1,18 +1,18 @@
 // What every writing verb shares: read, check, decide, write once, and say what was done.
-import { encodeRecord } from "../codec/record.js";
-import { quote } from "../codec/text.js";
-import { badInput, refused } from "../errors.js";
-import { lineupOf } from "../fleet/lineup.js";
-import { shortRevision } from "../rollout/files.js";
-import { attemptId, liveCutoff, type RolloutRecord } from "../rollout/record.js";
-import { percentOf } from "../rollout/share.js";
-import { countBelow, type Ladder } from "../rollout/stages.js";
-import type { Stamp } from "../rollout/transitions.js";
+import { encodeRecord } from "../record/codec.js";
+import { quote } from "../base/text.js";
+import { badInput, refused } from "../base/errors.js";
+import { lineupOf } from "../fleet/placement.js";
+import { shortRevision } from "../record/files.js";
+import { attemptId, liveCutoff, type RolloutRecord } from "../record/record.js";
+import { percentOf } from "../record/share.js";
+import { countBelow, type Ladder } from "../fleet/stages.js";
+import type { Stamp } from "../record/transitions.js";
 import { summaryOf, type Summary } from "../status/status.js";
-import { fleetOf, type Headcount } from "../storage/census.js";
-import { commit } from "../storage/commit.js";
-import { requireRecord, stampOf, type Target } from "../storage/target.js";
-import { logsSameEvent, prepareWrite } from "../storage/write.js";
+import { fleetOf, type Headcount } from "../health/census.js";
+import { commit } from "../store/commit.js";
+import { requireRecord, stampOf, type Target } from "../store/target.js";
+import { logsSameEvent, prepareWrite } from "../store/write.js";
 
 export interface WriteOptions {
   /** Decide and report, but write nothing. */

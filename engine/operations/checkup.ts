@@ -1,16 +1,16 @@
 // What `doctor` can tell from any store: the record, its agents, and where Nodes point.
-import { listSome, plural } from "../codec/text.js";
-import { HashrollError } from "../errors.js";
+import { listSome, plural } from "../base/text.js";
+import { HashrollError } from "../base/errors.js";
 import { DEFAULT_RECORD, groupOf } from "../fleet/group.js";
 import { GROUP_KEY, type FleetNode } from "../fleet/node.js";
-import { namesOf } from "../gates/roll-call.js";
-import { formatRef, type Ref, type RolloutRecord } from "../rollout/record.js";
-import { requireSeals } from "../rollout/transitions.js";
+import { namesOf } from "../health/node-health.js";
+import { formatRef, type Ref, type RolloutRecord } from "../record/record.js";
+import { requireSeals } from "../record/transitions.js";
 import { describeOutsiders } from "../status/status.js";
-import { detailOf } from "../status/survey.js";
-import { surveyFrom, takeHeadcount } from "../storage/census.js";
-import { load, type Target } from "../storage/target.js";
-import { VERSION } from "../version.js";
+import { detailOf } from "../health/survey.js";
+import { surveyFrom, takeHeadcount } from "../health/census.js";
+import { load, type Target } from "../store/target.js";
+import { VERSION } from "../base/version.js";
 
 export interface Check {
   readonly check: string;

@@ -1,21 +1,21 @@
 // Works out the record that a new candidate makes, or refuses it. Writes nothing.
-import { blankConfigMap, type ConfigMap } from "../codec/configmap.js";
-import { decodeRecord, encodeRecord, requireRoom, requireSendable } from "../codec/record.js";
-import { encodeRevision, revisionName } from "../codec/revision.js";
-import type { StrategySpec } from "../codec/strategy.js";
-import { plural } from "../codec/text.js";
+import { blankConfigMap, type ConfigMap } from "../record/configmap.js";
+import { decodeRecord, encodeRecord, requireRoom, requireSendable } from "../record/codec.js";
+import { encodeRevision, revisionName } from "../record/revision.js";
+import type { StrategySpec } from "../record/strategy-schema.js";
+import { plural } from "../base/text.js";
 import { type DriveOptions } from "../driver/drive.js";
-import { badInput, refused } from "../errors.js";
+import { badInput, refused } from "../base/errors.js";
 import { chooseSalt } from "../fleet/salt.js";
-import { LIMITS } from "../limits.js";
-import { NO_FILES, revisionOf, shortRevision, totalBytes, type Files } from "../rollout/files.js";
-import { emptyRecord, liveCutoff, type RolloutRecord } from "../rollout/record.js";
-import { formatPercent } from "../rollout/share.js";
-import { mergeStrategy, resolveStrategy } from "../rollout/strategy.js";
-import { beginAttempt, logged, requireSeals, resealOld } from "../rollout/transitions.js";
-import { filesOf } from "../storage/archive.js";
-import { fleetOf, type Headcount } from "../storage/census.js";
-import { stampOf, unusableRecord, type Loaded, type Target } from "../storage/target.js";
+import { LIMITS } from "../base/limits.js";
+import { NO_FILES, revisionOf, shortRevision, totalBytes, type Files } from "../record/files.js";
+import { emptyRecord, liveCutoff, type RolloutRecord } from "../record/record.js";
+import { formatPercent } from "../record/share.js";
+import { mergeStrategy, resolveStrategy } from "../record/strategy.js";
+import { beginAttempt, logged, requireSeals, resealOld } from "../record/transitions.js";
+import { filesOf } from "../store/archive.js";
+import { fleetOf, type Headcount } from "../health/census.js";
+import { stampOf, unusableRecord, type Loaded, type Target } from "../store/target.js";
 import { requireExpected, type WriteOptions } from "./change.js";
 import { withScope, type ScopeOptions } from "./scope.js";
 

@@ -1,5 +1,5 @@
 import type { Driven } from "../driver/drive.js";
-import { failed, refused, unavailable, type HashrollError } from "../errors.js";
+import { failed, refused, unavailable, type HashrollError } from "../base/errors.js";
 
 /** The error that stands for a drive that stopped short; undefined for one that arrived. */
 export function shortfallOf({ ending, status }: Driven): HashrollError | undefined {

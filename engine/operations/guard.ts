@@ -1,11 +1,11 @@
 // What a person's `advance` or `promote` checks before it moves anything.
-import { listSome, plural } from "../codec/text.js";
-import { refused } from "../errors.js";
+import { listSome, plural } from "../base/text.js";
+import { refused } from "../base/errors.js";
 import { excessFailures } from "../gates/fleet-gates.js";
-import { namesOf } from "../gates/roll-call.js";
-import type { Strategy } from "../rollout/strategy.js";
+import { namesOf } from "../health/node-health.js";
+import type { Strategy } from "../record/strategy.js";
 import { describeOutsiders } from "../status/status.js";
-import type { Survey } from "../status/survey.js";
+import type { Survey } from "../health/survey.js";
 
 /** Throws over failed nodes and agents outside the fleet, unless forced. Returns what is worth a warning. */
 export function guardFleet(survey: Survey | undefined, strategy: Strategy, verb: string, force = false): string[] {

@@ -1,14 +1,14 @@
 // The verbs that only read: status, which, diff, history and list.
 import { bucket } from "../bucket/index.js";
-import { KIND_LABEL } from "../codec/configmap.js";
-import { decodeLedger, ledgerRef } from "../codec/ledger.js";
-import { decodeRecord, isRecord } from "../codec/record.js";
-import type { HeardReport } from "../codec/report.js";
-import { plural } from "../codec/text.js";
-import { badInput } from "../errors.js";
-import { lineupOf } from "../fleet/lineup.js";
+import { KIND_LABEL } from "../record/configmap.js";
+import { decodeLedger, ledgerRef } from "../gates/ledger.js";
+import { decodeRecord, isRecord } from "../record/codec.js";
+import type { HeardReport } from "../record/report.js";
+import { plural } from "../base/text.js";
+import { badInput } from "../base/errors.js";
+import { lineupOf } from "../fleet/placement.js";
 import { nameFromArgument } from "../fleet/node.js";
-import { LIMITS } from "../limits.js";
+import { LIMITS } from "../base/limits.js";
 import {
   attemptId,
   formatRef,
@@ -17,16 +17,16 @@ import {
   type RolloutEvent,
   type RolloutRecord,
   type SideName,
-} from "../rollout/record.js";
-import { percentOf } from "../rollout/share.js";
+} from "../record/record.js";
+import { percentOf } from "../record/share.js";
 import { diffFiles, type FileDiff } from "../status/diff.js";
 import { nodeViewOf, statusOf, summaryOf, type Status, type Summary } from "../status/status.js";
-import { surveyOf, type NodeState } from "../status/survey.js";
-import { filesOf, listArchived } from "../storage/archive.js";
-import { surveyFrom, takeHeadcount } from "../storage/census.js";
-import { readEvents } from "../storage/journal.js";
-import type { Store } from "../storage/store.js";
-import { load, type Target } from "../storage/target.js";
+import { surveyOf, type NodeState } from "../health/survey.js";
+import { filesOf, listArchived } from "../store/archive.js";
+import { surveyFrom, takeHeadcount } from "../health/census.js";
+import { readEvents } from "../store/history.js";
+import type { Store } from "../store/store.js";
+import { load, type Target } from "../store/target.js";
 
 /** Where the fleet should be, beside where it is. A part of the fleet that cannot be read is a warning. */
 export async function status(target: Target): Promise<Status> {

@@ -1,12 +1,12 @@
-import type { StrategySpec } from "../codec/strategy.js";
+import type { StrategySpec } from "../record/strategy-schema.js";
 import { needsMetrics } from "../driver/asked-gates.js";
 import { drive, type Driven, type DriveOptions } from "../driver/drive.js";
-import { refused } from "../errors.js";
-import { attemptId, phaseOf } from "../rollout/record.js";
-import { stageAt } from "../rollout/stages.js";
-import { mergeStrategy, resolveStrategy, strategyOf } from "../rollout/strategy.js";
-import { amend, requireCandidate, requireSeals } from "../rollout/transitions.js";
-import type { Target } from "../storage/target.js";
+import { refused } from "../base/errors.js";
+import { attemptId, phaseOf } from "../record/record.js";
+import { stageAt } from "../fleet/stages.js";
+import { mergeStrategy, resolveStrategy, strategyOf } from "../record/strategy.js";
+import { amend, requireCandidate, requireSeals } from "../record/transitions.js";
+import type { Target } from "../store/target.js";
 import { change, type WriteOptions } from "./change.js";
 
 export interface RunOptions

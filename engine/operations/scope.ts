@@ -1,10 +1,10 @@
 // Checks shared by the verbs that bring files and say whom a record is for.
-import { quote } from "../codec/text.js";
-import { badInput } from "../errors.js";
+import { quote } from "../base/text.js";
+import { badInput } from "../base/errors.js";
 import { parseSelector } from "../fleet/selector.js";
-import { LIMITS } from "../limits.js";
-import { isFileName, type Files } from "../rollout/files.js";
-import type { RolloutRecord } from "../rollout/record.js";
+import { LIMITS } from "../base/limits.js";
+import { isFileName, type Files } from "../record/files.js";
+import type { RolloutRecord } from "../record/record.js";
 
 export interface ScopeOptions {
   /** A label selector for the Nodes to count and wait for; "" for all. It stays in the record. */

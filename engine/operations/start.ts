@@ -1,16 +1,16 @@
-import { type ConfigMap } from "../codec/configmap.js";
+import { type ConfigMap } from "../record/configmap.js";
 import { drive } from "../driver/drive.js";
 import { retreatCutoff } from "../driver/retreat.js";
-import { badInput, messageOf, refused } from "../errors.js";
-import { type Files } from "../rollout/files.js";
-import { attemptId, liveCutoff, sealIsBroken, type RolloutRecord } from "../rollout/record.js";
-import { describeStages, strategyOf } from "../rollout/strategy.js";
-import { rollBack } from "../rollout/transitions.js";
-import { archive, prune } from "../storage/archive.js";
-import { surveyFrom, takeHeadcount } from "../storage/census.js";
-import { commit } from "../storage/commit.js";
-import { type Target } from "../storage/target.js";
-import { departingSides, logsSameEvent, prepareWrite } from "../storage/write.js";
+import { badInput, messageOf, refused } from "../base/errors.js";
+import { type Files } from "../record/files.js";
+import { attemptId, liveCutoff, sealIsBroken, type RolloutRecord } from "../record/record.js";
+import { describeStages, strategyOf } from "../record/strategy.js";
+import { rollBack } from "../record/transitions.js";
+import { archive, prune } from "../store/archive.js";
+import { surveyFrom, takeHeadcount } from "../health/census.js";
+import { commit } from "../store/commit.js";
+import { type Target } from "../store/target.js";
+import { departingSides, logsSameEvent, prepareWrite } from "../store/write.js";
 import { change, written, type Written } from "./change.js";
 import { requireFiles } from "./scope.js";
 

@@ -1,11 +1,11 @@
 // pause, resume, retry and promote.
-import { messageOf } from "../errors.js";
-import type { RolloutRecord } from "../rollout/record.js";
-import { strategyOf } from "../rollout/strategy.js";
-import * as transitions from "../rollout/transitions.js";
-import { prune } from "../storage/archive.js";
-import { surveyFrom, takeHeadcount, type Headcount } from "../storage/census.js";
-import type { Target } from "../storage/target.js";
+import { messageOf } from "../base/errors.js";
+import type { RolloutRecord } from "../record/record.js";
+import { strategyOf } from "../record/strategy.js";
+import * as transitions from "../record/transitions.js";
+import { prune } from "../store/archive.js";
+import { surveyFrom, takeHeadcount, type Headcount } from "../health/census.js";
+import type { Target } from "../store/target.js";
 import { change, written, type WriteOptions, type Written } from "./change.js";
 import { guardFleet } from "./guard.js";
 

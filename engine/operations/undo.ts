@@ -1,8 +1,8 @@
-import { badInput, refused } from "../errors.js";
-import { LIMITS } from "../limits.js";
-import { revisionOf, shortRevision } from "../rollout/files.js";
-import { listArchived } from "../storage/archive.js";
-import { load, type Target } from "../storage/target.js";
+import { badInput, refused } from "../base/errors.js";
+import { LIMITS } from "../base/limits.js";
+import { revisionOf, shortRevision } from "../record/files.js";
+import { listArchived } from "../store/archive.js";
+import { load, type Target } from "../store/target.js";
 import { revisionPrefix, type Written } from "./change.js";
 
 import { stage, type StartOptions } from "./start.js";

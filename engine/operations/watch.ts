@@ -1,13 +1,13 @@
-import { scoped } from "../clock.js";
-import type { ConfigMap } from "../codec/configmap.js";
-import { decodeLedger, ledgerRef } from "../codec/ledger.js";
-import { Lookout, type NodeWatch } from "../driver/lookout.js";
-import { HashrollError, messageOf } from "../errors.js";
-import { attemptId, type RolloutRecord } from "../rollout/record.js";
+import { scoped } from "../base/clock.js";
+import type { ConfigMap } from "../record/configmap.js";
+import { decodeLedger, ledgerRef } from "../gates/ledger.js";
+import { Lookout, type NodeWatch } from "../health/fleet-cache.js";
+import { HashrollError, messageOf } from "../base/errors.js";
+import { attemptId, type RolloutRecord } from "../record/record.js";
 import { statusOf, type Status } from "../status/status.js";
-import type { Survey } from "../status/survey.js";
-import { Live } from "../storage/live.js";
-import { load, requireRecord, type Target } from "../storage/target.js";
+import type { Survey } from "../health/survey.js";
+import { Live } from "../store/live.js";
+import { load, requireRecord, type Target } from "../store/target.js";
 
 export interface Watched {
   readonly status: Status;
@@ -35,8 +35,8 @@ export async function watchRecord(
   await scoped(options.signal, async (signal) => {
     const lookout = new Lookout(target, options.nodeWatch);
     const [records, ledgers] = [
-      new Live<ConfigMap>(() => "", lookout.bell.ring),
-      new Live<ConfigMap>(() => "", lookout.bell.ring),
+      new Live<ConfigMap>(() => "", lookout.wakeup.notify),
+      new Live<ConfigMap>(() => "", lookout.wakeup.notify),
     ];
     void Promise.all([
       lookout.watch(signal),
@@ -44,7 +44,7 @@ export async function watchRecord(
       store.watch(ledgerRef(ref), ledgers, signal),
     ]);
 
-    for (let everCurrent = false; !signal.aborted; await lookout.bell.wait(clock, TICK_MS, signal)) {
+    for (let everCurrent = false; !signal.aborted; await lookout.wakeup.wait(clock, TICK_MS, signal)) {
       const { behind } = lookout;
       let problem = records.error ?? behind?.error;
       try {

@@ -1,5 +1,5 @@
-import { decodeText } from "../codec/text.js";
-import type { Files } from "../rollout/files.js";
+import { decodeText } from "../base/text.js";
+import type { Files } from "../record/files.js";
 import type { Finding } from "./finding.js";
 
 /** Every repeat is bounded, so a scan takes time in proportion to the file. */

@@ -1,10 +1,10 @@
-import { decodeText, plural } from "../codec/text.js";
-import { badInput } from "../errors.js";
-import type { Files } from "../rollout/files.js";
+import { decodeText, plural } from "../base/text.js";
+import { badInput } from "../base/errors.js";
+import type { Files } from "../record/files.js";
 import { findCredentials } from "./credentials.js";
 import type { Finding } from "./finding.js";
-import { lintKubelet, type KubeletLintOptions } from "./kubelet-lint.js";
-import { isKubeletConfiguration } from "./kubelet-yaml.js";
+import { lintKubelet, type KubeletLintOptions } from "./kubelet/lint.js";
+import { isKubeletConfiguration } from "./kubelet/yaml.js";
 
 export interface LintOptions extends KubeletLintOptions {
   /** Every file must be a kubelet drop-in. Without it, only those whose header says so are checked as one. */

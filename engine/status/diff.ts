@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from "diff";
-import { changedNames, type Files } from "../rollout/files.js";
+import { changedNames, type Files } from "../record/files.js";
 
 export interface FileDiff {
   readonly name: string;

@@ -1,7 +1,7 @@
-import type { RolloutRecord } from "../rollout/record.js";
-import { formatShare, percentOf } from "../rollout/share.js";
-import { bakeMsOf, countBelow, progressOf, stagesAhead, type Ladder, type NextStage } from "../rollout/stages.js";
-import { strategyOf } from "../rollout/strategy.js";
+import type { RolloutRecord } from "../record/record.js";
+import { formatShare, percentOf } from "../record/share.js";
+import { bakeMsOf, countBelow, progressOf, stagesAhead, type Ladder, type NextStage } from "../fleet/stages.js";
+import { strategyOf } from "../record/strategy.js";
 
 export interface StageView {
   /** The stage as the strategy names it. */

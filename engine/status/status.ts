@@ -1,6 +1,6 @@
-import type { Ledger } from "../codec/ledger.js";
-import { listSome, plural } from "../codec/text.js";
-import { HashrollError } from "../errors.js";
+import type { Ledger } from "../gates/ledger.js";
+import { listSome, plural } from "../base/text.js";
+import { HashrollError } from "../base/errors.js";
 import type { Verdict } from "../gates/verdict.js";
 import {
   liveCutoff,
@@ -13,11 +13,11 @@ import {
   type RolloutEvent,
   type RolloutRecord,
   type SideName,
-} from "../rollout/record.js";
-import { percentOf } from "../rollout/share.js";
-import { countBelow, type Ladder } from "../rollout/stages.js";
+} from "../record/record.js";
+import { percentOf } from "../record/share.js";
+import { countBelow, type Ladder } from "../fleet/stages.js";
 import { stageViews, type StageView } from "./stages.js";
-import { detailOf, NODE_STATES, type NodeState, type Standing, type Survey } from "./survey.js";
+import { detailOf, NODE_STATES, type NodeState, type Standing, type Survey } from "../health/survey.js";
 
 export interface NodeCounts {
   readonly total: number;

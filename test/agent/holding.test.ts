@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { revisionName } from "../../engine/codec/revision.js";
+import { revisionName } from "../../engine/record/revision.js";
 import { openRecord, revisionOf, settledNode, V1, V2, V3 } from "./records.js";
 
 const DOUBTS = {

@@ -4,7 +4,7 @@ import { bucket } from "../../engine/bucket/index.js";
 import { assessBalance } from "../../engine/fleet/balance.js";
 import { CONTROL_PLANE_LABEL, isControlPlane, ZONE_LABEL } from "../../engine/fleet/node.js";
 import { chooseSalt } from "../../engine/fleet/salt.js";
-import { parseShare } from "../../engine/rollout/share.js";
+import { parseShare } from "../../engine/record/share.js";
 
 const stagesOf = (text) => text.split(",").map(parseShare);
 const STAGES = stagesOf("1,5,25,50,100");

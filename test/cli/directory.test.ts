@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { bucket, select } from "../../engine/bucket/index.js";
-import { VERSION } from "../../engine/version.js";
+import { VERSION } from "../../engine/base/version.js";
 import { ROOT, rollout } from "../support/rollout.js";
 import { names, workdir } from "./workdir.js";
 

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { buildProgram } from "../../cli/program.js";
-import { parseAgentSettings } from "../../engine/adapters/host/agent-settings.js";
+import { parseAgentSettings } from "../../engine/app/agent-settings.js";
 import { parseStrategyFile } from "../../engine/index.js";
 import { installPacked } from "../support/packed.js";
 import { runProcess } from "../support/processes.js";

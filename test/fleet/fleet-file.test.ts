@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import Papa from "papaparse";
 import { describe, expect, test } from "vitest";
-import { HashrollError } from "../../engine/errors.js";
-import { parseFleetFile } from "../../engine/fleet/fleet-file.js";
+import { HashrollError } from "../../engine/base/errors.js";
+import { parseFleetFile } from "../../engine/fleet/file/parse.js";
 import { CONTROL_PLANE_LABEL, ZONE_LABEL } from "../../engine/fleet/node.js";
 
 const parse = (text: string) => parseFleetFile(Buffer.from(text), "fleet");

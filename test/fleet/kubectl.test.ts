@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { hasCode } from "../../engine/errors.js";
-import { parseFleetFile } from "../../engine/fleet/fleet-file.js";
+import { hasCode } from "../../engine/base/errors.js";
+import { parseFleetFile } from "../../engine/fleet/file/parse.js";
 import { isNamespaceName, isRecordName } from "../../engine/fleet/group.js";
 import { CONTROL_PLANE_LABEL, GROUP_KEY, ZONE_LABEL } from "../../engine/fleet/node.js";
 import { parseSelector } from "../../engine/fleet/selector.js";

@@ -1,15 +1,15 @@
 // Each small parser either reads its input or refuses it as bad input. The larger ones are fuzzed beside their own tests.
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseAgentSettings } from "../../engine/adapters/host/agent-settings.js";
+import { parseAgentSettings } from "../../engine/app/agent-settings.js";
 import { decodeState, encodeState, NO_STATE } from "../../engine/agent/state.js";
-import { decodeLedger } from "../../engine/codec/ledger.js";
-import { decodeReport } from "../../engine/codec/report.js";
+import { decodeLedger } from "../../engine/gates/ledger.js";
+import { decodeReport } from "../../engine/record/report.js";
 import { parseSelector } from "../../engine/fleet/selector.js";
 import { install } from "../../engine/index.js";
-import { parseDuration } from "../../engine/rollout/duration.js";
-import { parseShare } from "../../engine/rollout/share.js";
-import { readWindow } from "../../engine/rollout/window.js";
+import { parseDuration } from "../../engine/base/duration.js";
+import { parseShare } from "../../engine/record/share.js";
+import { readWindow } from "../../engine/record/window.js";
 
 const REPORT = { format: 1, node: "a", state: "ready", version: "1", everyMs: 1000, drift: ["x"] };
 const LEDGER = { format: 1, attempt: "1", down: [], at: "", activity: "", verdicts: [] };

@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { load } from "js-yaml";
 import { expect, test } from "vitest";
 import { HashrollError, parseStrategyFile } from "../../engine/index.js";
-import { resolveStrategy } from "../../engine/rollout/strategy.js";
+import { resolveStrategy } from "../../engine/record/strategy.js";
 import { ROOT } from "../support/rollout.js";
 
 const CLEAN = `stages:

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { VERSION } from "../../engine/version.js";
+import { VERSION } from "../../engine/base/version.js";
 import { installPacked } from "../support/packed.js";
 import { runProcess } from "../support/processes.js";
 import { ROOT } from "../support/rollout.js";

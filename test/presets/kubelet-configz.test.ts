@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { compareConfigz } from "../../engine/presets/kubelet-configz.js";
+import { compareConfigz } from "../../engine/presets/kubelet/configz.js";
 import { dropIns, filesOf, HEADER } from "./drop-ins.js";
 
 const mismatched = (body: string, kubeletconfig: object) =>

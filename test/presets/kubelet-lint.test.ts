@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { lintKubelet } from "../../engine/presets/kubelet-lint.js";
-import { takeoverFields } from "../../engine/presets/kubelet-risks.js";
-import { isKubeletConfiguration } from "../../engine/presets/kubelet-yaml.js";
-import { KUBELET_FIELDS } from "../../engine/presets/kubelet-fields.js";
+import { lintKubelet } from "../../engine/presets/kubelet/lint.js";
+import { takeoverFields } from "../../engine/presets/kubelet/risks.js";
+import { isKubeletConfiguration } from "../../engine/presets/kubelet/yaml.js";
+import { KUBELET_FIELDS } from "../../engine/presets/kubelet/fields.js";
 import { DISGUISED, dropIns, FATAL, FATAL_BY_DEFAULT, filesOf, HEADER, UNREADABLE } from "./drop-ins.js";
 
 const allow = Object.keys(KUBELET_FIELDS);

@@ -1,10 +1,10 @@
 import { readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { compareConfigz } from "../../engine/presets/kubelet-configz.js";
-import { lintKubelet } from "../../engine/presets/kubelet-lint.js";
-import { KUBELET_FIELDS, KUBELET_VERSION } from "../../engine/presets/kubelet-fields.js";
-import type { Files } from "../../engine/rollout/files.js";
+import { compareConfigz } from "../../engine/presets/kubelet/configz.js";
+import { lintKubelet } from "../../engine/presets/kubelet/lint.js";
+import { KUBELET_FIELDS, KUBELET_VERSION } from "../../engine/presets/kubelet/fields.js";
+import type { Files } from "../../engine/record/files.js";
 import { startCluster, type Cluster } from "../support/cluster.js";
 import { describeWithKubelet } from "../support/describe-with-kubelet.js";
 import { startKubelet, type Kubelet } from "../support/kubelet.js";

@@ -1,15 +1,15 @@
 import { readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { blankConfigMap } from "../../engine/codec/configmap.js";
-import { formatManifest, parseManifest } from "../../engine/codec/manifest.js";
-import { decodeRecord, encodeRecord } from "../../engine/codec/record.js";
-import { decodeRevision, encodeRevision } from "../../engine/codec/revision.js";
-import { HashrollError } from "../../engine/errors.js";
-import { revisionOf } from "../../engine/rollout/files.js";
-import { handWritten, phaseOf, sealIsBroken } from "../../engine/rollout/record.js";
-import { formatPercent, readPercent } from "../../engine/rollout/share.js";
-import { amend } from "../../engine/rollout/transitions.js";
+import { blankConfigMap } from "../../engine/record/configmap.js";
+import { formatManifest, parseManifest } from "../../engine/record/manifest.js";
+import { decodeRecord, encodeRecord } from "../../engine/record/codec.js";
+import { decodeRevision, encodeRevision } from "../../engine/record/revision.js";
+import { HashrollError } from "../../engine/base/errors.js";
+import { revisionOf } from "../../engine/record/files.js";
+import { handWritten, phaseOf, sealIsBroken } from "../../engine/record/record.js";
+import { formatPercent, readPercent } from "../../engine/record/share.js";
+import { amend } from "../../engine/record/transitions.js";
 import { filesOf } from "../support/rollout.js";
 import { anyFiles } from "./arbitraries.js";
 

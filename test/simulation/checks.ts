@@ -1,11 +1,11 @@
 // What must hold after every step. Only a write of the record or a load by a service can break any of it, so each of
 // those is judged as it happens, from what the world did and not from what the engine believes.
 import { bucket } from "../../engine/bucket/index.js";
-import { filesUnder, type ConfigMap } from "../../engine/codec/configmap.js";
-import { decodeRecord } from "../../engine/codec/record.js";
-import type { HeardReport } from "../../engine/codec/report.js";
-import { revisionOf } from "../../engine/rollout/files.js";
-import { attemptId, phaseOf, type RolloutRecord } from "../../engine/rollout/record.js";
+import { filesUnder, type ConfigMap } from "../../engine/record/configmap.js";
+import { decodeRecord } from "../../engine/record/codec.js";
+import type { HeardReport } from "../../engine/record/report.js";
+import { revisionOf } from "../../engine/record/files.js";
+import { attemptId, phaseOf, type RolloutRecord } from "../../engine/record/record.js";
 import { describeConfig } from "./configs.js";
 import type { Machine } from "./machine.js";
 import type { World } from "./world.js";

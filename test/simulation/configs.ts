@@ -1,4 +1,4 @@
-import { revisionOf, type Files } from "../../engine/rollout/files.js";
+import { revisionOf, type Files } from "../../engine/record/files.js";
 import type { Random } from "./random.js";
 
 /** How a config treats the service: well, or with a failure at some step, late, or on every other node. */

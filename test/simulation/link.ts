@@ -1,5 +1,5 @@
-import { unavailable } from "../../engine/errors.js";
-import type { Store } from "../../engine/storage/store.js";
+import { unavailable } from "../../engine/base/errors.js";
+import type { Store } from "../../engine/store/store.js";
 import type { Process } from "./process.js";
 import type { World } from "./world.js";
 

@@ -1,7 +1,7 @@
 import { Agent } from "../../engine/agent/agent.js";
 import { recordSource } from "../../engine/agent/source.js";
 import { CONTROL_PLANE_LABEL } from "../../engine/fleet/node.js";
-import type { Files } from "../../engine/rollout/files.js";
+import type { Files } from "../../engine/record/files.js";
 import { describeConfig, natureOf } from "./configs.js";
 import { MemoryDisk } from "./disk.js";
 import { link, type Line } from "./link.js";

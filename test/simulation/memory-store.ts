@@ -1,10 +1,10 @@
-import type { ConfigMap } from "../../engine/codec/configmap.js";
-import { decodeReport, type HeardReport, type Report } from "../../engine/codec/report.js";
-import { unavailable } from "../../engine/errors.js";
+import type { ConfigMap } from "../../engine/record/configmap.js";
+import { decodeReport, type HeardReport, type Report } from "../../engine/record/report.js";
+import { unavailable } from "../../engine/base/errors.js";
 import type { FleetNode, Heartbeat } from "../../engine/fleet/node.js";
 import { parseSelector } from "../../engine/fleet/selector.js";
-import { formatRef, type Ref } from "../../engine/rollout/record.js";
-import type { NodeSource, Sink, Store } from "../../engine/storage/store.js";
+import { formatRef, type Ref } from "../../engine/record/record.js";
+import type { NodeSource, Sink, Store } from "../../engine/store/store.js";
 
 /** Items by key, and whoever is watching them. */
 export class Collection<T> {

@@ -1,8 +1,8 @@
 // One seed: the real agents, drivers and codec under faults, and then a calm in which they must converge.
 import { control } from "../../engine/controller/controller.js";
-import { decodeRecord } from "../../engine/codec/record.js";
+import { decodeRecord } from "../../engine/record/codec.js";
 import * as engine from "../../engine/index.js";
-import { phaseOf } from "../../engine/rollout/record.js";
+import { phaseOf } from "../../engine/record/record.js";
 import { describeConfig, newConfig } from "./configs.js";
 import { machineFaults, personActs } from "./faults.js";
 import { World } from "./world.js";

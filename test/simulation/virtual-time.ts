@@ -1,4 +1,4 @@
-import type { Clock } from "../../engine/clock.js";
+import type { Clock } from "../../engine/base/clock.js";
 
 interface Timer {
   readonly atMs: number;

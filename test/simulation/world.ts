@@ -1,7 +1,7 @@
-import type { ConfigMap } from "../../engine/codec/configmap.js";
-import { decodeRecord } from "../../engine/codec/record.js";
+import type { ConfigMap } from "../../engine/record/configmap.js";
+import { decodeRecord } from "../../engine/record/codec.js";
 import { DEFAULT_RECORD } from "../../engine/fleet/group.js";
-import { phaseOf } from "../../engine/rollout/record.js";
+import { phaseOf } from "../../engine/record/record.js";
 import { Checks } from "./checks.js";
 import { link, type Line } from "./link.js";
 import { Machine } from "./machine.js";

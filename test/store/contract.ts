@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
-import { blankConfigMap } from "../../engine/codec/configmap.js";
-import { Live } from "../../engine/storage/live.js";
+import { blankConfigMap } from "../../engine/record/configmap.js";
+import { Live } from "../../engine/store/live.js";
 import { until } from "../support/processes.js";
 
 const REPORT = { format: 1, node: "node-1", state: "ready", side: "old", version: "1.0.0", everyMs: 30_000 };

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { contentBytes } from "../../engine/codec/configmap.js";
-import { revisionName } from "../../engine/codec/revision.js";
+import { contentBytes } from "../../engine/record/configmap.js";
+import { revisionName } from "../../engine/record/revision.js";
 import { advance, diff, history, init, promote, revisionOf, rollback, start, undo } from "../../engine/index.js";
-import { load } from "../../engine/storage/target.js";
+import { load } from "../../engine/store/target.js";
 import { filesOf } from "../support/rollout.js";
 
 async function release(target, files, options = {}) {

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, describe } from "vitest";
-import { connect } from "../../engine/adapters/connect.js";
+import { connect } from "../../engine/app/connect.js";
 import { startCluster } from "../support/cluster.js";
 import { describeWith } from "../support/describe-with.js";
 import { tempDir } from "../support/processes.js";

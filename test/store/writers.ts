@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { unavailable } from "../../engine/errors.js";
+import { unavailable } from "../../engine/base/errors.js";
 import { advance, history, init, pause, rollback, start, status } from "../../engine/index.js";
 import { directoryOf, filesOf, rollout } from "../support/rollout.js";
 

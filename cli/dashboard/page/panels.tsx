@@ -1,4 +1,4 @@
-import { formatDuration } from "../../../engine/rollout/duration.js";
+import { formatDuration } from "../../../engine/base/duration.js";
 import type { StageView } from "../../../engine/status/stages.js";
 import type { Status } from "../../../engine/status/status.js";
 import type { Board } from "../board.js";

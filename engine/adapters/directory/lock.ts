@@ -7,7 +7,7 @@
 import { randomUUID } from "node:crypto";
 import { mkdir, readdir, rename, rm, rmdir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { hasCode } from "../../errors.js";
+import { hasCode } from "../../base/errors.js";
 import { systemClock } from "../host/clock.js";
 import { hostDisk, ifMissing } from "../host/disk.js";
 import type { Access } from "../../agent/disk.js";

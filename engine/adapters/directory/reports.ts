@@ -3,10 +3,10 @@ import { randomUUID } from "node:crypto";
 import { constants } from "node:fs";
 import { mkdir, open, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { nameDigest } from "../../codec/configmap.js";
-import { decodeReport, type HeardReport, type Report } from "../../codec/report.js";
-import { LIMITS } from "../../limits.js";
-import type { Sink } from "../../storage/store.js";
+import { nameDigest } from "../../record/configmap.js";
+import { decodeReport, type HeardReport, type Report } from "../../record/report.js";
+import { LIMITS } from "../../base/limits.js";
+import type { Sink } from "../../store/store.js";
 import { ifMissing } from "../host/disk.js";
 import { watchDirectory } from "../host/watch-directory.js";
 

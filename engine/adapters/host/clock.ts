@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Clock } from "../../clock.js";
+import type { Clock } from "../../base/clock.js";
 
 /** A longer delay would overflow the timer and fire at once. */
 const MAX_DELAY_MS = 2 ** 31 - 1;

@@ -1,10 +1,10 @@
 import type { Stats } from "node:fs";
 import { opendir, readFile, readlink, realpath, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { listSome, plural, quote } from "../../codec/text.js";
-import { badInput, hasCode } from "../../errors.js";
-import { LIMITS } from "../../limits.js";
-import { isFileName, type Files } from "../../rollout/files.js";
+import { listSome, plural, quote } from "../../base/text.js";
+import { badInput, hasCode } from "../../base/errors.js";
+import { LIMITS } from "../../base/limits.js";
+import { isFileName, type Files } from "../../record/files.js";
 import { unreadable } from "./input-file.js";
 
 /** Dotfiles, and what editors, merges, package managers and desktops leave beside a config. */

@@ -1,6 +1,6 @@
 import { mkdir, open, readdir, rename, rm, stat, readFile } from "node:fs/promises";
 import type { Disk } from "../../agent/disk.js";
-import { hasCode } from "../../errors.js";
+import { hasCode } from "../../base/errors.js";
 
 /** For `.catch`: a path that is not there is a result, and anything else an error. */
 export function ifMissing<T>(value: T): (error: unknown) => T {

@@ -1,7 +1,7 @@
 // Gates that hand the question to someone else. They come from a driver's own flags, never from a record.
 import * as v from "valibot";
-import { readJson } from "../../codec/json.js";
-import { clip } from "../../codec/text.js";
+import { readJson } from "../../base/json.js";
+import { clip } from "../../base/text.js";
 import { OUTCOMES, wait, type Gate, type Outcome } from "../../gates/verdict.js";
 import { httpRequest, httpUrl } from "./http.js";
 import { runShell } from "./shell.js";

@@ -1,7 +1,7 @@
 import picomatch from "picomatch";
-import type { Change, Problem, Service } from "../../agent/service.js";
-import { clip } from "../../codec/text.js";
-import { messageOf } from "../../errors.js";
+import type { Change, Problem, Service } from "../../presets/service.js";
+import { clip } from "../../base/text.js";
+import { messageOf } from "../../base/errors.js";
 import { httpRequest, httpUrl } from "./http.js";
 import { runShell } from "./shell.js";
 

@@ -1,8 +1,8 @@
 import { request as http, type IncomingMessage } from "node:http";
 import { request as https, type RequestOptions } from "node:https";
-import { quote } from "../../codec/text.js";
-import { badInput, messageOf, unavailable } from "../../errors.js";
-import { formatDuration } from "../../rollout/duration.js";
+import { quote } from "../../base/text.js";
+import { badInput, messageOf, unavailable } from "../../base/errors.js";
+import { formatDuration } from "../../base/duration.js";
 
 export interface HttpOptions extends Pick<RequestOptions, "ca" | "servername"> {
   readonly headers?: Readonly<Record<string, string>>;

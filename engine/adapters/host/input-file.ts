@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
-import { quote } from "../../codec/text.js";
-import { badInput, HashrollError, hasCode, messageOf } from "../../errors.js";
+import { quote } from "../../base/text.js";
+import { badInput, HashrollError, hasCode, messageOf } from "../../base/errors.js";
 
 /** A file's bytes. "-" is standard input. A pipe has no size to ask for, so reading stops at the limit. */
 export async function readInputFile(path: string, maxBytes: number): Promise<Uint8Array> {

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { mkdir, readFile, realpath } from "node:fs/promises";
 import { createServer } from "node:net";
 import { uptime } from "node:os";
-import { nameDigest } from "../../codec/configmap.js";
-import { hasCode, refused } from "../../errors.js";
+import { nameDigest } from "../../record/configmap.js";
+import { hasCode, refused } from "../../base/errors.js";
 
 /** A node that booted this recently has no work on it that a restart could disturb. */
 const FRESH_BOOT_SECONDS = 600;

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import type { Registry } from "prom-client";
-import { quote } from "../../codec/text.js";
-import { badInput, messageOf, unavailable } from "../../errors.js";
+import { quote } from "../../base/text.js";
+import { badInput, messageOf, unavailable } from "../../base/errors.js";
 
 /** "9464" is loopback, ":9464" every interface, and "HOST:9464" that host. */
 function parseListen(text: string): { host: string | undefined; port: number } {

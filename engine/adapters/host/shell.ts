@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { formatDuration } from "../../rollout/duration.js";
+import { formatDuration } from "../../base/duration.js";
 
 export interface ShellOptions {
   readonly timeoutMs: number;

@@ -1,5 +1,5 @@
 import { watch, type FSWatcher } from "node:fs";
-import { Bell } from "../../clock.js";
+import { Wakeup } from "../../base/clock.js";
 import { systemClock } from "./clock.js";
 
 /** An editor's save is several events, and the file may be half written at the first. */
@@ -15,14 +15,14 @@ export async function watchDirectory(
   signal: AbortSignal,
   look: (changed?: ReadonlySet<string>) => Promise<void>,
 ): Promise<void> {
-  const bell = new Bell();
+  const wakeup = new Wakeup();
   let changed = new Set<string>();
   let watcher: FSWatcher | undefined;
   let pollAtMs = 0;
   const noticed = (_: string, name: string | null) => {
     if (name === null) pollAtMs = 0;
     else changed.add(name);
-    bell.ring();
+    wakeup.notify();
   };
 
   while (!signal.aborted) {
@@ -40,7 +40,7 @@ export async function watchDirectory(
       pollAtMs = systemClock.elapsedMs() + (watcher ? pollMs : Math.min(pollMs, 250));
       await look();
     }
-    await bell.wait(systemClock, pollAtMs - systemClock.elapsedMs(), signal);
+    await wakeup.wait(systemClock, pollAtMs - systemClock.elapsedMs(), signal);
     await systemClock.sleep(SETTLE_MS, signal);
   }
   watcher?.close();

@@ -1,5 +1,5 @@
-import { clip, quote } from "../../codec/text.js";
-import { HashrollError, messageOf, type ErrorKind } from "../../errors.js";
+import { clip, quote } from "../../base/text.js";
+import { HashrollError, messageOf, type ErrorKind } from "../../base/errors.js";
 import type { Connection } from "./kubeconfig.js";
 
 /** An answer from the API server, or from something before it, that is not a success. */

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
-import { backoffMs } from "../../clock.js";
-import { quote } from "../../codec/text.js";
-import { HashrollError, hasCode, unavailable } from "../../errors.js";
+import { backoffMs } from "../../base/clock.js";
+import { quote } from "../../base/text.js";
+import { HashrollError, hasCode, unavailable } from "../../base/errors.js";
 import { ApiError, apiError, isTransient, unknownOutcome, unreachable, type Call } from "./api-errors.js";
 import type { Credentials } from "./credentials.js";
 import { Deadline } from "./deadline.js";

@@ -2,8 +2,8 @@ import { readFile } from "node:fs/promises";
 import type { Agent, RequestOptions } from "node:https";
 import { checkServerIdentity } from "node:tls";
 import { isDeepStrictEqual } from "node:util";
-import { clip, quote } from "../../codec/text.js";
-import { hasCode, messageOf, unavailable } from "../../errors.js";
+import { clip, quote } from "../../base/text.js";
+import { hasCode, messageOf, unavailable } from "../../base/errors.js";
 import { execInfo, spawnPlugin } from "./exec-plugin.js";
 import type { ClusterEntry, UserEntry } from "./kubeconfig-file.js";
 

@@ -1,8 +1,8 @@
 // Leader election by Lease. It saves duplicate work and notices; safety comes from conditional writes of the record.
-import { scoped, type Clock } from "../../clock.js";
-import { CONTROLLER_LEASE } from "../../codec/configmap.js";
-import { hasCode } from "../../errors.js";
-import { LOST_RACE } from "../../storage/commit.js";
+import { scoped, type Clock } from "../../base/clock.js";
+import { CONTROLLER_LEASE } from "../../record/configmap.js";
+import { hasCode } from "../../base/errors.js";
+import { LOST_RACE } from "../../store/commit.js";
 import type { KubeClient } from "./client.js";
 import { leasesPath, microTime, type Lease } from "./leases.js";
 import { ifNotFound } from "./nodes.js";

@@ -1,8 +1,8 @@
 import { dirname, resolve, sep } from "node:path";
 import * as v from "valibot";
-import { decodeText, quote } from "../../codec/text.js";
-import { parseYaml } from "../../codec/yaml.js";
-import { badInput } from "../../errors.js";
+import { decodeText, quote } from "../../base/text.js";
+import { parseYaml } from "../../base/yaml.js";
+import { badInput } from "../../base/errors.js";
 
 const text = v.nullish(v.string());
 const list = <S extends v.GenericSchema>(item: S) => v.nullish(v.array(item), []);

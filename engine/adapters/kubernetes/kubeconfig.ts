@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
-import { listSome, quote } from "../../codec/text.js";
-import { badInput, hasCode, unavailable } from "../../errors.js";
-import { LIMITS } from "../../limits.js";
+import { listSome, quote } from "../../base/text.js";
+import { badInput, hasCode, unavailable } from "../../base/errors.js";
+import { LIMITS } from "../../base/limits.js";
 import { readInputFile } from "../host/input-file.js";
 import { credentialSource, type Credentials } from "./credentials.js";
 import { clusterEntry, parseKubeconfig, userEntry } from "./kubeconfig-file.js";

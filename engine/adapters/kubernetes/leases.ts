@@ -1,8 +1,8 @@
 // Reports and kubelets' heartbeats, as Leases.
-import { nameDigest, ownName } from "../../codec/configmap.js";
-import { decodeReport, type HeardReport, type Report } from "../../codec/report.js";
+import { nameDigest, ownName } from "../../record/configmap.js";
+import { decodeReport, type HeardReport, type Report } from "../../record/report.js";
 import type { Heartbeat } from "../../fleet/node.js";
-import type { Ref } from "../../rollout/record.js";
+import type { Ref } from "../../record/record.js";
 
 export interface Lease {
   readonly apiVersion?: string;

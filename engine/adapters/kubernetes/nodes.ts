@@ -1,7 +1,7 @@
 import { nodeFromObject } from "../../fleet/node-object.js";
 import { GROUP_KEY } from "../../fleet/node.js";
-import type { NodeSource } from "../../storage/store.js";
-import { hasCode } from "../../errors.js";
+import type { NodeSource } from "../../store/store.js";
+import { hasCode } from "../../base/errors.js";
 import type { KubeClient } from "./client.js";
 import { heartbeatOf, leasesPath } from "./leases.js";
 import { watchList } from "./watch.js";

@@ -1,6 +1,6 @@
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
-import { LIMITS } from "../../limits.js";
+import { LIMITS } from "../../base/limits.js";
 import type { TransportResponse } from "./transport.js";
 
 const tooLarge = () => new Error(`its answer is larger than ${LIMITS.responseBytes} bytes`);

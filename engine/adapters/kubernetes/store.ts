@@ -1,8 +1,8 @@
-import { nameDigest, type ConfigMap } from "../../codec/configmap.js";
-import type { HeardReport, Report } from "../../codec/report.js";
-import { badInput } from "../../errors.js";
-import type { Ref } from "../../rollout/record.js";
-import type { NodeSource, Sink, Store } from "../../storage/store.js";
+import { nameDigest, type ConfigMap } from "../../record/configmap.js";
+import type { HeardReport, Report } from "../../record/report.js";
+import { badInput } from "../../base/errors.js";
+import type { Ref } from "../../record/record.js";
+import type { NodeSource, Sink, Store } from "../../store/store.js";
 import type { KubeClient } from "./client.js";
 import { decodeLease, encodeLease, leasesPath, RECORD_LABEL, reportName, type Lease } from "./leases.js";
 import { ifNotFound, named, nodeSource } from "./nodes.js";

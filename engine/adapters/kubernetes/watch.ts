@@ -1,5 +1,5 @@
-import { backoffMs } from "../../clock.js";
-import { hasCode } from "../../errors.js";
+import { backoffMs } from "../../base/clock.js";
+import { hasCode } from "../../base/errors.js";
 import { apiError } from "./api-errors.js";
 import { retryAfterMs, type KubeClient, type ListOptions } from "./client.js";
 import { Deadline } from "./deadline.js";

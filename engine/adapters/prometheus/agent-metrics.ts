@@ -1,6 +1,6 @@
 import { Counter, Gauge, Registry } from "prom-client";
 import type { Agent, AgentEvent } from "../../agent/agent.js";
-import { formatRef } from "../../rollout/record.js";
+import { formatRef } from "../../record/record.js";
 
 /** A driver reads `hashroll_agent_info` in place of reports, so its labels are a report's fields, less the free text. */
 export function agentMetrics(latest: () => Agent["latest"]): {

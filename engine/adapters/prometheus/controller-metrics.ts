@@ -1,8 +1,8 @@
 import { Counter, Gauge, Registry } from "prom-client";
-import { formatRef, phaseOf, PHASES, type RolloutRecord } from "../../rollout/record.js";
-import { percentOf } from "../../rollout/share.js";
+import { formatRef, phaseOf, PHASES, type RolloutRecord } from "../../record/record.js";
+import { percentOf } from "../../record/share.js";
 import type { Status } from "../../status/status.js";
-import { NODE_STATES } from "../../status/survey.js";
+import { NODE_STATES } from "../../health/survey.js";
 
 export function controllerMetrics() {
   const registry = new Registry();

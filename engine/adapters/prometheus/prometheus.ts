@@ -1,8 +1,8 @@
 import { readFile } from "node:fs/promises";
 import * as v from "valibot";
-import { readJson } from "../../codec/json.js";
-import { clip } from "../../codec/text.js";
-import { messageOf, unavailable } from "../../errors.js";
+import { readJson } from "../../base/json.js";
+import { clip } from "../../base/text.js";
+import { messageOf, unavailable } from "../../base/errors.js";
 import type { Metrics } from "../../gates/promql.js";
 import { httpRequest, httpUrl } from "../host/http.js";
 

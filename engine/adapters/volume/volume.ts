@@ -4,10 +4,10 @@ import { readdir, readFile, readlink, stat } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Source } from "../../agent/source.js";
-import type { Contents } from "../../codec/configmap.js";
-import { hasCode, messageOf, unavailable } from "../../errors.js";
-import { LIMITS } from "../../limits.js";
-import type { Ref } from "../../rollout/record.js";
+import type { Contents } from "../../record/configmap.js";
+import { hasCode, messageOf, unavailable } from "../../base/errors.js";
+import { LIMITS } from "../../base/limits.js";
+import type { Ref } from "../../record/record.js";
 import { ifMissing } from "../host/disk.js";
 import { watchDirectory } from "../host/watch-directory.js";
 

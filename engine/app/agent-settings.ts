@@ -1,0 +1,66 @@
+import * as v from "valibot";
+import { describeIssue } from "../base/json.js";
+import { decodeText, quote } from "../base/text.js";
+import { parseYaml } from "../base/yaml.js";
+import { badInput } from "../base/errors.js";
+
+const text = v.optional(v.string());
+const duration = v.optional(v.union([v.string(), v.number()]));
+
+/** An agent's local config file. Each key but `reloads` is also a flag, and the flag wins. */
+const SettingsSchema = v.strictObject({
+  node: text,
+  name: text,
+  namespace: text,
+  firstRecord: text,
+  kubeconfig: text,
+  context: text,
+  dir: text,
+  mount: text,
+  target: text,
+  state: text,
+  validate: text,
+  before: text,
+  reload: text,
+  reloads: v.optional(
+    v.array(
+      v.strictObject({
+        match: v.pipe(v.string(), v.nonEmpty()),
+        reload: v.pipe(
+          v.nullable(v.string()),
+          v.transform((command) => (command === "none" ? null : command)),
+        ),
+      }),
+    ),
+  ),
+  probe: text,
+  after: text,
+  preset: v.optional(v.picklist(["kubelet"])),
+  allowFields: v.optional(v.array(v.string())),
+  readBack: v.optional(v.boolean()),
+  liftTaint: v.optional(v.boolean()),
+  join: v.optional(v.picklist(["apply", "hold", "auto"])),
+  drift: v.optional(v.picklist(["repair", "report"])),
+  reportEvery: duration,
+  probeEvery: duration,
+  probeTimeout: duration,
+  hookTimeout: duration,
+  drainTimeout: duration,
+  relistEvery: duration,
+  listen: v.optional(v.union([v.string(), v.number()])),
+});
+
+export type AgentSettings = v.InferOutput<typeof SettingsSchema>;
+
+export function parseAgentSettings(bytes: Uint8Array, source: string): AgentSettings {
+  const [document = {}, ...more] = parseYaml(decodeText(bytes), source);
+  if (more.length > 0) throw badInput("bad-config", `${source} holds more than one YAML document.`);
+  const parsed = v.safeParse(SettingsSchema, document, { abortEarly: true });
+  if (parsed.success) return parsed.output;
+  const [issue] = parsed.issues;
+  const problem =
+    issue.expected === "never"
+      ? `unknown key ${quote(v.getDotPath(issue) ?? "")}. Keys are written like reportEvery`
+      : describeIssue(issue);
+  throw badInput("bad-config", `${source}: ${problem}.`, { next: "rollout agent --help" });
+}

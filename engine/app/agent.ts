@@ -1,0 +1,136 @@
+// The agent and the follower, put together from the parts of a real machine.
+import { resolve, sep } from "node:path";
+import { Agent, type AgentEvent, type PassResult } from "../agent/agent.js";
+import { followSource, type Update } from "../agent/follow.js";
+import { scoped } from "../base/clock.js";
+import { badInput, HashrollError, messageOf, unavailable } from "../base/errors.js";
+import { KUBELET_AGENT } from "../presets/kubelet/agent-defaults.js";
+import { parseDuration } from "../base/duration.js";
+import type { AgentSettings } from "./agent-settings.js";
+import { systemClock } from "../adapters/host/clock.js";
+import { hostDisk } from "../adapters/host/disk.js";
+import { hookService } from "../adapters/host/hooks.js";
+import { bootedRecently, bootId, claimStateDir } from "../adapters/host/machine.js";
+import { liftWhenConfigured } from "../adapters/kubernetes/startup-taint.js";
+import { intervalMs, linkNode, type NodeLink, type SourceOptions } from "./node-link.js";
+
+export interface AgentOptions extends AgentSettings {
+  /** One pass, then return how it ended. */
+  readonly once?: boolean | undefined;
+  /** One pass before the service has started: write the files, with no reload or probe. */
+  readonly boot?: boolean | undefined;
+  readonly signal?: AbortSignal | undefined;
+  readonly onEvent?: ((event: AgentEvent) => void) | undefined;
+}
+
+function directoriesOf({ target, state }: AgentSettings): { targetDir: string; stateDir: string } {
+  if (!target || !state)
+    throw badInput("usage", `The agent needs ${target ? "--state" : "--target"} DIR.`, {
+      next: "rollout agent --help",
+    });
+  const [targetDir, stateDir] = [resolve(target), resolve(state)];
+  // A service that reads its directory to any depth, as the kubelet does, would load staged files.
+  if ((stateDir + sep).startsWith(targetDir + sep))
+    throw badInput("usage", "The state directory must be outside the target directory.");
+  return { targetDir, stateDir };
+}
+
+async function assemble(options: AgentOptions, link: NodeLink, onEvent: (event: AgentEvent) => void): Promise<Agent> {
+  const { join = "apply", drift = "repair" } = options;
+  const { targetDir, stateDir } = directoriesOf(options);
+  const limit = (value: string | number | undefined, fallback: string) => parseDuration(String(value ?? fallback));
+  const probeTimeoutMs = limit(options.probeTimeout, "10s");
+  const timeouts = {
+    probeTimeoutMs,
+    hookTimeoutMs: limit(options.hookTimeout, "1m"),
+    drainTimeoutMs: limit(options.drainTimeout, "15m"),
+  };
+  const hooks = hookService(options, { node: link.node, targetDir, ...timeouts });
+  const onWarning = (message: string) => onEvent({ level: "warn", event: "state", message });
+  const context = { node: link.node, targetDir, clock: systemClock, patienceMs: probeTimeoutMs, onWarning };
+  const service = options.preset
+    ? (await import("../presets/kubelet/node/preset.js")).withKubeletChecks(hooks, options, link.client, context)
+    : hooks;
+  return new Agent({
+    ...link,
+    disk: hostDisk,
+    clock: systemClock,
+    targetDir,
+    stateDir,
+    service,
+    bootId: await bootId(),
+    probeEveryMs: Math.min(intervalMs(options.probeEvery ?? "5s", "The probe interval"), link.reportEveryMs),
+    probeTimeoutMs,
+    join: join === "auto" ? (bootedRecently() ? "apply" : "hold") : join,
+    drift,
+    boot: options.boot,
+    onEvent,
+  });
+}
+
+function liftTaint(agent: Agent, { client, node }: NodeLink, { onEvent }: AgentOptions, signal: AbortSignal): void {
+  if (!client) throw badInput("usage", "Lifting a taint needs credentials for a cluster.");
+  // A node that has given up a candidate is configured too, once it is back on its old side.
+  const isConfigured = () => agent.isSettled;
+  const onWarning = (message: string) => onEvent?.({ level: "warn", event: "state", message });
+  void liftWhenConfigured({ client, node, clock: systemClock, isConfigured, onWarning }, signal);
+}
+
+/** Keeps this node on its side until the signal aborts, or with `once` or `boot` for one pass. */
+export async function runAgent(given: AgentOptions): Promise<PassResult | undefined> {
+  const stated = Object.entries(given).filter(([, value]) => value !== undefined);
+  const options: AgentOptions = { ...(given.preset && KUBELET_AGENT), ...Object.fromEntries(stated) };
+  const { stateDir } = directoriesOf(options);
+  const link = await linkNode(options);
+  const cleanups = [() => link.close()];
+  const listeners = [options.onEvent];
+  try {
+    const agent = await assemble(options, link, (event) => listeners.forEach((listener) => listener?.(event)));
+    cleanups.push(await claimStateDir(stateDir));
+    if (options.once ?? options.boot) return await agent.once(options.signal);
+
+    let monitoring = "";
+    if (options.listen !== undefined) {
+      const [{ agentMetrics }, { serveMonitor }] = await Promise.all([
+        import("../adapters/prometheus/agent-metrics.js"),
+        import("../adapters/host/monitor.js"),
+      ]);
+      const { registry, count } = agentMetrics(() => agent.latest);
+      const monitor = await serveMonitor(String(options.listen), registry);
+      cleanups.push(() => monitor.close());
+      listeners.push(count);
+      monitoring = ` Metrics on port ${monitor.port}.`;
+    }
+    const reporting = link.send ? "" : " With no credentials, it does not report.";
+    options.onEvent?.({
+      level: "info",
+      event: "state",
+      message: `Node ${link.node} is reading ${link.location}.${reporting}${monitoring}`,
+    });
+    await scoped(options.signal, (signal) => {
+      if (options.liftTaint) liftTaint(agent, link, options, signal);
+      return agent.run(signal);
+    });
+    return undefined;
+  } catch (cause) {
+    if (cause instanceof HashrollError || !(cause instanceof Error && "syscall" in cause)) throw cause;
+    throw unavailable("disk", `The agent cannot use its directories: ${messageOf(cause)}`, { cause });
+  } finally {
+    for (const cleanup of cleanups) cleanup();
+  }
+}
+
+export interface FollowOptions extends Omit<SourceOptions, "firstRecord"> {
+  readonly signal?: AbortSignal | undefined;
+  readonly onWarning?: ((message: string) => void) | undefined;
+}
+
+/** Yields this node's files, at first and whenever they change, until the signal aborts or the loop is left. */
+export async function* follow(options: FollowOptions): AsyncGenerator<Update, void> {
+  const link = await linkNode(options);
+  try {
+    yield* followSource({ ...link, clock: systemClock, onWarning: options.onWarning }, options.signal);
+  } finally {
+    link.close();
+  }
+}

@@ -1,0 +1,85 @@
+// `doctor`: the checks that only a cluster can answer, and then those of any store.
+import { CONTROLLER_LEASE } from "../record/configmap.js";
+import { decodeRecord } from "../record/codec.js";
+import { bindingName, POLICY_GROUP, POLICY_NAMES } from "../install/policies.js";
+import { attempt, checkup, REINSTALL, sound, unsound, type Check } from "../operations/checkup.js";
+import type { Target } from "../store/target.js";
+import { clientOf } from "./connect.js";
+import type { KubeClient } from "../adapters/kubernetes/client.js";
+import { heartbeatOf, leasesPath, type Lease } from "../adapters/kubernetes/leases.js";
+import { ifNotFound } from "../adapters/kubernetes/nodes.js";
+
+async function rights(client: KubeClient, { ref: { namespace } }: Target): Promise<Check[]> {
+  const needs = (verbs: string, group: string, resource: string, where?: string) =>
+    verbs.split(" ").map((verb) => ({ verb, group, resource, namespace: where }));
+  const all = [
+    ...needs("get list watch create update delete", "", "configmaps", namespace),
+    ...needs("get list watch", "coordination.k8s.io", "leases", namespace),
+    ...needs("list watch", "coordination.k8s.io", "leases", "kube-node-lease"),
+    ...needs("list watch", "", "nodes"),
+  ];
+  const path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+  const review = (resourceAttributes: object) =>
+    client.request<{ status: { allowed: boolean } }>({ method: "POST", path, body: { spec: { resourceAttributes } } });
+  const answers = await Promise.all(all.map(review));
+  const lacking = all
+    .filter((_, index) => !answers[index]?.status.allowed)
+    .map(({ verb, resource, namespace: where }) => `${verb} ${resource}${where ? ` in ${where}` : ""}`);
+  return [
+    lacking.length === 0
+      ? sound("rights", "You may run rollouts here.")
+      : unsound(
+          "rights",
+          `You may not ${lacking.join(", ")}.`,
+          `Have an administrator run: rollout install --operators GROUP`,
+        ),
+  ];
+}
+
+async function policies(client: KubeClient, { ref }: Target): Promise<Check[]> {
+  const missing: string[] = [];
+  for (const name of POLICY_NAMES) {
+    const get = (path: string) =>
+      client
+        .request<{ spec: { validationActions?: string[] } }>({
+          method: "GET",
+          path: `/apis/${POLICY_GROUP}/v1/${path}`,
+        })
+        .catch(ifNotFound);
+    const binding = await get(`validatingadmissionpolicybindings/${bindingName(name, ref.namespace)}`);
+    if (!binding?.spec.validationActions?.includes("Deny") || !(await get(`validatingadmissionpolicies/${name}`)))
+      missing.push(name);
+  }
+  return [
+    missing.length === 0
+      ? sound("policies", `Both admission policies guard ${ref.namespace}.`)
+      : unsound("policies", `Not enforced in ${ref.namespace}: ${missing.join(", ")}.`, REINSTALL),
+  ];
+}
+
+/** Only an `--auto` rollout that has not begun shows that no controller is there: its Lease may be in any namespace. */
+async function controller(client: KubeClient, { store, ref }: Target): Promise<Check[]> {
+  const path = `${leasesPath(ref.namespace)}/${CONTROLLER_LEASE}`;
+  const lease = await client.request<Lease>({ method: "GET", path }).catch(ifNotFound);
+  const beat = lease?.spec?.holderIdentity ? heartbeatOf(lease) : undefined;
+  if (beat && store.now() - beat.heardMs < 2 * beat.validMs) return [sound("controller", "A controller is leading.")];
+  const { meta, cutoff } = decodeRecord((await store.get(ref)) ?? {}).record ?? {};
+  if (!meta?.auto || meta.phase !== "progressing" || (cutoff !== 0 && !lease)) return [];
+  return [
+    unsound(
+      "controller",
+      "The rollout was started with --auto, and no controller is leading.",
+      `rollout run, or: ${REINSTALL}`,
+    ),
+  ];
+}
+
+/** Everything that would get in a rollout's way, each with its fix. */
+export async function doctor(target: Target): Promise<{ ok: boolean; checks: Check[] }> {
+  const client = clientOf(target.store);
+  const checks: Check[] = [];
+  for (const [name, check] of Object.entries({ rights, policies, controller }))
+    if (client) checks.push(...(await attempt(name, () => check(client, target))));
+  checks.push(...(await checkup(target)));
+  return { ok: checks.every(({ ok }) => ok), checks };
+}

@@ -1,0 +1,88 @@
+import { hostname } from "node:os";
+import type { SendReport } from "../agent/reporter.js";
+import { groupSource, recordSource, type Source } from "../agent/source.js";
+import { MAX_REPORT_EVERY_MS } from "../record/report.js";
+import { quote } from "../base/text.js";
+import { badInput, hasCode } from "../base/errors.js";
+import { normalizeName } from "../fleet/node.js";
+import { LIMITS } from "../base/limits.js";
+import { parseDuration } from "../base/duration.js";
+import { clientOf, connect, refOf, type ConnectOptions } from "./connect.js";
+import type { KubeClient } from "../adapters/kubernetes/client.js";
+import { volumeSource } from "../adapters/volume/volume.js";
+
+export interface SourceOptions extends Pick<ConnectOptions, "name" | "namespace" | "dir" | "kubeconfig" | "context"> {
+  /** Default: the host's name. */
+  readonly node?: string | undefined;
+  /** A mounted ConfigMap volume to read, in place of the cluster or the directory. Reports still go there. */
+  readonly mount?: string | undefined;
+  /** For a single pass with no `name`: the record in kube-system to take while the Node does not exist yet. */
+  readonly firstRecord?: string | undefined;
+  /** Default: 30s. */
+  readonly reportEvery?: string | number | undefined;
+  readonly relistEvery?: string | number | undefined;
+}
+
+export interface NodeLink {
+  readonly node: string;
+  readonly source: Source;
+  readonly send: SendReport | undefined;
+  readonly reportEveryMs: number;
+  /** Where it has credentials for a cluster. */
+  readonly client: KubeClient | undefined;
+  /** Where it reads from, for people. */
+  readonly location: string;
+  close(): void;
+}
+
+const LEAST_INTERVAL_MS = 50;
+
+export function intervalMs(value: string | number, what: string): number {
+  const ms = parseDuration(String(value));
+  if (ms >= LEAST_INTERVAL_MS && ms <= MAX_REPORT_EVERY_MS) return ms;
+  throw badInput("bad-duration", `${what} must be from ${LEAST_INTERVAL_MS}ms to 1h, not ${value}.`);
+}
+
+/** Connects a node to one of the three sources, and to wherever its reports go. */
+export async function linkNode(options: SourceOptions): Promise<NodeLink> {
+  const node = normalizeName(options.node ?? hostname());
+  if (node === "" || node.length > LIMITS.nodeNameLength) {
+    throw badInput(
+      "bad-node-name",
+      `${quote(node)} is not a node's name, which has 1 to ${LIMITS.nodeNameLength} characters.`,
+    );
+  }
+  const reportEveryMs = intervalMs(options.reportEvery ?? "30s", "The report interval");
+  const relistMs = intervalMs(options.relistEvery ?? "5m", "The relist interval");
+  const { mount } = options;
+  const target = await connect({ ...options, relistMs }).catch((error: unknown) => {
+    // A mount needs no rights at all. With no credentials it just does not report.
+    if (mount !== undefined && hasCode(error, "no-kubeconfig")) return undefined;
+    throw error;
+  });
+  const link = {
+    node,
+    reportEveryMs,
+    client: target && clientOf(target.store),
+    send: target?.store.putReport.bind(target.store),
+    close: () => target?.store.close(),
+  };
+  if (mount !== undefined || !target) {
+    return {
+      ...link,
+      source: volumeSource(mount ?? "", target?.ref ?? refOf(options)),
+      location: `mount ${mount ?? ""}`,
+    };
+  }
+
+  const { store, ref } = target;
+  if (options.name === undefined && ref.namespace !== refOf({}).namespace && store.nodes) {
+    throw badInput("no-name", "An agent with no --name follows its Node's group, so a namespace alone means nothing.", {
+      next: "Pass --name too.",
+    });
+  }
+  const first = options.firstRecord === undefined ? undefined : refOf({ name: options.firstRecord });
+  const source =
+    options.name === undefined && store.nodes ? groupSource(store, store.nodes, node, first) : recordSource(store, ref);
+  return { ...link, source, location: store.location };
+}

@@ -1,0 +1,60 @@
+import * as v from "valibot";
+import { OUTCOMES, type Verdict } from "./verdict.js";
+import type { Ref } from "../record/record.js";
+import { blankConfigMap, ownName, type ConfigMap } from "../record/configmap.js";
+import { readJson } from "../base/json.js";
+
+/** What a driver knows per node, kept outside the record because it grows with the fleet. Losing it is safe. */
+export interface Ledger {
+  readonly attempt: string;
+  /** Nodes that were down when the candidate reached them. */
+  readonly down: readonly string[];
+  /** The buckets that were on the new side when the bake of this time began. */
+  readonly awaited?: { readonly baking: string; readonly buckets: readonly number[] } | undefined;
+  /** What the driver last saw and when, for `status` and the dashboard. */
+  readonly at: string;
+  readonly activity: string;
+  readonly verdicts: readonly Verdict[];
+}
+
+const KEY = "ledger.json";
+const SpreadSchema = v.object({ nodes: v.number(), quartiles: v.array(v.fallback(v.number(), NaN)) });
+const LedgerSchema = v.object({
+  format: v.literal(1),
+  attempt: v.string(),
+  down: v.array(v.string()),
+  // Stored as the gaps between rising buckets, which is a third of the size.
+  awaited: v.optional(v.object({ baking: v.string(), gaps: v.array(v.number()) })),
+  at: v.string(),
+  activity: v.string(),
+  verdicts: v.array(
+    v.object({
+      gate: v.string(),
+      outcome: v.picklist(OUTCOMES),
+      reason: v.string(),
+      compared: v.optional(v.object({ new: SpreadSchema, old: SpreadSchema })),
+    }),
+  ),
+});
+
+export function ledgerRef({ namespace, name }: Ref): Ref {
+  return { namespace, name: ownName("ledger", name) };
+}
+
+export function encodeLedger(record: Ref, { awaited, ...ledger }: Ledger, base: ConfigMap | undefined): ConfigMap {
+  const gaps = awaited?.buckets.map((bucket, index) => bucket - (awaited.buckets[index - 1] ?? 0));
+  const json = JSON.stringify({ format: 1, ...ledger, awaited: awaited && { baking: awaited.baking, gaps } });
+  return { ...(base ?? blankConfigMap(ledgerRef(record), "ledger")), data: { [KEY]: json } };
+}
+
+/** The ledger of this attempt, if that is what the ConfigMap holds. */
+export function decodeLedger(configMap: ConfigMap | undefined, attempt: string | undefined): Ledger | undefined {
+  const parsed = readJson(LedgerSchema, configMap?.data?.[KEY] ?? "");
+  if (parsed.problem !== undefined || parsed.value.attempt !== attempt) return undefined;
+  const { format, awaited, ...ledger } = parsed.value;
+  let bucket = 0;
+  return {
+    ...ledger,
+    awaited: awaited && { baking: awaited.baking, buckets: awaited.gaps.map((gap) => (bucket += gap)) },
+  };
+}

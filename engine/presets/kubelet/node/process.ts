@@ -1,0 +1,96 @@
+// The running kubelet, as /proc shows it. A pod with hostPID sees the same, and the host's files under /proc/PID/root.
+import { readdir, readFile, readlink, stat } from "node:fs/promises";
+import { uptime } from "node:os";
+import { basename, dirname, resolve } from "node:path";
+import { normalizeName } from "../../../fleet/node.js";
+import { mergeConfig, parseFlags, type Flags, type Launch } from "../launch.js";
+
+export interface KubeletProcess extends Launch {
+  readonly pid: string;
+  /** Seconds after boot. With the pid, it tells one run of the kubelet from the next. */
+  readonly startedAt: number;
+  /** One of the kubelet's own paths, as this process can open it. */
+  readonly pathOf: (path: string) => string;
+}
+
+/** Linux reports process times in hundredths of a second on every architecture that a kubelet runs on. */
+const TICKS_PER_SECOND = 100;
+/** A process may end between any two reads. */
+const orNothing = () => undefined;
+
+async function startOf(pid: string): Promise<number | undefined> {
+  const line = await readFile(`/proc/${pid}/stat`, "utf8").catch(orNothing);
+  const fields = line?.slice(line.lastIndexOf(")") + 2).split(" ");
+  return fields && fields[0] !== "Z" ? Number(fields[19]) / TICKS_PER_SECOND : undefined;
+}
+
+export async function isRunning({ pid, startedAt }: KubeletProcess): Promise<boolean> {
+  return (await startOf(pid)) === startedAt;
+}
+
+export function ageMs({ startedAt }: KubeletProcess): number {
+  return (uptime() - startedAt) * 1000;
+}
+
+/** Any pod can name a process "kubelet". It cannot be root in the process namespace that the agent is in. */
+async function kubeletFlags(pid: string, namespace: string): Promise<Flags | undefined> {
+  const [program = "", ...args] = (await readFile(`/proc/${pid}/cmdline`, "utf8")).split("\0");
+  if (basename(program) !== "kubelet" || args.includes("--version")) return undefined;
+  const isOurs = (await readlink(`/proc/${pid}/ns/pid`)) === namespace && (await stat(`/proc/${pid}`)).uid === 0;
+  return isOurs ? parseFlags(args) : undefined;
+}
+
+/** Follows a link by hand: kubelet-server-current.pem is an absolute one, which the kernel would look up in our own root. */
+export async function readAsKubelet({ pathOf }: Pick<KubeletProcess, "pathOf">, path: string): Promise<Buffer> {
+  const target = await readlink(pathOf(path)).catch(orNothing);
+  return readFile(pathOf(target === undefined ? path : resolve(dirname(path), target)));
+}
+
+/** Each drop-in under its name in the directory, in the order of the kubelet's walk. */
+async function readDropIns(directory: string): Promise<[string, Uint8Array][]> {
+  const names = (await readdir(directory, { recursive: true }).catch(() => [])).filter((name) =>
+    name.endsWith(".conf"),
+  );
+  const depthFirst = (name: string) => name.replaceAll("/", "\0");
+  const found: [string, Uint8Array][] = [];
+  for (const name of names.sort((a, b) => (depthFirst(a) < depthFirst(b) ? -1 : 1))) {
+    const bytes = await readFile(`${directory}/${name}`).catch(orNothing);
+    if (bytes) found.push([name, bytes]);
+  }
+  return found;
+}
+
+async function inspect(pid: string, flags: Flags): Promise<KubeletProcess | undefined> {
+  const [startedAt, cwd] = await Promise.all([startOf(pid), readlink(`/proc/${pid}/cwd`).catch(() => "/")]);
+  const pathOf = (path: string) => `/proc/${pid}/root${resolve(cwd, path)}`;
+  const [config, configDir] = [flags.get("config"), flags.get("config-dir")];
+  const main = config ? await readAsKubelet({ pathOf }, config).catch(orNothing) : undefined;
+  const files = new Map<string, Uint8Array>(config && main ? [[config, main]] : []);
+  for (const [name, bytes] of configDir ? await readDropIns(pathOf(configDir)) : []) files.set(name, bytes);
+  return startedAt === undefined ? undefined : { pid, startedAt, flags, settings: mergeConfig(files), pathOf };
+}
+
+/** Whether its `--config-dir` is this directory, under whatever name. */
+export async function readsFrom(kubelet: KubeletProcess, directory: string): Promise<boolean> {
+  const configDir = kubelet.flags.get("config-dir");
+  if (!configDir) return false;
+  if (resolve(configDir) === directory) return true;
+  const [its, ours] = await Promise.all(
+    [kubelet.pathOf(configDir), directory].map((path) => stat(path).catch(orNothing)),
+  );
+  return its !== undefined && its.dev === ours?.dev && its.ino === ours.ino;
+}
+
+/** This node's kubelet: the one that reads `targetDir`, or failing that one that was not given another node's name. */
+export async function findKubelet(node: string, targetDir: string): Promise<KubeletProcess | undefined> {
+  const namespace = await readlink("/proc/self/ns/pid").catch(() => "");
+  let other: KubeletProcess | undefined;
+  for (const pid of (await readdir("/proc").catch(() => [])).filter((name) => /^\d+$/.test(name))) {
+    const flags = await kubeletFlags(pid, namespace).catch(orNothing);
+    const kubelet = flags && (await inspect(pid, flags));
+    if (!kubelet) continue;
+    if (await readsFrom(kubelet, targetDir)) return kubelet;
+    if ([node, ""].includes(normalizeName(kubelet.flags.get("hostname-override") ?? ""))) other ??= kubelet;
+  }
+  return other;
+}

@@ -1,0 +1,42 @@
+import { asksForDefault } from "./defaults.js";
+import { GATES_OFF, GATES_ON, KUBELET_VERSION } from "./fields.js";
+import type { Setting } from "./settings.js";
+import { nearest } from "./suggest.js";
+import { percentOf, show } from "./values.js";
+
+const HIGH_THRESHOLD_PERCENT = 50;
+
+/** What a valid setting does that its author is unlikely to expect, if anything. */
+export function surpriseOf(setting: Setting, merged: ReadonlyMap<string, Setting>): string | undefined {
+  const { key, path, value } = setting;
+  const [field = "", name = ""] = path;
+  if (value === null) return `${key} has no value, which discards what the node's own config says of it.`;
+  // kubeadm writes "0s" and a flushFrequency of 0 for every default, and means just that.
+  const looksLikeOff =
+    (value === 0 && setting.type !== "durationOrNanoseconds") || key === "streamingConnectionIdleTimeout";
+  if (looksLikeOff && asksForDefault(setting)) return `${key}: ${show(value)} means the kubelet's default, not zero.`;
+
+  if (key === "enableDebuggingHandlers" && value === false) {
+    return "Without enableDebuggingHandlers a kubelet has no /configz, so an agent cannot read its config back.";
+  }
+  if (key.endsWith(".splitStream") && value === true) {
+    return `Kubelet ${KUBELET_VERSION} takes ${key} only from its flag, so an agent will find it unset and revert.`;
+  }
+  if (field === "featureGates" && name !== "" && !GATES_ON.includes(name) && !GATES_OFF.includes(name)) {
+    const guess = nearest(name, [...GATES_ON, ...GATES_OFF]);
+    const hint = guess ? ` Did you mean ${guess}?` : "";
+    return `${key} is no alpha or beta gate of kubelet ${KUBELET_VERSION}, and a kubelet stops at a gate that it does not know.${hint}`;
+  }
+  if (/^(kube|system)Reserved\.cpu$/.test(key) && merged.get("reservedSystemCPUs")?.value) {
+    return `${key} has no effect beside reservedSystemCPUs.`;
+  }
+  if (/^(eviction(Hard|Soft)|(kube|system)Reserved|containerLogMaxSize)$/.test(field) && name !== "cpu") {
+    if (typeof value === "string" && /\dm$/.test(value)) {
+      return `${key} is ${show(value)}, where "m" means thousandths. Did you mean ${show(`${value.slice(0, -1)}Mi`)}?`;
+    }
+    if (percentOf(value) >= HIGH_THRESHOLD_PERCENT && percentOf(value) < 100) {
+      return `${key} evicts pods whenever less than ${show(value)} is free. It is the share left, not the share used.`;
+    }
+  }
+  return undefined;
+}

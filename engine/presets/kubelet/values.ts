@@ -1,0 +1,181 @@
+import { quote } from "../../base/text.js";
+import type { Setting } from "./settings.js";
+import { nearest } from "./suggest.js";
+import { parseGoDuration, parseQuantity } from "./types.js";
+
+/** Given a value of the right type, says what it must be, or nothing if it is fine. */
+type Check = (value: unknown) => string | undefined;
+
+const must =
+  (expected: string, passes: (value: unknown) => boolean): Check =>
+  (value) =>
+    passes(value) ? undefined : expected;
+const between = (min: number, max: number) =>
+  must(`from ${min} to ${max}`, (value) => Number(value) >= min && Number(value) <= max);
+const atLeast = (min: number) => must(`${min} or more`, (value) => Number(value) >= min);
+const oneOf = (...choices: string[]) =>
+  must(`one of ${choices.map((choice) => quote(choice)).join(", ")}`, (value) => choices.includes(String(value)));
+const matching = (expected: string, pattern: RegExp) => must(expected, (value) => pattern.test(String(value)));
+const seconds = (expected: string, passes: (seconds: number) => boolean) =>
+  must(expected, (value) => passes((typeof value === "number" ? value : (parseGoDuration(value) ?? NaN)) / 1e9));
+
+const quantityOf = (value: unknown) => parseQuantity(value) ?? NaN;
+export const percentOf = (value: unknown) => quantityOf(/^([\d.]+)%$/.exec(String(value))?.[1]);
+
+const anAmount = must('a quantity such as "512Mi" or "500m"', (value) => quantityOf(value) >= 0);
+const notNegative = seconds('a duration of "0s" or more', (value) => value >= 0);
+const aThreshold = must(
+  'a positive quantity such as "500Mi", or a percentage up to "100%"',
+  (value) => quantityOf(value) > 0 || percentOf(value) <= 100,
+);
+const anIp = matching("an IP address", /^(?:(?:\d{1,3}\.){3}\d{1,3}|(?=.*:)[\da-f:.]+)$/i);
+const LABEL = "[a-zA-Z0-9](?:[-\\w.]{0,61}[a-zA-Z0-9])?";
+
+const each = (keys: string, check: Check) => keys.split(" ").map((key): [string, Check] => [key, check]);
+
+/** `*` stands for any key of a map, and `[]` for any item of a list. */
+const CHECKS = new Map([
+  ...each("eventBurst eventRecordQPS kubeAPIBurst kubeAPIQPS registryBurst registryPullQPS", atLeast(0)),
+  ...each("maxOpenFiles maxPods podsPerCore", atLeast(0)),
+  ...each("nodeLeaseDurationSeconds maxParallelImagePulls containerLogMaxWorkers", atLeast(1)),
+  ...each("containerLogMaxFiles", atLeast(2)),
+  ...each("nodeStatusMaxImages", atLeast(-1)),
+  ...each("port healthzPort readOnlyPort", between(0, 65_535)),
+  ...each("imageGCHighThresholdPercent imageGCLowThresholdPercent", between(0, 100)),
+  ...each("iptablesDropBit iptablesMasqueradeBit", between(0, 31)),
+  ...each("oomScoreAdj", between(-1_000, 1_000)),
+  ...each("tracing.samplingRatePerMillion", between(0, 1_000_000)),
+  ...each(
+    "memoryThrottlingFactor",
+    must("above 0 and at most 1", (value) => Number(value) > 0 && Number(value) <= 1),
+  ),
+  ...each(
+    "userNamespaces.idsPerPod",
+    must(
+      "a multiple of 65536 below 2^32",
+      (ids) => Number(ids) > 0 && Number(ids) < 2 ** 32 && Number(ids) % 65_536 === 0,
+    ),
+  ),
+  ...each(
+    "runOnce",
+    must("false", (value) => value === false),
+  ),
+
+  ...each("syncFrequency imageMaximumGCAge logging.flushFrequency evictionSoftGracePeriod.*", notNegative),
+  ...each(
+    "containerLogMonitorInterval",
+    seconds("3s or more", (value) => value >= 3),
+  ),
+  ...each(
+    "cpuCFSQuotaPeriod",
+    seconds("from 1ms to 1s", (value) => value >= 0.001 && value <= 1),
+  ),
+  ...each(
+    "crashLoopBackOff.maxContainerRestartPeriod",
+    seconds("from 1s to 5m", (value) => value >= 1 && value <= 300),
+  ),
+  ...each(
+    "shutdownGracePeriod shutdownGracePeriodCriticalPods",
+    seconds("0s, or 1s or more", (value) => value === 0 || value >= 1),
+  ),
+
+  ...each("kubeReserved.* systemReserved.*", anAmount),
+  ...each(
+    "containerLogMaxSize",
+    must('a quantity such as "10Mi"', (value) => parseQuantity(value) !== undefined),
+  ),
+  ...each("evictionHard.* evictionSoft.*", aThreshold),
+  ...each(
+    "evictionMinimumReclaim.*",
+    must(
+      'a quantity such as "500Mi", or a percentage above 0',
+      (value) => quantityOf(value) >= 0 || percentOf(value) > 0,
+    ),
+  ),
+  ...each("qosReserved.*", matching('a whole percentage such as "50%"', /^(100|\d\d?)%$/)),
+  ...each(
+    "reservedMemory[].limits.*",
+    must("other than 0", (value) => quantityOf(value) !== 0),
+  ),
+
+  ...each("authorization.mode", oneOf("Webhook", "AlwaysAllow")),
+  ...each("cgroupDriver", oneOf("cgroupfs", "systemd")),
+  ...each("configMapAndSecretChangeDetectionStrategy", oneOf("Watch", "Cache", "Get")),
+  ...each("cpuManagerPolicy", oneOf("none", "static")),
+  ...each(
+    "enforceNodeAllocatable[]",
+    oneOf(
+      "none",
+      "pods",
+      "kube-reserved",
+      "system-reserved",
+      "kube-reserved-compressible",
+      "system-reserved-compressible",
+    ),
+  ),
+  ...each("hairpinMode", oneOf("promiscuous-bridge", "hairpin-veth", "none")),
+  ...each(
+    "imagePullCredentialsVerificationPolicy",
+    oneOf("NeverVerify", "NeverVerifyPreloadedImages", "NeverVerifyAllowlistedImages", "AlwaysVerify"),
+  ),
+  ...each("logging.format", oneOf("text", "json")),
+  ...each("memoryManagerPolicy", oneOf("None", "Static")),
+  ...each("memorySwap.swapBehavior", oneOf("NoSwap", "LimitedSwap", "")),
+  ...each("registerWithTaints[].effect", oneOf("NoSchedule", "PreferNoSchedule", "NoExecute", "")),
+  ...each("tlsMinVersion", oneOf("VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13", "")),
+  ...each("topologyManagerPolicy", oneOf("none", "best-effort", "restricted", "single-numa-node")),
+  ...each("topologyManagerScope", oneOf("container", "pod")),
+
+  ...each("address healthzBindAddress clusterDNS[]", anIp),
+  ...each(
+    "allowedUnsafeSysctls[]",
+    matching(
+      "in a kernel namespace: kernel.shm*, kernel.msg*, kernel.sem, fs.mqueue.* or net.*",
+      /^(kernel[./](shm|msg|sem$)|fs[./]mqueue[./]|net[./])/,
+    ),
+  ),
+  ...each("podLogsDir", matching("an absolute, normalized path in ASCII", /^(?!.*\/\.\.?(?:\/|$))(?:\/[ -.0-~]+)+$/)),
+  ...each("registerWithTaints[].key", matching("a label name", new RegExp(`^(?:[-a-z0-9.]+/)?${LABEL}$`))),
+  ...each("registerWithTaints[].value", matching("a label value", new RegExp(`^(?:${LABEL})?$`))),
+  ...each("registerWithTaints[].timeAdded", () => "left out"),
+  ...each("reservedSystemCPUs", matching('a list of CPUs such as "0-1,4"', /^(?:\d+(?:-\d+)?(?:,\d+(?:-\d+)?)*)?$/)),
+  ...each("tlsCipherSuites[]", matching('a name as Go writes it, such as "TLS_AES_128_GCM_SHA256"', /^TLS_[A-Z\d_]+$/)),
+]);
+
+const SIGNALS = [
+  ...["memory", "allocatableMemory", "pid"].map((resource) => `${resource}.available`),
+  ...["nodefs", "imagefs", "containerfs"].flatMap((disk) => [`${disk}.available`, `${disk}.inodesFree`]),
+];
+const RESOURCES = ["cpu", "memory", "ephemeral-storage", "pid"];
+const MAP_KEYS = new Map([
+  ["evictionHard", SIGNALS],
+  ["evictionSoft", SIGNALS],
+  ["evictionSoftGracePeriod", SIGNALS],
+  ["evictionMinimumReclaim", SIGNALS],
+  ["kubeReserved", RESOURCES],
+  ["systemReserved", RESOURCES],
+  ["qosReserved", ["memory"]],
+]);
+
+/** Why a kubelet cannot use a value that has the right type, if it cannot. */
+export function valueProblem({ key, path, value, inMap }: Setting): string | undefined {
+  const name = path.at(-1) ?? "";
+  const parent = key.slice(0, -name.length - 1);
+  const names = inMap ? MAP_KEYS.get(parent) : undefined;
+  if (names && !names.includes(name)) {
+    const guess = nearest(name, names);
+    return `${parent} has no ${quote(name)}. ${guess ? `Did you mean ${guess}?` : `It takes ${names.join(", ")}.`}`;
+  }
+  const pattern = (inMap ? `${parent}.*` : key).replaceAll(/\[\d+\]/g, "[]");
+  if (pattern === "reservedMemory[].limits.*" && !/^(memory$|hugepages-)/.test(name)) {
+    return `${parent} has no ${quote(name)}. It takes memory and hugepages-SIZE.`;
+  }
+  const expected = CHECKS.get(pattern)?.(value);
+  return expected && `${key} must be ${expected}, not ${show(value)}.`;
+}
+
+export function show(value: unknown): string {
+  if (typeof value === "string") return quote(value);
+  if (typeof value === "number" || typeof value === "boolean") return String(value);
+  return Array.isArray(value) ? "a list" : "a mapping";
+}

@@ -1,0 +1,32 @@
+import type { Files } from "../record/files.js";
+import type { SideName } from "../record/record.js";
+
+/** What is about to go live. */
+export interface Change {
+  readonly side: SideName;
+  readonly revision: string;
+  /** The side's whole set. */
+  readonly files: Files;
+  /** Names that are added, edited or removed. */
+  readonly changed: readonly string[];
+  /** A directory that holds the whole set. */
+  readonly stagedDir: string;
+}
+
+/** What went wrong, in words fit for a report; undefined if nothing did. */
+export type Problem = string | undefined;
+
+/** The program whose config is being managed. Every step is optional, and has its own time limit. */
+export interface Service {
+  readonly validate?: ((change: Change, signal: AbortSignal) => Promise<Problem>) | undefined;
+  /** Whether changing these files disturbs the service, so that `before` and `after` are worth running. */
+  readonly disrupts?: ((changed: readonly string[]) => boolean) | undefined;
+  readonly before?: ((change: Change, signal: AbortSignal) => Promise<Problem>) | undefined;
+  /** Is never cut short by a shutdown: half a restart is worse than a whole one. */
+  readonly reload?: ((change: Change) => Promise<Problem>) | undefined;
+  /** One try. */
+  readonly probe?: ((signal: AbortSignal) => Promise<Problem>) | undefined;
+  /** After a reload and a passing probe: whether the service really took these files. */
+  readonly verify?: ((change: Change, signal: AbortSignal) => Promise<Problem>) | undefined;
+  readonly after?: ((signal: AbortSignal) => Promise<Problem>) | undefined;
+}

@@ -1,0 +1,65 @@
+import { CORE_SCHEMA, defineMappingTag, defineScalarTag, defineSequenceTag, loadAll } from "js-yaml";
+import { mapTag, mergeTag, seqTag } from "js-yaml";
+import { badInput, messageOf } from "../base/errors.js";
+import { LIMITS } from "../base/limits.js";
+import type { Files } from "./files.js";
+import { compileSchema } from "../base/json-schema.js";
+import { parseJson } from "../base/strict-json.js";
+import { decodeText, listSome, quote } from "../base/text.js";
+
+/** A tag such as `!include` is for the service to understand. Here it is the value that it is written on. */
+function withAnyTag() {
+  const any = { matchByTagPrefix: true, identify: () => false };
+  const { create, addPair, has, keys, get } = mapTag;
+  return CORE_SCHEMA.withTags(
+    mergeTag,
+    defineScalarTag("", { ...any, resolve: (source) => source }),
+    defineSequenceTag("", { ...any, create: seqTag.create, addItem: seqTag.addItem }),
+    defineMappingTag("", { ...any, create, addPair, has, keys, get }),
+  );
+}
+
+/**
+ * Refuses a `.json`, `.yaml` or `.yml` file that does not parse or that breaks the schema. A `.conf` file could be in
+ * any syntax, so it is read as YAML, which a kubelet drop-in is, only when there is a schema.
+ */
+export async function checkFiles(files: Files, schema?: { source: string; bytes: Uint8Array }): Promise<void> {
+  const checked = [...files].filter(([name]) => (schema ? /\.(json|ya?ml|conf)$/i : /\.(json|ya?ml)$/i).test(name));
+  const validate = schema && (await compileSchema(schema.bytes, schema.source));
+  if (schema && checked.length === 0) {
+    const names = listSome([...files.keys()].map((name) => quote(name)));
+    throw badInput("schema-unused", `The schema ${schema.source} applies to no file${names && ` of ${names}`}.`, {
+      next: "A schema checks .json, .yaml, .yml and .conf files. Leave it out, or rename the files.",
+    });
+  }
+  for (const [name, bytes] of checked) {
+    const documents = /\.json$/i.test(name) ? [jsonPayload(name, bytes)] : yamlPayload(name, bytes);
+    documents.forEach((document, at) =>
+      validate?.(document, documents.length > 1 ? `${name} (document ${at + 1})` : name),
+    );
+  }
+}
+
+/** A node gets these very bytes, and most JSON parsers, Go's among them, take nothing but bare UTF-8. */
+function jsonPayload(name: string, bytes: Uint8Array): unknown {
+  const text = decodeText(bytes);
+  if (!Buffer.from(text).equals(bytes)) {
+    throw badInput("unparsable", `${name} does not parse as JSON: it has a byte order mark, or is not UTF-8.`, {
+      next: "Save it as UTF-8 with no byte order mark.",
+    });
+  }
+  return parseJson(text, name);
+}
+
+/** An empty file is one empty document, so that a schema still gets its say. */
+function yamlPayload(name: string, bytes: Uint8Array): unknown[] {
+  try {
+    const limits = { maxAliases: LIMITS.yamlAliases, maxDepth: LIMITS.nestingDepth };
+    const documents = loadAll(decodeText(bytes), { schema: withAnyTag(), ...limits }).filter((found) => found !== null);
+    return documents.length > 0 ? documents : [null];
+  } catch (cause) {
+    throw badInput("unparsable", `${name} does not parse as YAML: ${messageOf(cause).split("\n", 1).join()}`, {
+      cause,
+    });
+  }
+}

@@ -1,0 +1,76 @@
+import * as v from "valibot";
+import { PHASES, type Meta } from "./record.js";
+import { FULL } from "./share.js";
+
+export const RevisionSchema = v.pipe(v.string(), v.regex(/^[0-9a-f]{64}$/, "expected a SHA-256 in hex"));
+const whole = (max: number) => v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(max));
+const Cutoff = whole(FULL);
+const Count = whole(Number.MAX_SAFE_INTEGER);
+const Time = v.pipe(
+  v.string(),
+  v.check((text) => !Number.isNaN(Date.parse(text))),
+);
+const seal = { revision: RevisionSchema, ref: v.optional(v.pipe(v.string(), v.regex(/^[a-z0-9][-.a-z0-9]{0,252}$/))) };
+
+/** Bookkeeping that no node needs: damage to it must not make a fleet hold. */
+const aside = <S extends v.GenericSchema>(schema: S) => v.fallback(v.optional(schema), undefined);
+
+export const EventSchema = v.looseObject({
+  seq: Count,
+  at: Time,
+  by: v.string(),
+  action: v.string(),
+  percent: v.number(),
+  revision: v.optional(v.string()),
+  message: v.optional(v.string()),
+});
+
+/** What every format has, so that a reader can tell "too new" from "broken". */
+export const EnvelopeSchema = v.looseObject({ format: v.number(), requires: v.nullish(v.array(v.string()), []) });
+
+export const MetaSchema: v.GenericSchema<unknown, Meta> = v.looseObject({
+  format: v.literal(1),
+  salt: whole(2 ** 32 - 1),
+  requires: v.nullish(v.array(v.string()), []),
+  old: v.looseObject({
+    ...seal,
+    ancestors: v.nullish(v.array(RevisionSchema), []),
+    generation: aside(Count),
+    attempt: aside(v.string()),
+  }),
+  new: v.pipe(
+    v.nullish(v.looseObject(seal)),
+    v.transform((candidate) => candidate ?? undefined),
+  ),
+  attempt: v.fallback(Count, 0),
+  started: aside(Time),
+  closed: aside(v.boolean()),
+  // A phase that this release does not know must not be driven.
+  phase: v.exactOptional(
+    v.pipe(
+      v.unknown(),
+      v.transform((phase) => PHASES.find((known) => known === phase) ?? "paused"),
+    ),
+  ),
+  reason: aside(v.looseObject({ code: v.string(), message: v.string() })),
+  written: aside(Cutoff),
+  selector: v.optional(v.string()),
+  group: v.optional(v.boolean()),
+  auto: aside(v.boolean()),
+  progress: aside(
+    v.looseObject({
+      stage: v.pipe(v.number(), v.integer(), v.minValue(-1)),
+      from: Cutoff,
+      goal: Cutoff,
+      entered: Time,
+      moved: Time,
+      baking: v.optional(Time),
+      resumed: v.optional(Time),
+      approved: v.optional(v.boolean()),
+    }),
+  ),
+  retreat: aside(v.looseObject({ goal: Cutoff, moved: Time })),
+  source: aside(v.string()),
+  rejected: aside(v.array(v.string())),
+  events: v.fallback(v.array(EventSchema), []),
+});

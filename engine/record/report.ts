@@ -1,0 +1,55 @@
+import * as v from "valibot";
+import { LIMITS } from "../base/limits.js";
+import { readJson } from "../base/json.js";
+import { RevisionSchema } from "./meta-schema.js";
+import { clip } from "../base/text.js";
+
+const REPORT_STATES = ["ready", "applying", "failed", "unhealthy", "holding", "left"] as const;
+export const MAX_REPORT_EVERY_MS = 3_600_000;
+
+const text = (maxLength: number) =>
+  v.pipe(
+    v.string(),
+    v.transform((value) => clip(value, maxLength)),
+  );
+
+export const ReportSchema = v.object({
+  format: v.literal(1),
+  node: v.pipe(v.string(), v.nonEmpty(), v.maxLength(LIMITS.nodeNameLength)),
+  state: v.picklist(REPORT_STATES),
+  /** The side that the agent was last told to take, and for "new" the attempt. The state is about that. */
+  side: v.optional(v.picklist(["old", "new"])),
+  attempt: v.optional(text(80)),
+  /** What the node runs now. */
+  revision: v.optional(RevisionSchema),
+  reason: v.optional(text(64)),
+  message: v.optional(text(LIMITS.reportMessageLength)),
+  /** Managed files that were edited locally and still differ. */
+  drift: v.optional(v.pipe(v.array(text(LIMITS.fileNameLength)), v.maxLength(16))),
+  version: text(32),
+  everyMs: v.pipe(v.number(), v.minValue(1), v.maxValue(MAX_REPORT_EVERY_MS)),
+  /** The agent has exited, so nobody should wait for it to follow a rollback. */
+  stopped: v.optional(v.boolean()),
+});
+
+/** What an agent says about its node. */
+export type Report = v.InferOutput<typeof ReportSchema>;
+
+export interface HeardReport extends Report {
+  /** When the store received it, by the store's clock. The node's clock is never used. */
+  readonly heardMs: number;
+  /** It was tied to a Node object, so it stops counting when that Node is gone. */
+  readonly owned?: boolean | undefined;
+}
+
+/** A report is untrusted. One that is malformed, huge or of another format counts as none: the node is silent. */
+export function decodeReport(json: string | undefined): Report | undefined {
+  if (json === undefined || json.length > LIMITS.reportBytes) return undefined;
+  const parsed = readJson(ReportSchema, json);
+  return parsed.problem === undefined ? parsed.value : undefined;
+}
+
+/** Three missed reports, and two seconds for a store that stamps them in whole seconds. */
+export function isFresh(report: HeardReport, nowMs: number): boolean {
+  return Math.abs(nowMs - report.heardMs) <= 3 * report.everyMs + 2000;
+}

@@ -1,0 +1,209 @@
+// Every way a record may change. Each takes a record and returns the next, the same one if there is nothing
+// to do, or throws a refusal.
+import { clip } from "../base/text.js";
+import { refused } from "../base/errors.js";
+import { LIMITS } from "../base/limits.js";
+import { NO_FILES, revisionOf, shortRevision } from "./files.js";
+import {
+  attemptId,
+  BY_REFERENCE,
+  patchedByHand,
+  phaseOf,
+  reasonOf,
+  sealIsBroken,
+  type Meta,
+  type Progress,
+  type Reason,
+  type RolloutRecord,
+  type Seal,
+} from "./record.js";
+import { formatPercent, FULL, percentOf } from "./share.js";
+
+/** Who makes a change, and when by the store's clock. */
+export interface Stamp {
+  readonly by: string;
+  readonly nowMs: number;
+}
+
+const iso = (stamp: Stamp) => new Date(stamp.nowMs).toISOString();
+
+/** Changes bookkeeping or the percentage without logging an event, as a slice does. Any amendment seals. */
+export function amend(record: RolloutRecord, changes: Partial<Meta>, cutoff = record.cutoff): RolloutRecord {
+  const meta = { ...record.meta, ...changes, written: cutoff };
+  const others = meta.requires.filter((feature) => feature !== BY_REFERENCE);
+  const requires = (meta.old.ref ?? meta.new?.ref) === undefined ? others : [...others, BY_REFERENCE];
+  return { ...record, cutoff, sealed: true, meta: { ...meta, requires } };
+}
+
+export function logged(record: RolloutRecord, stamp: Stamp, action: string, message?: string): RolloutRecord {
+  const { events, old, new: candidate } = record.meta;
+  const event = {
+    seq: (events.at(-1)?.seq ?? 0) + 1,
+    at: iso(stamp),
+    by: clip(stamp.by, 80),
+    action,
+    percent: percentOf(
+      record.meta.retreat?.goal ?? (action === "advance" ? record.meta.progress?.goal : undefined) ?? record.cutoff,
+    ),
+    revision: shortRevision((candidate ?? old).revision),
+    message: message && clip(message, 400),
+  };
+  return { ...record, meta: { ...record.meta, events: [...events, event] } };
+}
+
+const clipped = (reason: Reason): Reason => ({ code: reason.code, message: clip(reason.message, 1200) });
+
+export function requireCandidate(record: RolloutRecord): Seal {
+  if (record.meta.new) return record.meta.new;
+  throw refused("no-candidate", "There is no candidate.", { next: "rollout start PATH" });
+}
+
+export function requireSeals(record: RolloutRecord): void {
+  const side = (["old", "new"] as const).find((each) => sealIsBroken(record, each));
+  if (side === undefined) return;
+  throw refused(
+    "seal-broken",
+    `The ${side} side was edited in place: its files do not match its revision, so nodes hold.`,
+    {
+      next: "Undo the edit, or seal the record again: rollout start --replace PATH",
+    },
+  );
+}
+
+/** Refuses unless the percentage may rise. A person may go on from a percentage that a person patched in. */
+export function requireMovable(record: RolloutRecord, force = false): void {
+  requireCandidate(record);
+  requireSeals(record);
+  const why = reasonOf(record)?.message ?? "";
+  if (phaseOf(record) === "rolled-back") {
+    throw refused("rolled-back", `The candidate was rolled back. ${why}`.trim(), { next: "rollout retry" });
+  }
+  if (record.meta.phase === "paused" && !force) {
+    throw refused("paused", `The rollout is paused at ${formatPercent(record.cutoff)}. ${why}`.trim(), {
+      next: "rollout resume",
+    });
+  }
+}
+
+const AFRESH = { reason: undefined, progress: undefined, retreat: undefined, closed: undefined };
+
+/** Begins an attempt at 0%, with whatever candidate, salt and strategy `changes` gives. */
+export function beginAttempt(record: RolloutRecord, changes: Partial<Meta>, stamp: Stamp): RolloutRecord {
+  const attempt = record.meta.attempt + 1;
+  return amend(record, { ...changes, ...AFRESH, attempt, started: iso(stamp), phase: "progressing" }, 0);
+}
+
+/**
+ * Takes an old side that was edited in place as it now stands. It descends from nothing, so nodes hold on their
+ * files until a candidate selects them: sealing an edit must not send it to the whole fleet.
+ */
+export function resealOld(record: RolloutRecord): RolloutRecord {
+  if (!sealIsBroken(record, "old")) return record;
+  if (record.meta.old.ref !== undefined) return { ...record, files: { ...record.files, old: NO_FILES } };
+  return amend(record, { old: { revision: revisionOf(record.files.old), ancestors: [] } });
+}
+
+/** Sets out for a stage's goal, and goes as far as `cutoff` now. */
+export function enterStage(
+  record: RolloutRecord,
+  to: Pick<Progress, "stage" | "goal">,
+  cutoff: number,
+  stamp: Stamp,
+): RolloutRecord {
+  const progress = { stage: to.stage, from: record.cutoff, goal: to.goal, entered: iso(stamp), moved: iso(stamp) };
+  const next = amend(record, { phase: "progressing", reason: undefined, retreat: undefined, progress }, cutoff);
+  return logged(next, stamp, "advance");
+}
+
+export function pause(record: RolloutRecord, reason: Reason, stamp: Stamp): RolloutRecord {
+  requireCandidate(record);
+  if (phaseOf(record) === "rolled-back") {
+    throw refused("rolled-back", "The candidate was rolled back, so there is nothing to pause.", {
+      next: "rollout retry",
+    });
+  }
+  if (record.meta.phase === "paused" && !record.meta.retreat && !patchedByHand(record)) return record;
+  const progress = patchedByHand(record) ? undefined : record.meta.progress;
+  const next = amend(record, { phase: "paused", reason: clipped(reason), retreat: undefined, progress });
+  return logged(next, stamp, "pause", reason.message);
+}
+
+/** Continues, with a new deadline. After a pause for approval, this is the approval. */
+export function resume(record: RolloutRecord, stamp: Stamp): RolloutRecord {
+  requireMovable(record, true);
+  if (phaseOf(record) === "progressing") return record;
+  const kept = patchedByHand(record) ? undefined : record.meta.progress;
+  const approved = record.meta.reason?.code === "approval" || kept?.approved;
+  const progress = kept && { ...kept, resumed: iso(stamp), moved: iso(stamp), approved };
+  return logged(
+    amend(record, { phase: "progressing", reason: undefined, retreat: undefined, progress }),
+    stamp,
+    "resume",
+  );
+}
+
+/** Lowers the percentage to `cutoff`, on the way down to `goal`. Checks no seal. */
+export function lower(record: RolloutRecord, goal: number, cutoff: number, stamp: Stamp): RolloutRecord {
+  const retreat = cutoff > goal ? { goal, moved: iso(stamp) } : undefined;
+  const over = cutoff === 0 ? ({ phase: "rolled-back", closed: true } as const) : ({ phase: "paused" } as const);
+  return amend(record, { ...over, progress: undefined, retreat }, cutoff);
+}
+
+export function rollBack(
+  record: RolloutRecord,
+  goal: number,
+  cutoff: number,
+  reason: Reason,
+  stamp: Stamp,
+): RolloutRecord {
+  if (!record.meta.new) return record.cutoff === 0 ? record : { ...record, cutoff: 0 };
+  if (goal === 0 && phaseOf(record) === "rolled-back") return record;
+  return logged(
+    amend(lower(record, goal, cutoff, stamp), { reason: clipped(reason) }),
+    stamp,
+    "rollback",
+    reason.message,
+  );
+}
+
+export function retry(record: RolloutRecord, stamp: Stamp): RolloutRecord {
+  requireCandidate(record);
+  requireSeals(record);
+  if (record.cutoff > 0) {
+    throw refused(
+      "in-progress",
+      `The candidate is at ${formatPercent(record.cutoff)}; only one at 0% can start again.`,
+      {
+        next: "rollout rollback",
+      },
+    );
+  }
+  return logged(beginAttempt(record, {}, stamp), stamp, "retry");
+}
+
+export function promote(record: RolloutRecord, stamp: Stamp, force = false): RolloutRecord {
+  requireMovable(record, force);
+  if (record.cutoff < FULL) {
+    throw refused("not-complete", `The candidate is at ${formatPercent(record.cutoff)}; promotion needs 100%.`, {
+      next: "rollout advance --to 100%",
+    });
+  }
+  const { old } = record.meta;
+  const candidate = requireCandidate(record);
+  const lineage = candidate.revision === old.revision ? old.ancestors : [old.revision, ...old.ancestors];
+  const promoted = {
+    ...candidate,
+    ancestors: lineage.slice(0, LIMITS.ancestors),
+    generation: (old.generation ?? old.ancestors.length) + 1,
+    attempt: attemptId(record),
+  };
+  const changes = {
+    ...AFRESH,
+    old: promoted,
+    new: undefined,
+    phase: "stable",
+    strategy: undefined,
+    auto: undefined,
+  } as const;
+  return logged({ ...amend(record, changes, 0), files: { old: record.files.new, new: NO_FILES } }, stamp, "promote");
+}

@@ -1,0 +1,56 @@
+import type { ConfigMap } from "../record/configmap.js";
+import type { HeardReport, Report } from "../record/report.js";
+import type { FleetNode, Heartbeat } from "../fleet/node.js";
+import type { Ref } from "../record/record.js";
+
+/** Receives a watched collection: `replace` with all of it, at first and after any gap, then each change. */
+export interface Sink<T> {
+  replace(items: T[]): void;
+  put(item: T): void;
+  remove(item: T): void;
+  /** The watch is failing and will try again. What it last gave may be out of date until the next `replace`. */
+  trouble(error: unknown): void;
+}
+
+/** The Node objects of a cluster. Every watch resolves only when its signal aborts. */
+export interface NodeSource {
+  /** Names and labels, which is all that counting needs. */
+  list(signal?: AbortSignal): Promise<FleetNode[]>;
+  get(name: string): Promise<FleetNode | undefined>;
+  /** With health. Given a name, that Node alone. */
+  watch(sink: Sink<FleetNode>, signal: AbortSignal, name?: string): Promise<void>;
+  watchHeartbeats(sink: Sink<Heartbeat>, signal: AbortSignal): Promise<void>;
+  /** Points a Node at a record, or with undefined takes the annotation away. */
+  assign(name: string, follows: string | undefined): Promise<void>;
+}
+
+/**
+ * Where records and reports live. Writes throw a HashrollError with the code "already-exists", "conflict" or
+ * "not-found" when their condition fails, and "unknown-outcome" when they may or may not have happened.
+ */
+export interface Store {
+  /** For people: "context prod" or "directory ./fleet". */
+  readonly location: string;
+  /** Undefined for a store with no Nodes, where the fleet is whoever has reported. */
+  readonly nodes: NodeSource | undefined;
+  /** The store's own time, against which reports age and stages bake. */
+  now(): number;
+
+  get(ref: Ref): Promise<ConfigMap | undefined>;
+  /** In one namespace or all; with `label` ("key" or "key=value"), only those that have it. */
+  list(namespace: string | undefined, label?: string): Promise<ConfigMap[]>;
+  create(configMap: ConfigMap): Promise<ConfigMap>;
+  /** Conditional on `metadata.resourceVersion`, as is `remove`. */
+  update(configMap: ConfigMap): Promise<ConfigMap>;
+  remove(configMap: ConfigMap): Promise<void>;
+  watch(ref: Ref, sink: Sink<ConfigMap>, signal: AbortSignal): Promise<void>;
+  watchAll(namespace: string | undefined, label: string, sink: Sink<ConfigMap>, signal: AbortSignal): Promise<void>;
+
+  report(ref: Ref, node: string): Promise<HeardReport | undefined>;
+  reports(ref: Ref, signal?: AbortSignal): Promise<HeardReport[]>;
+  watchReports(ref: Ref, sink: Sink<HeardReport>, signal: AbortSignal): Promise<void>;
+  putReport(ref: Ref, report: Report, signal?: AbortSignal): Promise<void>;
+
+  /** Releases connections. */
+  close(): void;
+}
