@@ -2,8 +2,8 @@ import { readConfigFiles } from "../../engine/adapters/host/config-files.js";
 import { readInputFile } from "../../engine/adapters/host/input-file.js";
 import { checkFiles } from "../../engine/record/check-files.js";
 import { LIMITS } from "../../engine/base/limits.js";
-import type { Finding } from "../../engine/presets/finding.js";
-import { describeFinding, lint, requireClean } from "../../engine/presets/lint.js";
+import { describeFinding, type Finding } from "../../engine/presets/finding.js";
+import { lint, requireClean } from "../../engine/presets/lint.js";
 import type { Files } from "../../engine/record/files.js";
 import type { Invocation } from "../invocation.js";
 import { red, type Line } from "../render/lines.js";
@@ -28,7 +28,7 @@ export async function readFiles(call: Invocation<CheckFlags>): Promise<Files> {
   );
   const first = findings.find(({ severity }) => severity === "error");
   call.err.print(findings.filter((finding) => finding !== first).map(findingLine));
-  if (first) requireClean([first]);
+  if (first) requireClean([first], preset);
   return files;
 }
 

@@ -3,6 +3,7 @@ import { describeIssue } from "../base/json.js";
 import { decodeText, quote } from "../base/text.js";
 import { parseYaml } from "../base/yaml.js";
 import { badInput } from "../base/errors.js";
+import { PRESET_NAMES } from "../presets/names.js";
 
 const text = v.optional(v.string());
 const duration = v.optional(v.union([v.string(), v.number()]));
@@ -35,7 +36,7 @@ const SettingsSchema = v.strictObject({
   ),
   probe: text,
   after: text,
-  preset: v.optional(v.picklist(["kubelet"])),
+  preset: v.optional(v.picklist(PRESET_NAMES)),
   allowFields: v.optional(v.array(v.string())),
   readBack: v.optional(v.boolean()),
   liftTaint: v.optional(v.boolean()),

@@ -4,12 +4,14 @@ import { Agent, type AgentEvent, type PassResult } from "../agent/agent.js";
 import { followSource, type Update } from "../agent/follow.js";
 import { scoped } from "../base/clock.js";
 import { badInput, HashrollError, messageOf, unavailable } from "../base/errors.js";
-import { KUBELET_AGENT } from "../presets/kubelet/agent-defaults.js";
+import { parsePresetName } from "../presets/names.js";
+import type { Preset } from "../presets/preset.js";
 import { parseDuration } from "../base/duration.js";
 import type { AgentSettings } from "./agent-settings.js";
 import { systemClock } from "../adapters/host/clock.js";
 import { hostDisk } from "../adapters/host/disk.js";
 import { hookService } from "../adapters/host/hooks.js";
+import { httpRequest } from "../adapters/host/http.js";
 import { bootedRecently, bootId, claimStateDir } from "../adapters/host/machine.js";
 import { liftWhenConfigured } from "../adapters/kubernetes/startup-taint.js";
 import { intervalMs, linkNode, type NodeLink, type SourceOptions } from "./node-link.js";
@@ -35,7 +37,17 @@ function directoriesOf({ target, state }: AgentSettings): { targetDir: string; s
   return { targetDir, stateDir };
 }
 
-async function assemble(options: AgentOptions, link: NodeLink, onEvent: (event: AgentEvent) => void): Promise<Agent> {
+async function loadPreset(name: string): Promise<Preset> {
+  const { PRESETS } = await import("../presets/registry.js");
+  return PRESETS[parsePresetName(name, "The preset")];
+}
+
+async function assemble(
+  options: AgentOptions,
+  preset: Preset | undefined,
+  link: NodeLink,
+  onEvent: (event: AgentEvent) => void,
+): Promise<Agent> {
   const { join = "apply", drift = "repair" } = options;
   const { targetDir, stateDir } = directoriesOf(options);
   const limit = (value: string | number | undefined, fallback: string) => parseDuration(String(value ?? fallback));
@@ -46,18 +58,26 @@ async function assemble(options: AgentOptions, link: NodeLink, onEvent: (event: 
     drainTimeoutMs: limit(options.drainTimeout, "15m"),
   };
   const hooks = hookService(options, { node: link.node, targetDir, ...timeouts });
-  const onWarning = (message: string) => onEvent({ level: "warn", event: "state", message });
-  const context = { node: link.node, targetDir, clock: systemClock, patienceMs: probeTimeoutMs, onWarning };
-  const service = options.preset
-    ? (await import("../presets/kubelet/node/preset.js")).withKubeletChecks(hooks, options, link.client, context)
-    : hooks;
+  const { client } = link;
+  const service = await preset?.service(hooks, {
+    node: link.node,
+    targetDir,
+    allowFields: options.allowFields ?? [],
+    readBack: options.readBack ?? true,
+    probeTimeoutMs,
+    clock: systemClock,
+    credentials: client && (() => client.connection.credentials()),
+    readFile: async (path) => (await hostDisk.read(path))?.bytes,
+    httpGet: (url, timeoutMs, signal) => httpRequest(url, { timeoutMs, maxBytes: 1024, signal }),
+    warn: (message) => onEvent({ level: "warn", event: "state", message }),
+  });
   return new Agent({
     ...link,
     disk: hostDisk,
     clock: systemClock,
     targetDir,
     stateDir,
-    service,
+    service: service ?? hooks,
     bootId: await bootId(),
     probeEveryMs: Math.min(intervalMs(options.probeEvery ?? "5s", "The probe interval"), link.reportEveryMs),
     probeTimeoutMs,
@@ -79,13 +99,14 @@ function liftTaint(agent: Agent, { client, node }: NodeLink, { onEvent }: AgentO
 /** Keeps this node on its side until the signal aborts, or with `once` or `boot` for one pass. */
 export async function runAgent(given: AgentOptions): Promise<PassResult | undefined> {
   const stated = Object.entries(given).filter(([, value]) => value !== undefined);
-  const options: AgentOptions = { ...(given.preset && KUBELET_AGENT), ...Object.fromEntries(stated) };
+  const preset = given.preset && (await loadPreset(given.preset));
+  const options: AgentOptions = { ...preset?.agentDefaults, ...Object.fromEntries(stated) };
   const { stateDir } = directoriesOf(options);
   const link = await linkNode(options);
   const cleanups = [() => link.close()];
   const listeners = [options.onEvent];
   try {
-    const agent = await assemble(options, link, (event) => listeners.forEach((listener) => listener?.(event)));
+    const agent = await assemble(options, preset, link, (event) => listeners.forEach((listener) => listener?.(event)));
     cleanups.push(await claimStateDir(stateDir));
     if (options.once ?? options.boot) return await agent.once(options.signal);
 

@@ -10,6 +10,7 @@ import { change } from "../operations/change.js";
 import { rollback } from "../operations/rollback.js";
 import { start } from "../operations/start.js";
 import { lint, requireClean } from "../presets/lint.js";
+import { parsePresetName } from "../presets/names.js";
 import { revisionOf, shortRevision } from "../record/files.js";
 import { phaseOf } from "../record/record.js";
 import { amend } from "../record/transitions.js";
@@ -51,10 +52,9 @@ export async function feedRecord(target: Target, desired: ConfigMap, signal: Abo
 
   const strategy = strategyFile && parseStrategyFile(strategyFile, STRATEGY_KEY);
   await checkFiles(files);
-  const { [PRESET_ANNOTATION]: preset, [ALLOW_ANNOTATION]: allowed } = desired.metadata.annotations ?? {};
-  if (preset !== undefined && preset !== "kubelet")
-    throw badInput("bad-preset", `${PRESET_ANNOTATION} is ${quote(preset)}, and the only preset is kubelet.`);
-  requireClean(lint(files, { preset, allow: allowed?.split(/[,\s]+/) }));
+  const { [PRESET_ANNOTATION]: named, [ALLOW_ANNOTATION]: allowed } = desired.metadata.annotations ?? {};
+  const preset = named === undefined ? undefined : parsePresetName(named, PRESET_ANNOTATION);
+  requireClean(lint(files, { preset, allow: allowed?.split(/[,\s]+/) }), preset);
   // Never `replace` a record that is at rest: that would seal an edit in place, which is for a person to judge.
   const replace = record !== undefined && record.cutoff > 0;
   const { changed } = await start(target, files, { strategy, source, replace, auto: true, signal });

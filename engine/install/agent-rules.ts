@@ -1,5 +1,5 @@
 // An agent writes its own node's report and lifts its own startup taint, and nothing else.
-import { STARTUP_TAINT } from "../presets/kubelet/agent-defaults.js";
+import { STARTUP_TAINT } from "../adapters/kubernetes/startup-taint.js";
 import { keptBut, kept, NODE_METADATA_KEPT, type Rules } from "./cel.js";
 
 /** An agent on a host, with a certificate or a static token, is the user of this name followed by its node's. */

@@ -1,12 +1,12 @@
 // The pods: an agent DaemonSet for each pool, and the controller.
-import { KUBELET_AGENT } from "../presets/kubelet/agent-defaults.js";
+import { kubelet } from "../presets/kubelet/index.js";
 import { namespacesOf, type Layout, type NodeLabel, type Pool } from "./layout.js";
 import { APP_LABEL, metadataOf, type KubeObject } from "./object.js";
 import { CONTROLLER_NAME } from "./rbac.js";
 
 const MOUNT = "/record";
 const METRICS_PORT = 9464;
-const HOST_PATHS = Object.entries({ "drop-ins": KUBELET_AGENT.target, state: KUBELET_AGENT.state });
+const HOST_PATHS = Object.entries({ "drop-ins": kubelet.agentDefaults.target, state: kubelet.agentDefaults.state });
 
 function workload(kind: string, name: string, { namespace }: Layout, spec: object, pod: object): KubeObject {
   const labels = { ...APP_LABEL, "app.kubernetes.io/component": name };

@@ -9,6 +9,8 @@ export interface Finding {
   message: string;
 }
 
+export const describeFinding = ({ file, message }: Finding) => `${file}: ${message}`;
+
 /** Whether `allow` holds this dotted path or a parent of it. */
 export function isAllowed(key: string, allow: readonly string[]): boolean {
   return allow.some((entry) => key === entry || key.startsWith(`${entry}.`) || key.startsWith(`${entry}[`));

@@ -1,35 +1,34 @@
-import { decodeText, plural } from "../base/text.js";
 import { badInput } from "../base/errors.js";
+import { plural } from "../base/text.js";
 import type { Files } from "../record/files.js";
 import { findCredentials } from "./credentials.js";
-import type { Finding } from "./finding.js";
-import { lintKubelet, type KubeletLintOptions } from "./kubelet/lint.js";
-import { isKubeletConfiguration } from "./kubelet/yaml.js";
+import { describeFinding, type Finding } from "./finding.js";
+import { parsePresetName, type PresetName } from "./names.js";
+import { PRESETS } from "./registry.js";
 
-export interface LintOptions extends KubeletLintOptions {
-  /** Every file must be a kubelet drop-in. Without it, only those whose header says so are checked as one. */
-  readonly preset?: "kubelet" | undefined;
+export interface LintOptions {
+  /** Every file must be for this preset's program. Without it, each preset checks the files that it recognises. */
+  readonly preset?: PresetName | undefined;
+  /** Dotted paths of risky or unknown fields that the operator vouches for. A path covers all that is under it. */
+  allow?: readonly string[] | undefined;
 }
 
-/** By its kind or, in case that is mistyped, as a drop-in with the kubelet's apiVersion. */
-function isMeantForKubelet(name: string, bytes: Uint8Array): boolean {
-  return (
-    isKubeletConfiguration(bytes) || (name.endsWith(".conf") && decodeText(bytes).includes("kubelet.config.k8s.io/"))
-  );
+/** What the presets find in these files, and any credentials. */
+export function lint(files: Files, { preset, allow }: LintOptions = {}): Finding[] {
+  const findings = preset
+    ? PRESETS[parsePresetName(preset, "The preset")].lint(files, { allow })
+    : Object.values(PRESETS).flatMap((each) => {
+        const recognised = [...files].filter(([name, bytes]) => each.recognises(name, bytes));
+        return each.lint(new Map(recognised), { allow });
+      });
+  return [...findings, ...findCredentials(files)];
 }
 
-/** What the kubelet preset finds in these files, and any credentials. */
-export function lint(files: Files, options: LintOptions = {}): Finding[] {
-  const dropIns = new Map([...files].filter((file) => options.preset ?? isMeantForKubelet(...file)));
-  return [...(dropIns.size > 0 ? lintKubelet(dropIns, options) : []), ...findCredentials(files)];
-}
-
-export const describeFinding = ({ file, message }: Finding) => `${file}: ${message}`;
-
-/** Throws the first error among the findings. */
-export function requireClean(findings: readonly Finding[]): void {
+/** Throws the first error among the findings. `preset` is the one that `lint` was given. */
+export function requireClean(findings: readonly Finding[], preset?: PresetName): void {
   const [first, ...others] = findings.filter(({ severity }) => severity === "error");
   if (!first) return;
   const more = others.length > 0 ? ` (and ${plural(others.length, "more error")})` : "";
-  throw badInput("lint", describeFinding(first) + more, { next: "rollout lint --preset kubelet PATH" });
+  const next = preset ? `rollout lint --preset ${preset} PATH` : "rollout lint PATH";
+  throw badInput("lint", describeFinding(first) + more, { next });
 }

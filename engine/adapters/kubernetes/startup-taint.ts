@@ -1,7 +1,9 @@
 import { backoffMs, type Clock } from "../../base/clock.js";
 import { hasCode, messageOf } from "../../base/errors.js";
-import { STARTUP_TAINT } from "../../presets/kubelet/agent-defaults.js";
 import type { KubeClient } from "./client.js";
+
+/** A kubelet that registers with this taint gets no ordinary pod until the agent has put it on its config. */
+export const STARTUP_TAINT = "hashroll.io/unconfigured";
 
 /** The test makes the patch fail if another writer has moved the taints meanwhile. */
 async function lift(client: KubeClient, node: string, signal: AbortSignal): Promise<void> {

@@ -1,10 +1,9 @@
 import { unavailable } from "../../base/errors.js";
 import type { Files } from "../../record/files.js";
 import { asksForDefault } from "./defaults.js";
-import { dropIns, mergeSettings, settingsOf, type Setting } from "./settings.js";
+import { inMergeOrder, mergeSettings, settingsInFile, type Setting } from "./settings.js";
 import { intendedField } from "./suggest.js";
 import { fieldOf, isMapping, isStruct, parseGoDuration, parseQuantity, type FieldType } from "./types.js";
-import { parseKubeletYaml } from "./yaml.js";
 
 /** A value that a drop-in sets and the running kubelet does not have. */
 export interface Mismatch {
@@ -31,12 +30,8 @@ export function compareConfigz(files: Files, configz: unknown): Mismatch[] {
       next: "Check that the URL is the kubelet's own, on its secure port.",
     });
   }
-  const merged = mergeSettings(
-    dropIns(files).flatMap(([file, bytes]) =>
-      // A kubelet ignores all but the first document, which this shows up.
-      parseKubeletYaml(bytes, file).flatMap((document) => settingsOf(file, document)),
-    ),
-  );
+  const dropIns = inMergeOrder(files).filter(([name]) => name.endsWith(".conf"));
+  const merged = mergeSettings(dropIns.flatMap(settingsInFile));
   // A kubelet replaces both CPU reservations by the number of these CPUs.
   const pinsCpus = merged.some(({ key, value }) => key === "reservedSystemCPUs" && Boolean(value));
 

@@ -137,14 +137,7 @@ export function findConflicts(merged: readonly Setting[]): Finding[] {
       `A kubelet stops unless ${requirement}.` +
       (values.length > 0 ? ` Here ${values.join(" and ")}.` : "") +
       (assumed.length > 0 ? ` Set ${assumed.join(" or ")} too, unless every node's own config does.` : "");
-    return [
-      {
-        severity: assumed.length > 0 ? "warning" : "error",
-        code: "conflict",
-        file: blamed.file,
-        key: blamed.key,
-        message,
-      },
-    ];
+    const severity = assumed.length > 0 ? "warning" : "error";
+    return [{ severity, code: "conflict", file: blamed.file, key: blamed.key, message }];
   });
 }

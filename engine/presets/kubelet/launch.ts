@@ -72,12 +72,18 @@ export function fieldIn({ flags, settings }: Launch, key: string): string | unde
   return typeof value === "number" || (typeof value === "string" && value !== "") ? String(value) : undefined;
 }
 
+const SERVERS = {
+  health: { addressField: "healthzBindAddress", portField: "healthzPort", defaultPort: 10_248 },
+  secure: { addressField: "address", portField: "port", defaultPort: 10_250 },
+};
+const LOOPBACK_OF_WILDCARD = new Map(Object.entries({ "0.0.0.0": "127.0.0.1", "::": "::1" }));
+
 /** Where to reach one of its two servers from the node itself. Undefined if that server is switched off. */
 export function endpointOf(launch: Launch, server: "health" | "secure"): { host: string; port: number } | undefined {
-  const [address = "127.0.0.1", port = server === "health" ? "10248" : "10250"] = (
-    server === "health" ? ["healthzBindAddress", "healthzPort"] : ["address", "port"]
-  ).map((key) => fieldIn(launch, key));
-  const host = address === "0.0.0.0" ? "127.0.0.1" : address === "::" ? "::1" : address;
+  const { addressField, portField, defaultPort } = SERVERS[server];
+  const address = fieldIn(launch, addressField) ?? "127.0.0.1";
+  const port = fieldIn(launch, portField) ?? defaultPort;
+  const host = LOOPBACK_OF_WILDCARD.get(address) ?? address;
   return Number(port) > 0 ? { host, port: Number(port) } : undefined;
 }
 

@@ -7,23 +7,18 @@ import { findConflicts } from "./conflicts.js";
 import { asksForDefault } from "./defaults.js";
 import { KUBELET_VERSION } from "./fields.js";
 import { riskOf } from "./risks.js";
-import { itemsOf, mergeSettings, settingsOf, type Setting } from "./settings.js";
+import { inMergeOrder, itemsOf, mergeSettings, settingsOf, type Setting } from "./settings.js";
 import { intendedField } from "./suggest.js";
 import { surpriseOf } from "./surprises.js";
 import { isMapping, SCALARS } from "./types.js";
 import { show, valueProblem } from "./values.js";
 import { API_VERSION, KIND, parseKubeletYaml } from "./yaml.js";
 
-export interface KubeletLintOptions {
-  /** Dotted paths of risky or unknown fields that the operator vouches for. A path covers all that is under it. */
-  allow?: readonly string[] | undefined;
-}
-
 /** Checks a set of kubelet drop-ins, each alone and then merged. Bad input gives findings, never an exception. */
-export function lintKubelet(files: Files, { allow = [] }: KubeletLintOptions = {}): Finding[] {
+export function lintKubelet(files: Files, { allow = [] }: { allow?: readonly string[] } = {}): Finding[] {
   const findings: Finding[] = [];
-  const sound: Setting[] = [];
-  for (const [file, bytes] of [...files].sort(([a], [b]) => (a < b ? -1 : 1))) {
+  const valid: Setting[] = [];
+  for (const [file, bytes] of inMergeOrder(files)) {
     const { problems, document } = readDropIn(file, bytes);
     findings.push(...problems);
     for (const setting of settingsOf(file, document)) {
@@ -36,11 +31,11 @@ export function lintKubelet(files: Files, { allow = [] }: KubeletLintOptions = {
           { severity: "error", code: "too-many", file, message },
         ];
       }
-      if (errors.length === 0 && setting.type !== undefined) sound.push(setting);
+      if (errors.length === 0 && setting.type !== undefined) valid.push(setting);
     }
   }
 
-  const merged = mergeSettings(sound);
+  const merged = mergeSettings(valid);
   const byKey = new Map(merged.map((setting) => [setting.key, setting]));
   for (const setting of merged) {
     const message = surpriseOf(setting, byKey);
@@ -121,11 +116,8 @@ function quotingHint({ type, value }: Setting): string {
 }
 
 function unknownKey(setting: Setting): Finding {
-  const below = setting.path
-    .slice(setting.known + 1)
-    .map((name) => `.${name}`)
-    .join("");
-  const key = setting.key.slice(0, setting.key.length - below.length);
+  const below = setting.path.slice(setting.known + 1).map((name) => `.${name}`);
+  const key = setting.key.slice(0, setting.key.length - below.join("").length);
   const intended = intendedField(setting);
   const shown = clip(key, 120);
   const at = { severity: "error", file: setting.file, key } as const;

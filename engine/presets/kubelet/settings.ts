@@ -1,6 +1,7 @@
 import type { Files } from "../../record/files.js";
 import { KUBELET_FIELDS } from "./fields.js";
 import { fieldOf, isMapping, isStruct, type FieldType } from "./types.js";
+import { parseKubeletYaml } from "./yaml.js";
 
 /** One value that a drop-in sets: a scalar, a whole list, an empty map, or null, which resets a field. */
 export interface Setting {
@@ -20,9 +21,14 @@ export interface Setting {
   inMap: boolean;
 }
 
-/** The files that a kubelet loads, in the order that it merges them. */
-export function dropIns(files: Files): [string, Uint8Array][] {
-  return [...files].filter(([name]) => name.endsWith(".conf")).sort(([a], [b]) => (a < b ? -1 : 1));
+/** Files in the order that a kubelet merges them. */
+export function inMergeOrder(files: Files): [string, Uint8Array][] {
+  return [...files].sort(([a], [b]) => (a < b ? -1 : 1));
+}
+
+/** What every document of a file sets, although a kubelet reads only the first. Throws `unparsable`. */
+export function settingsInFile([file, bytes]: [string, Uint8Array]): Setting[] {
+  return parseKubeletYaml(bytes, file).flatMap((document) => settingsOf(file, document));
 }
 
 export function settingsOf(file: string, document: unknown): Setting[] {

@@ -31,116 +31,86 @@ const aThreshold = must(
 const anIp = matching("an IP address", /^(?:(?:\d{1,3}\.){3}\d{1,3}|(?=.*:)[\da-f:.]+)$/i);
 const LABEL = "[a-zA-Z0-9](?:[-\\w.]{0,61}[a-zA-Z0-9])?";
 
-const each = (keys: string, check: Check) => keys.split(" ").map((key): [string, Check] => [key, check]);
+/** By the fields that they apply to, parted by spaces. `*` stands for any key of a map, and `[]` for any item of a list. */
+const CHECKS: Record<string, Check> = {
+  "eventBurst eventRecordQPS kubeAPIBurst kubeAPIQPS registryBurst registryPullQPS": atLeast(0),
+  "maxOpenFiles maxPods podsPerCore": atLeast(0),
+  "nodeLeaseDurationSeconds maxParallelImagePulls containerLogMaxWorkers": atLeast(1),
+  containerLogMaxFiles: atLeast(2),
+  nodeStatusMaxImages: atLeast(-1),
+  "port healthzPort readOnlyPort": between(0, 65_535),
+  "imageGCHighThresholdPercent imageGCLowThresholdPercent": between(0, 100),
+  "iptablesDropBit iptablesMasqueradeBit": between(0, 31),
+  oomScoreAdj: between(-1_000, 1_000),
+  "tracing.samplingRatePerMillion": between(0, 1_000_000),
+  memoryThrottlingFactor: must("above 0 and at most 1", (value) => Number(value) > 0 && Number(value) <= 1),
+  "userNamespaces.idsPerPod": must(
+    "a multiple of 65536 below 2^32",
+    (ids) => Number(ids) > 0 && Number(ids) < 2 ** 32 && Number(ids) % 65_536 === 0,
+  ),
+  runOnce: must("false", (value) => value === false),
 
-/** `*` stands for any key of a map, and `[]` for any item of a list. */
-const CHECKS = new Map([
-  ...each("eventBurst eventRecordQPS kubeAPIBurst kubeAPIQPS registryBurst registryPullQPS", atLeast(0)),
-  ...each("maxOpenFiles maxPods podsPerCore", atLeast(0)),
-  ...each("nodeLeaseDurationSeconds maxParallelImagePulls containerLogMaxWorkers", atLeast(1)),
-  ...each("containerLogMaxFiles", atLeast(2)),
-  ...each("nodeStatusMaxImages", atLeast(-1)),
-  ...each("port healthzPort readOnlyPort", between(0, 65_535)),
-  ...each("imageGCHighThresholdPercent imageGCLowThresholdPercent", between(0, 100)),
-  ...each("iptablesDropBit iptablesMasqueradeBit", between(0, 31)),
-  ...each("oomScoreAdj", between(-1_000, 1_000)),
-  ...each("tracing.samplingRatePerMillion", between(0, 1_000_000)),
-  ...each(
-    "memoryThrottlingFactor",
-    must("above 0 and at most 1", (value) => Number(value) > 0 && Number(value) <= 1),
-  ),
-  ...each(
-    "userNamespaces.idsPerPod",
-    must(
-      "a multiple of 65536 below 2^32",
-      (ids) => Number(ids) > 0 && Number(ids) < 2 ** 32 && Number(ids) % 65_536 === 0,
-    ),
-  ),
-  ...each(
-    "runOnce",
-    must("false", (value) => value === false),
+  "syncFrequency imageMaximumGCAge logging.flushFrequency evictionSoftGracePeriod.*": notNegative,
+  containerLogMonitorInterval: seconds("3s or more", (value) => value >= 3),
+  cpuCFSQuotaPeriod: seconds("from 1ms to 1s", (value) => value >= 0.001 && value <= 1),
+  "crashLoopBackOff.maxContainerRestartPeriod": seconds("from 1s to 5m", (value) => value >= 1 && value <= 300),
+  "shutdownGracePeriod shutdownGracePeriodCriticalPods": seconds(
+    "0s, or 1s or more",
+    (value) => value === 0 || value >= 1,
   ),
 
-  ...each("syncFrequency imageMaximumGCAge logging.flushFrequency evictionSoftGracePeriod.*", notNegative),
-  ...each(
-    "containerLogMonitorInterval",
-    seconds("3s or more", (value) => value >= 3),
+  "kubeReserved.* systemReserved.*": anAmount,
+  containerLogMaxSize: must('a quantity such as "10Mi"', (value) => parseQuantity(value) !== undefined),
+  "evictionHard.* evictionSoft.*": aThreshold,
+  "evictionMinimumReclaim.*": must(
+    'a quantity such as "500Mi", or a percentage above 0',
+    (value) => quantityOf(value) >= 0 || percentOf(value) > 0,
   ),
-  ...each(
-    "cpuCFSQuotaPeriod",
-    seconds("from 1ms to 1s", (value) => value >= 0.001 && value <= 1),
-  ),
-  ...each(
-    "crashLoopBackOff.maxContainerRestartPeriod",
-    seconds("from 1s to 5m", (value) => value >= 1 && value <= 300),
-  ),
-  ...each(
-    "shutdownGracePeriod shutdownGracePeriodCriticalPods",
-    seconds("0s, or 1s or more", (value) => value === 0 || value >= 1),
-  ),
+  "qosReserved.*": matching('a whole percentage such as "50%"', /^(100|\d\d?)%$/),
+  "reservedMemory[].limits.*": must("other than 0", (value) => quantityOf(value) !== 0),
 
-  ...each("kubeReserved.* systemReserved.*", anAmount),
-  ...each(
-    "containerLogMaxSize",
-    must('a quantity such as "10Mi"', (value) => parseQuantity(value) !== undefined),
+  "authorization.mode": oneOf("Webhook", "AlwaysAllow"),
+  cgroupDriver: oneOf("cgroupfs", "systemd"),
+  configMapAndSecretChangeDetectionStrategy: oneOf("Watch", "Cache", "Get"),
+  cpuManagerPolicy: oneOf("none", "static"),
+  "enforceNodeAllocatable[]": oneOf(
+    "none",
+    "pods",
+    "kube-reserved",
+    "system-reserved",
+    "kube-reserved-compressible",
+    "system-reserved-compressible",
   ),
-  ...each("evictionHard.* evictionSoft.*", aThreshold),
-  ...each(
-    "evictionMinimumReclaim.*",
-    must(
-      'a quantity such as "500Mi", or a percentage above 0',
-      (value) => quantityOf(value) >= 0 || percentOf(value) > 0,
-    ),
+  hairpinMode: oneOf("promiscuous-bridge", "hairpin-veth", "none"),
+  imagePullCredentialsVerificationPolicy: oneOf(
+    "NeverVerify",
+    "NeverVerifyPreloadedImages",
+    "NeverVerifyAllowlistedImages",
+    "AlwaysVerify",
   ),
-  ...each("qosReserved.*", matching('a whole percentage such as "50%"', /^(100|\d\d?)%$/)),
-  ...each(
-    "reservedMemory[].limits.*",
-    must("other than 0", (value) => quantityOf(value) !== 0),
-  ),
+  "logging.format": oneOf("text", "json"),
+  memoryManagerPolicy: oneOf("None", "Static"),
+  "memorySwap.swapBehavior": oneOf("NoSwap", "LimitedSwap", ""),
+  "registerWithTaints[].effect": oneOf("NoSchedule", "PreferNoSchedule", "NoExecute", ""),
+  tlsMinVersion: oneOf("VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13", ""),
+  topologyManagerPolicy: oneOf("none", "best-effort", "restricted", "single-numa-node"),
+  topologyManagerScope: oneOf("container", "pod"),
 
-  ...each("authorization.mode", oneOf("Webhook", "AlwaysAllow")),
-  ...each("cgroupDriver", oneOf("cgroupfs", "systemd")),
-  ...each("configMapAndSecretChangeDetectionStrategy", oneOf("Watch", "Cache", "Get")),
-  ...each("cpuManagerPolicy", oneOf("none", "static")),
-  ...each(
-    "enforceNodeAllocatable[]",
-    oneOf(
-      "none",
-      "pods",
-      "kube-reserved",
-      "system-reserved",
-      "kube-reserved-compressible",
-      "system-reserved-compressible",
-    ),
+  "address healthzBindAddress clusterDNS[]": anIp,
+  "allowedUnsafeSysctls[]": matching(
+    "in a kernel namespace: kernel.shm*, kernel.msg*, kernel.sem, fs.mqueue.* or net.*",
+    /^(kernel[./](shm|msg|sem$)|fs[./]mqueue[./]|net[./])/,
   ),
-  ...each("hairpinMode", oneOf("promiscuous-bridge", "hairpin-veth", "none")),
-  ...each(
-    "imagePullCredentialsVerificationPolicy",
-    oneOf("NeverVerify", "NeverVerifyPreloadedImages", "NeverVerifyAllowlistedImages", "AlwaysVerify"),
-  ),
-  ...each("logging.format", oneOf("text", "json")),
-  ...each("memoryManagerPolicy", oneOf("None", "Static")),
-  ...each("memorySwap.swapBehavior", oneOf("NoSwap", "LimitedSwap", "")),
-  ...each("registerWithTaints[].effect", oneOf("NoSchedule", "PreferNoSchedule", "NoExecute", "")),
-  ...each("tlsMinVersion", oneOf("VersionTLS10", "VersionTLS11", "VersionTLS12", "VersionTLS13", "")),
-  ...each("topologyManagerPolicy", oneOf("none", "best-effort", "restricted", "single-numa-node")),
-  ...each("topologyManagerScope", oneOf("container", "pod")),
-
-  ...each("address healthzBindAddress clusterDNS[]", anIp),
-  ...each(
-    "allowedUnsafeSysctls[]",
-    matching(
-      "in a kernel namespace: kernel.shm*, kernel.msg*, kernel.sem, fs.mqueue.* or net.*",
-      /^(kernel[./](shm|msg|sem$)|fs[./]mqueue[./]|net[./])/,
-    ),
-  ),
-  ...each("podLogsDir", matching("an absolute, normalized path in ASCII", /^(?!.*\/\.\.?(?:\/|$))(?:\/[ -.0-~]+)+$/)),
-  ...each("registerWithTaints[].key", matching("a label name", new RegExp(`^(?:[-a-z0-9.]+/)?${LABEL}$`))),
-  ...each("registerWithTaints[].value", matching("a label value", new RegExp(`^(?:${LABEL})?$`))),
-  ...each("registerWithTaints[].timeAdded", () => "left out"),
-  ...each("reservedSystemCPUs", matching('a list of CPUs such as "0-1,4"', /^(?:\d+(?:-\d+)?(?:,\d+(?:-\d+)?)*)?$/)),
-  ...each("tlsCipherSuites[]", matching('a name as Go writes it, such as "TLS_AES_128_GCM_SHA256"', /^TLS_[A-Z\d_]+$/)),
-]);
+  podLogsDir: matching("an absolute, normalized path in ASCII", /^(?!.*\/\.\.?(?:\/|$))(?:\/[ -.0-~]+)+$/),
+  "registerWithTaints[].key": matching("a label name", new RegExp(`^(?:[-a-z0-9.]+/)?${LABEL}$`)),
+  "registerWithTaints[].value": matching("a label value", new RegExp(`^(?:${LABEL})?$`)),
+  "registerWithTaints[].timeAdded": () => "left out",
+  reservedSystemCPUs: matching('a list of CPUs such as "0-1,4"', /^(?:\d+(?:-\d+)?(?:,\d+(?:-\d+)?)*)?$/),
+  "tlsCipherSuites[]": matching('a name as Go writes it, such as "TLS_AES_128_GCM_SHA256"', /^TLS_[A-Z\d_]+$/),
+};
+const CHECK_OF_FIELD = new Map(
+  Object.entries(CHECKS).flatMap(([fields, check]) => fields.split(" ").map((field) => [field, check] as const)),
+);
 
 const SIGNALS = [
   ...["memory", "allocatableMemory", "pid"].map((resource) => `${resource}.available`),
@@ -170,7 +140,7 @@ export function valueProblem({ key, path, value, inMap }: Setting): string | und
   if (pattern === "reservedMemory[].limits.*" && !/^(memory$|hugepages-)/.test(name)) {
     return `${parent} has no ${quote(name)}. It takes memory and hugepages-SIZE.`;
   }
-  const expected = CHECKS.get(pattern)?.(value);
+  const expected = CHECK_OF_FIELD.get(pattern)?.(value);
   return expected && `${key} must be ${expected}, not ${show(value)}.`;
 }
 

@@ -7,7 +7,7 @@ import { json } from "node:stream/consumers";
 import { connect } from "node:tls";
 import { messageOf, unavailable } from "../../../base/errors.js";
 import { endpointOf, fieldIn } from "../launch.js";
-import type { Credentials } from "../../../adapters/kubernetes/credentials.js";
+import type { ClientCredentials } from "../../preset.js";
 import { readAsKubelet, type KubeletProcess } from "./process.js";
 
 const TIMEOUT_MS = 10_000;
@@ -40,7 +40,7 @@ async function fingerprintsOf(kubelet: KubeletProcess): Promise<string[]> {
  */
 export async function readConfigz(
   kubelet: KubeletProcess,
-  { headers, tls: { cert, key } }: Credentials,
+  { headers, tls: { cert, key } }: ClientCredentials,
   outer: AbortSignal,
 ): Promise<unknown> {
   const endpoint = endpointOf(kubelet, "secure");

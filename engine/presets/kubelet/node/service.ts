@@ -1,50 +1,31 @@
 // `--preset kubelet` on a node: the checks around the agent's own hooks.
 import type { Change, Problem, Service } from "../../service.js";
-import type { Clock } from "../../../base/clock.js";
+import type { Host } from "../../preset.js";
 import { listSome } from "../../../base/text.js";
 import { hasCode, messageOf } from "../../../base/errors.js";
 import { compareConfigz } from "../configz.js";
 import { explainMismatch } from "../launch.js";
 import { takeoverFields } from "../risks.js";
 import type { Files } from "../../../record/files.js";
-import { hostDisk } from "../../../adapters/host/disk.js";
-import type { Credentials } from "../../../adapters/kubernetes/credentials.js";
 import { readConfigz } from "./configz.js";
 import { KubeletHealth } from "./health.js";
 import { readsFrom, type KubeletProcess } from "./process.js";
 
-export interface KubeletContext {
-  readonly node: string;
-  readonly targetDir: string;
-  /** The takeover fields that this node accepts. */
-  readonly allow: readonly string[];
-  /** What to show the kubelet. Without them nothing is read back. */
-  readonly credentials: (() => Promise<Credentials>) | undefined;
-  /** How long a /configz that cannot be read is tried again. */
-  readonly patienceMs: number;
-  readonly clock: Clock;
-  readonly onWarning: (message: string) => void;
-}
-
 const RETRY_MS = 1000;
 
 /** Replacing a local drop-in takes its settings away, which hands over a node as well as setting them does. */
-async function refuseTakeover({ files, changed }: Change, { targetDir, allow }: KubeletContext): Promise<Problem> {
-  const replaced = new Map<string, Uint8Array>();
+async function refuseTakeover({ files, changed }: Change, host: Host): Promise<Problem> {
+  const lost: string[] = [];
   for (const name of changed) {
-    const present = await hostDisk.read(`${targetDir}/${name}`);
-    if (present) replaced.set(name, present.bytes);
-  }
-  const lost = [...replaced].flatMap((file) => {
+    const present = await host.readFile(`${host.targetDir}/${name}`);
     try {
-      return takeoverFields(new Map([file]), allow);
+      if (present) lost.push(...takeoverFields(new Map([[name, present]]), host.allowFields));
     } catch {
       // A broken local file must not stand in the way of its repair.
-      return [];
     }
-  });
+  }
   try {
-    const keys = [...new Set([...takeoverFields(files, allow), ...lost])];
+    const keys = [...new Set([...takeoverFields(files, host.allowFields), ...lost])];
     if (keys.length === 0) return undefined;
     return `Changing ${listSome(keys, 8)} can hand over the node, and this agent allows that only with its own --allow-field ${keys[0] ?? ""}.`;
   } catch (error) {
@@ -61,30 +42,33 @@ async function configDirProblem(kubelet: KubeletProcess, targetDir: string): Pro
     : `The kubelet runs with no --config-dir, so it reads no drop-ins. Add --config-dir=${targetDir} to its flags (with kubeadm, to KUBELET_EXTRA_ARGS in /etc/default/kubelet or /etc/sysconfig/kubelet) and restart it.`;
 }
 
-/** Adds to `hooks`, whose reload restarts the kubelet. None of this runs on the way back to files that ran well, but the probe. */
-export function kubeletService(hooks: Service, context: KubeletContext): Service {
-  const { targetDir, credentials, clock } = context;
-  const health = new KubeletHealth(context.node, targetDir, clock);
+/** Adds to `hooks`, whose reload restarts the kubelet. On the way back to files that ran well, only the probe runs. */
+export function kubeletService(hooks: Service, host: Host): Service {
+  const { targetDir, clock } = host;
+  const credentials = host.readBack ? host.credentials : undefined;
+  if (host.readBack && !credentials) host.warn("With no credentials for the cluster, /configz is not read back.");
+  const health = new KubeletHealth(host);
   const probe = async (signal: AbortSignal) => (await health.probe(signal)) ?? hooks.probe?.(signal);
 
   /** Throws if /configz cannot be read. */
   async function readBack(files: Files, signal: AbortSignal): Promise<Problem> {
     const kubelet = await health.process();
     if (!kubelet) throw new Error("the kubelet is not running");
-    const misdirected = files.size > 0 ? await configDirProblem(kubelet, targetDir) : undefined;
-    if (misdirected !== undefined || !credentials) return misdirected;
+    const wrongDirectory = files.size > 0 ? await configDirProblem(kubelet, targetDir) : undefined;
+    if (wrongDirectory !== undefined || !credentials) return wrongDirectory;
     const mismatches = compareConfigz(files, await readConfigz(kubelet, await credentials(), signal));
     return mismatches.map((mismatch) => explainMismatch(mismatch, kubelet)).join(" ") || undefined;
   }
   const unreadable = (error: unknown) => `Cannot read /configz: ${messageOf(error).replace(/\.$/, "")}.`;
 
   /** What is wrong with the node and not with the files. The node holds, restarts nothing, and goes on once it is put right. */
-  async function obstacle({ side }: Change, signal: AbortSignal): Promise<Problem> {
+  async function nodeProblem({ side }: Change, signal: AbortSignal): Promise<Problem> {
     const kubelet = await health.process();
     // A kubelet that is down may be what these files repair.
     if (!kubelet) return undefined;
-    const misdirected = await configDirProblem(kubelet, targetDir);
-    if (misdirected !== undefined || side === "old" || (await health.probe(signal)) !== undefined) return misdirected;
+    const wrongDirectory = await configDirProblem(kubelet, targetDir);
+    if (wrongDirectory !== undefined || side === "old" || (await health.probe(signal)) !== undefined)
+      return wrongDirectory;
     return readBack(new Map(), signal).catch(
       (error: unknown) => `${unreadable(error)} Put that right, or give the agent --no-read-back.`,
     );
@@ -93,21 +77,21 @@ export function kubeletService(hooks: Service, context: KubeletContext): Service
   return {
     ...hooks,
     probe,
-    validate: async (change, signal) => (await refuseTakeover(change, context)) ?? hooks.validate?.(change, signal),
-    before: async (change, signal) => (await obstacle(change, signal)) ?? hooks.before?.(change, signal),
+    validate: async (change, signal) => (await refuseTakeover(change, host)) ?? hooks.validate?.(change, signal),
+    before: async (change, signal) => (await nodeProblem(change, signal)) ?? hooks.before?.(change, signal),
     reload: async (change) => hooks.reload?.(change).finally(() => health.forget()),
 
-    // A kubelet has the API server check who is asking, so an outage makes /configz unreadable. The candidate may be the
-    // cause of that outage, so it does not stay unproven. An old side stays: the fleet has proved it.
+    // A kubelet has the API server check who is asking, so an outage makes /configz unreadable. A candidate may have
+    // caused that outage, so it is reverted. An old side is kept, since the rest of the fleet already runs it.
     async verify({ side, files }, signal) {
-      const endsMs = clock.elapsedMs() + context.patienceMs;
+      const endsMs = clock.elapsedMs() + host.probeTimeoutMs;
       for (;;) {
         try {
           return await readBack(files, signal);
         } catch (error) {
           if (signal.aborted || clock.elapsedMs() >= endsMs) {
             if (side === "new") return `${unreadable(error)} A candidate does not stay unproven.`;
-            context.onWarning(`${unreadable(error)} The old side stays, unchecked.`);
+            host.warn(`${unreadable(error)} The old side stays, unchecked.`);
             return health.probe(signal);
           }
         }

@@ -1,0 +1,20 @@
+import { decodeText } from "../../base/text.js";
+import type { Preset } from "../preset.js";
+import { lintKubelet } from "./lint.js";
+import { isKubeletConfiguration } from "./yaml.js";
+
+export const kubelet: Preset = {
+  agentDefaults: {
+    target: "/etc/kubernetes/kubelet.conf.d",
+    state: "/var/lib/hashroll",
+    reload: "systemctl restart kubelet",
+    probeTimeout: "45s",
+    join: "auto",
+  },
+  // By its kind or, in case that is mistyped, as a drop-in with the kubelet's apiVersion.
+  recognises: (name, bytes) =>
+    isKubeletConfiguration(bytes) || (name.endsWith(".conf") && decodeText(bytes).includes("kubelet.config.k8s.io/")),
+  lint: lintKubelet,
+  // Only an agent loads the part that reads /proc and talks to the kubelet.
+  service: async (hooks, host) => (await import("./node/service.js")).kubeletService(hooks, host),
+};

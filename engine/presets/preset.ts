@@ -1,0 +1,39 @@
+import type { SecureContextOptions } from "node:tls";
+import type { Clock } from "../base/clock.js";
+import type { Files } from "../record/files.js";
+import type { Finding } from "./finding.js";
+import type { Service } from "./service.js";
+
+/** All that hashroll knows about one program. Each preset has a folder of its own, and is listed in registry.ts. */
+export interface Preset {
+  /** For the settings that an agent is not given. */
+  readonly agentDefaults: Readonly<Record<"target" | "state" | "reload" | "probeTimeout", string> & { join?: "auto" }>;
+  /** Whether a file is plainly meant for this program. Such a file is linted even when no preset is named. */
+  recognises(name: string, bytes: Uint8Array): boolean;
+  /** `allow` has the dotted paths of the risky or unknown fields that the operator vouches for. */
+  lint(files: Files, options: { readonly allow?: readonly string[] | undefined }): Finding[];
+  /** The agent's own hooks, with this program's health check and read-back around them. */
+  service(hooks: Service, host: Host): Promise<Service>;
+}
+
+/** What a preset is given on a node: the agent's settings, and its ways to the disk and the network. */
+export interface Host {
+  readonly node: string;
+  readonly targetDir: string;
+  /** The fields that this node accepts although they can hand it over. */
+  readonly allowFields: readonly string[];
+  readonly readBack: boolean;
+  readonly probeTimeoutMs: number;
+  readonly clock: Clock;
+  /** The agent's own, if it has any for a cluster. */
+  readonly credentials: (() => Promise<ClientCredentials>) | undefined;
+  /** Undefined if there is no such file. */
+  readFile(path: string): Promise<Uint8Array | undefined>;
+  httpGet(url: URL, timeoutMs: number, signal: AbortSignal): Promise<{ status: number; text: string }>;
+  warn(message: string): void;
+}
+
+export interface ClientCredentials {
+  readonly headers: Readonly<Record<string, string | string[]>>;
+  readonly tls: Pick<SecureContextOptions, "cert" | "key">;
+}
