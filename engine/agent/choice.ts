@@ -12,8 +12,8 @@ import {
   type RolloutRecord,
   type SideName,
 } from "../record/record.js";
-import type { Sighting } from "./source.js";
-import { cachedFiles, type Aim, type State } from "./state.js";
+import type { Snapshot } from "./source.js";
+import { cachedFiles, type DesiredSide, type State } from "./state.js";
 
 export interface Take {
   readonly kind: "take";
@@ -25,8 +25,8 @@ export interface Take {
 export interface Hold {
   readonly kind: "hold";
   readonly reason: Reason;
-  /** Leave a candidate for the cached old side all the same. */
-  readonly retreat: boolean;
+  /** If the node is on a candidate, it goes back to its cached old side even while it holds. */
+  readonly leaveCandidate: boolean;
 }
 
 export type Choice = Take | Hold;
@@ -34,11 +34,11 @@ export type Choice = Take | Hold;
 const REMEMBERED_ATTEMPTS = 32;
 const REJOIN = "It rejoins when a candidate selects it: rollout start --reapply stages the old side as one.";
 
-export function holdFor(code: string, message: string, retreat = false): Hold {
-  return { kind: "hold", reason: { code, message }, retreat };
+export function holdFor(code: string, message: string, leaveCandidate = false): Hold {
+  return { kind: "hold", reason: { code, message }, leaveCandidate };
 }
 
-export function aimOf(record: RolloutRecord, side: SideName): Aim {
+export function namedSide(record: RolloutRecord, side: SideName): DesiredSide {
   const { old, new: candidate } = record.meta;
   if (side === "new" && candidate) return { side, revision: candidate.revision, key: attemptId(record) ?? "" };
   // A promoted side keeps its attempt's key, so a node that failed it as a candidate does not try it again now.
@@ -54,9 +54,9 @@ function descends(record: RolloutRecord, seen: NonNullable<State["seen"]>): bool
   );
 }
 
-export function choose(state: State, sighting: Sighting, node: string): Choice {
-  if (!sighting.ref) return holdFor(sighting.problem.code, sighting.problem.message);
-  const { ref, contents } = sighting;
+export function choose(state: State, snapshot: Snapshot, node: string): Choice {
+  if (!snapshot.ref) return holdFor(snapshot.problem.code, snapshot.problem.message);
+  const { ref, contents } = snapshot;
   if (!contents) return holdFor("no-record", `There is no record ${formatRef(ref)}.`);
   const decoded = decodeRecord(contents);
   if (!decoded.record) {
@@ -119,7 +119,7 @@ export function remember(state: State, { ref, record }: Take): State {
     // A lower number is a stale read or a restored record, which ends nothing.
     last && record.meta.attempt > last.number ? last.id : undefined,
   ].filter((each) => each !== undefined);
-  const { revision, key } = aimOf(record, "old");
+  const { revision, key } = namedSide(record, "old");
   const attempt = id === undefined || !record.sealed ? undefined : { id, number: record.meta.attempt };
   return {
     ...state,

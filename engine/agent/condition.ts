@@ -1,57 +1,48 @@
-import type { Report } from "../record/report.js";
-import { clip, listSome } from "../base/text.js";
+// The machine in a report's terms. Pure.
 import { LIMITS } from "../base/limits.js";
+import { clip, listSome } from "../base/text.js";
 import type { Reason } from "../record/record.js";
-import { aimOf, type Choice } from "./choice.js";
+import type { Report } from "../record/report.js";
+import { namedSide } from "./choice.js";
 import { failureOf } from "./fallback.js";
-import type { Problem } from "../presets/service.js";
-import type { State } from "./state.js";
-
-/** What the agent knows for now, and does not store. */
-export interface Vitals {
-  /** An apply is under way. */
-  working: boolean;
-  /** What the last probe said. */
-  unhealthy: Problem;
-  /** Something that keeps the agent from finishing: a full disk, a failing hook. */
-  obstacle: Reason | undefined;
-  drift: readonly string[];
-  repaired: readonly string[];
-}
+import { STARTING, type Machine } from "./machine.js";
 
 export type Condition = Pick<Report, "state" | "side" | "attempt" | "revision" | "reason" | "message" | "drift">;
 
-/** The node's condition in a report's terms. */
-export function conditionOf(state: State, choice: Choice, vitals: Vitals): Condition {
-  const aim = choice.kind === "take" ? aimOf(choice.record, choice.side) : undefined;
+/** False while the node is finding out how it is, so that a restart never reports health before its first probe. */
+export function hasNews({ phase, reading, unhealthy }: Machine): boolean {
+  if (reading.choice === STARTING) return false;
+  if (phase.name === "checking-health") return unhealthy !== undefined;
+  return phase.name === "settled" || "plan" in phase;
+}
+
+/** `unsaved` is why the state could not be written, if it could not. */
+export function conditionOf(machine: Machine, unsaved?: Reason): Condition {
+  const { state, unhealthy, drift, repaired } = machine;
+  const { choice } = machine.reading;
+  const named = choice.kind === "take" ? namedSide(choice.record, choice.side) : undefined;
   const say = (name: Condition["state"], reason?: Reason): Condition => ({
     state: name,
-    side: aim?.side,
-    attempt: aim?.side === "new" ? aim.key : undefined,
+    side: named?.side,
+    attempt: named?.side === "new" ? named.key : undefined,
     revision: state.pending && !state.pending.loaded ? undefined : (state.pending ?? state.running)?.revision,
     reason: reason?.code,
     message: reason && clip(reason.message, LIMITS.reportMessageLength),
-    drift: vitals.drift.length > 0 ? vitals.drift.slice(0, 16) : undefined,
+    drift: drift.length > 0 ? drift.slice(0, 16) : undefined,
   });
-  const failure = aim?.side === "old" && aim.revision === state.good ? undefined : failureOf(state, aim);
+  const failure = named?.side === "old" && named.revision === state.good ? undefined : failureOf(state, named);
+  const obstacle = unsaved ?? machine.obstacle ?? machine.afterObstacle;
 
   if (failure && !failure.blameless) return say("failed", failure);
-  if (vitals.working) return say("applying");
+  if ("plan" in machine.phase) return say("applying");
   if (choice.kind === "hold") return say("holding", choice.reason);
-  if (vitals.obstacle) return say(vitals.obstacle.code === "reload-failed" ? "unhealthy" : "holding", vitals.obstacle);
+  if (obstacle) return say(obstacle.code === "reload-failed" ? "unhealthy" : "holding", obstacle);
   if (failure) return say("unhealthy", failure);
-  if (vitals.unhealthy !== undefined) {
+  if (unhealthy !== undefined) {
     // On a candidate the probe is still being retried: it will pass, or the node will revert.
-    return say(state.running?.side === "new" ? "applying" : "unhealthy", {
-      code: "probe-failed",
-      message: vitals.unhealthy,
-    });
+    return say(state.running?.side === "new" ? "applying" : "unhealthy", { code: "probe-failed", message: unhealthy });
   }
-  if (state.pending || state.afterOwed || state.running?.key !== aim?.key) return say("applying");
-  return say(
-    "ready",
-    vitals.repaired.length > 0
-      ? { code: "drift-repaired", message: `Repaired local edits to ${listSome(vitals.repaired)}.` }
-      : undefined,
-  );
+  if (state.pending || state.afterOwed || state.running?.key !== named?.key) return say("applying");
+  if (repaired.length === 0) return say("ready");
+  return say("ready", { code: "drift-repaired", message: `Repaired local edits to ${listSome(repaired)}.` });
 }

@@ -9,6 +9,9 @@ export interface StoredFile {
   readonly access: Access;
 }
 
+/** What was in a directory under each of some names. */
+export type FoundFiles = ReadonlyMap<string, StoredFile | undefined>;
+
 /** A file system, down at the level where a crash can be simulated: nothing is durable until it is synced. */
 export interface Disk {
   read(path: string): Promise<StoredFile | undefined>;
@@ -33,18 +36,18 @@ export async function discardPrepared(disk: Disk, directory: string): Promise<vo
     if (name.startsWith(TEMPORARY)) await disk.remove(`${directory}/${name}`);
 }
 
-/**
- * Writes and syncs every new file beside its place, so that a full disk shows before anything has changed.
- * The function that it returns renames them all into place and syncs the directory.
- */
-export async function prepare(disk: Disk, directory: string, replacements: Replacements): Promise<() => Promise<void>> {
-  const entries = [...replacements].map(([name, file], index) => ({
+function pathsOf(directory: string, replacements: Replacements) {
+  return [...replacements].map(([name, file], index) => ({
     file,
     path: `${directory}/${name}`,
     temporary: `${directory}/${TEMPORARY}${index}.tmp`,
   }));
+}
+
+/** Writes and syncs every new file beside its place, so that a full disk shows before anything has changed. */
+export async function prepare(disk: Disk, directory: string, replacements: Replacements): Promise<void> {
   try {
-    for (const { file, temporary } of entries) {
+    for (const { file, temporary } of pathsOf(directory, replacements)) {
       if (!file) continue;
       await disk.write(temporary, file.bytes, file.access);
       await disk.sync(temporary);
@@ -53,8 +56,11 @@ export async function prepare(disk: Disk, directory: string, replacements: Repla
     await discardPrepared(disk, directory);
     throw error;
   }
-  return async () => {
-    for (const { file, path, temporary } of entries) await (file ? disk.rename(temporary, path) : disk.remove(path));
-    await disk.sync(directory);
-  };
+}
+
+/** Renames what was prepared into place, and syncs the directory. */
+export async function place(disk: Disk, directory: string, replacements: Replacements): Promise<void> {
+  for (const { file, path, temporary } of pathsOf(directory, replacements))
+    await (file ? disk.rename(temporary, path) : disk.remove(path));
+  await disk.sync(directory);
 }

@@ -1,63 +1,74 @@
 // What a node should run, given its choice and what has failed on it: the candidate, else the cached old side, else
 // the files that it last ran well. Pure, and needs no record, which is why a node can rescue itself alone.
-import { clip } from "../base/text.js";
 import { LIMITS } from "../base/limits.js";
+import { clip } from "../base/text.js";
+import { NO_FILES, sameBytes } from "../record/files.js";
 import type { Reason } from "../record/record.js";
-import { sameBytes } from "../record/files.js";
-import { aimOf, type Choice } from "./choice.js";
-import { cachedFiles, type Aim, type Failure, type State } from "./state.js";
+import { namedSide, type Choice } from "./choice.js";
+import { cachedFiles, trimmed, type DesiredSide, type Failure, type State } from "./state.js";
 
 const REMEMBERED_FAILURES = 32;
+/** A candidate whose apply has been cut short this often is taken to be the cause. */
+const MAX_TRIES = 3;
+export const LAST_GOOD = "last-good";
 
-export function failureOf({ failures }: State, aim: Aim | undefined): Failure | undefined {
-  return failures.find(({ key }) => key === aim?.key);
+export function failureOf({ failures }: State, side: DesiredSide | undefined): Failure | undefined {
+  return failures.find(({ key }) => key === side?.key);
 }
 
-function oldAim({ seen }: State): Aim | undefined {
+function cachedOldSide({ seen }: State): DesiredSide | undefined {
   return seen && { side: "old", revision: seen.revision, key: seen.key };
 }
 
-function refuge(state: State): Aim {
-  const old = oldAim(state);
+function fallbackSide(state: State): DesiredSide {
+  const old = cachedOldSide(state);
   if (old && (old.revision === state.good || !failureOf(state, old))) return old;
-  return { side: "old", revision: state.good, key: "last-good" };
+  return { side: "old", revision: state.good, key: LAST_GOOD };
 }
 
-/** `current` says that the record is known to be up to date. Without that a node stays on a candidate, but enters none. */
-export function desired(state: State, choice: Choice, current: boolean): Aim | undefined {
+/** While the record may be out of date, a node stays on a candidate but enters none. */
+export function desiredSide(state: State, choice: Choice, isCurrent: boolean): DesiredSide | undefined {
   const present = state.pending ?? state.running;
   if (choice.kind === "take") {
-    const aim = aimOf(choice.record, choice.side);
-    return aim.side === "new" && !failureOf(state, aim) && (current || present?.key === aim.key) ? aim : refuge(state);
+    const named = namedSide(choice.record, choice.side);
+    const mayEnter = isCurrent || present?.key === named.key;
+    return named.side === "new" && mayEnter && !failureOf(state, named) ? named : fallbackSide(state);
   }
   if (!present) return undefined;
-  const leave = failureOf(state, present) !== undefined || (choice.retreat && present.side === "new");
-  return leave ? refuge(state) : { side: present.side, revision: present.revision, key: present.key };
+  const mustLeave = failureOf(state, present) !== undefined || (choice.leaveCandidate && present.side === "new");
+  return mustLeave ? fallbackSide(state) : present;
 }
 
 /** A blameless failure is one on a service that was unhealthy already. It is forgiven once the service is well. */
-export function withFailure(state: State, aim: Aim, { code, message }: Reason, blameless: boolean): State {
-  const old = oldAim(state);
-  // The old side is no refuge from a candidate that is the same files.
-  const aims =
-    old && old.key !== aim.key && old.revision === aim.revision && old.revision !== state.good ? [aim, old] : [aim];
-  const added = aims.map(({ side, revision, key }) => ({
+export function withFailure(state: State, failed: DesiredSide, { code, message }: Reason, blameless: boolean): State {
+  const old = cachedOldSide(state);
+  // If the candidate is the same files as the old side, going back to the old side would be no rescue.
+  const isAlsoOld = old?.revision === failed.revision && old.key !== failed.key && old.revision !== state.good;
+  const cause = { code, message: clip(message, LIMITS.reportMessageLength), blameless };
+  const added = (isAlsoOld ? [failed, old] : [failed]).map(({ side, revision, key }) => ({
     side,
     revision,
     key,
-    code,
-    message: clip(message, LIMITS.reportMessageLength),
-    blameless,
+    ...cause,
   }));
   const others = state.failures.filter(({ key }) => !added.some((failure) => failure.key === key));
   return { ...state, failures: [...others, ...added].slice(-REMEMBERED_FAILURES) };
 }
 
-/** The journal closes: `aim` is on disk and loaded. `proven` if it has also passed its probe. */
-export function settled(state: State, { side, revision, key }: Aim, proven: boolean): State {
-  const files = cachedFiles(state, revision) ?? new Map<string, Uint8Array>();
+/** A reboot in the middle of trying a candidate, or dying at it again and again, counts as its failure. */
+export function judgeInterruption(state: State, bootId: string): State {
+  const { pending } = state;
+  if (pending?.side !== "new" || failureOf(state, pending)) return state;
+  const fail = (message: string) => withFailure(state, pending, { code: "interrupted", message }, false);
+  if (pending.boot !== bootId) return fail("The node rebooted while it was trying the candidate.");
+  return pending.tries < MAX_TRIES ? state : fail(`Applying the candidate was cut short ${MAX_TRIES} times.`);
+}
+
+/** This side is on disk and loaded. It is `proven` if it has also passed its probe. */
+export function closeJournal(state: State, { side, revision, key }: DesiredSide, proven: boolean): State {
+  const files = cachedFiles(state, revision) ?? NO_FILES;
   const isGood = proven && side === "old";
-  return {
+  return trimmed({
     ...state,
     pending: undefined,
     running: { side, revision, key, proven },
@@ -70,5 +81,5 @@ export function settled(state: State, { side, revision, key }: Aim, proven: bool
     failures: proven
       ? state.failures.filter((failure) => failure.revision !== revision || failure.side === "new")
       : state.failures,
-  };
+  });
 }

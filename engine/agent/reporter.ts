@@ -1,11 +1,22 @@
-import { backoffMs, Wakeup, type Clock } from "../base/clock.js";
+import { backoffMs, scoped, Wakeup, type Clock } from "../base/clock.js";
+import { VERSION } from "../base/version.js";
 import type { Report } from "../record/report.js";
 import { formatRef, type Ref } from "../record/record.js";
+import type { Condition } from "./condition.js";
+import type { Machine } from "./machine.js";
 
 export type SendReport = (ref: Ref, report: Report, signal?: AbortSignal) => Promise<void>;
 
 /** Lets "applying" be overtaken by "ready" when an apply is quick, which halves the writes of a rollout. */
 const APPLYING_DELAY_MS = 250;
+const LAST_REPORT_MS = 5000;
+
+export interface ReporterParts {
+  readonly node: string;
+  readonly send?: SendReport | undefined;
+  readonly clock: Clock;
+  readonly reportEveryMs: number;
+}
 
 /** Sends the latest report at once on a change and otherwise at its interval. It runs beside applying, never in its way. */
 export class Reporter {
@@ -15,51 +26,67 @@ export class Reporter {
   private readonly wakeup = new Wakeup();
 
   constructor(
-    private readonly send: SendReport | undefined,
-    private readonly clock: Clock,
+    private readonly parts: ReporterParts,
     private readonly onTrouble: (error: unknown) => void,
   ) {}
 
-  /** Returns whether it differs from the last. */
-  publish(ref: Ref, report: Report): boolean {
-    if (JSON.stringify(this.latest) === JSON.stringify({ ref, report })) return false;
+  publish({ reading }: Machine, condition: Condition): void {
+    const ref = reading.from?.view.snapshot?.ref ?? this.latest?.ref;
+    if (!ref) return;
+    const next = { ref, report: this.reportOf(condition) };
+    if (JSON.stringify(this.latest) === JSON.stringify(next)) return;
     if (this.latest && formatRef(this.latest.ref) !== formatRef(ref)) this.leave(this.latest.ref);
-    this.latest = { ref, report };
+    this.latest = next;
     this.wakeup.notify();
-    return true;
   }
 
   leave(ref: Ref): void {
     this.former = ref;
   }
 
-  async run(signal: AbortSignal): Promise<void> {
-    const { clock } = this;
+  /** Reports for as long as `work` lasts, and then once more to say that the agent has stopped. */
+  async during(outer: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<void>): Promise<void> {
+    let reporting: Promise<void> | undefined;
+    await scoped(outer, (signal) => {
+      reporting = this.run(signal);
+      return work(signal);
+    });
+    await reporting;
+    await scoped(undefined, (signal) =>
+      Promise.race([this.flush({ stopped: true }, signal), this.parts.clock.sleep(LAST_REPORT_MS, signal)]),
+    );
+  }
+
+  private reportOf(condition: Condition): Report {
+    return { format: 1, node: this.parts.node, ...condition, version: VERSION, everyMs: this.parts.reportEveryMs };
+  }
+
+  private async run(signal: AbortSignal): Promise<void> {
+    const { clock, send, reportEveryMs } = this.parts;
     let failures = 0;
-    for (let waitMs = Infinity; this.send;) {
+    for (let waitMs = Infinity; send;) {
       await this.wakeup.wait(clock, waitMs, signal);
       if (this.latest?.report.state === "applying") await this.wakeup.wait(clock, APPLYING_DELAY_MS, signal);
       if (signal.aborted) return;
-      const everyMs = this.latest?.report.everyMs ?? Infinity;
       const sent = await this.flush({}, signal);
       failures = sent ? 0 : failures + 1;
-      waitMs = sent ? everyMs * (1 - clock.random() / 5) : backoffMs(clock, failures, 500, everyMs);
+      waitMs = sent ? reportEveryMs * (1 - clock.random() / 5) : backoffMs(clock, failures, 500, reportEveryMs);
     }
   }
 
-  async flush(extra: Partial<Report>, signal?: AbortSignal): Promise<boolean> {
-    const { latest, former, send } = this;
+  private async flush(extra: Partial<Report>, signal: AbortSignal): Promise<boolean> {
+    const { latest, former } = this;
+    const { send } = this.parts;
     if (!latest || !send) return true;
-    const { format, node, version, everyMs } = latest.report;
     try {
       // Told once: the node may have lost its rights there, and its last report goes stale by itself.
       this.former = undefined;
       if (former && formatRef(former) !== formatRef(latest.ref))
-        await send(former, { format, node, state: "left", version, everyMs }, signal).catch(this.onTrouble);
+        await send(former, this.reportOf({ state: "left" }), signal).catch(this.onTrouble);
       await send(latest.ref, { ...latest.report, ...extra }, signal);
       return true;
     } catch (error) {
-      if (!signal?.aborted) this.onTrouble(error);
+      if (!signal.aborted) this.onTrouble(error);
       return false;
     }
   }

@@ -9,18 +9,18 @@ import { fetchRevision } from "../store/archive.js";
 import type { NodeSource, Sink, Store } from "../store/store.js";
 
 /** A record as a node last saw it, or why the node does not know which record is its own. */
-export type Sighting =
+export type Snapshot =
   { readonly ref: Ref; readonly contents: Contents | undefined } | { readonly ref?: never; readonly problem: Reason };
 
 export interface Watcher {
-  see(sighting: Sighting): void;
+  see(snapshot: Snapshot): void;
   /** What was last seen may be out of date until the next `see`. */
   trouble(error: unknown): void;
 }
 
 /** Where a node reads its record. */
 export interface Source {
-  read(): Promise<Sighting>;
+  read(): Promise<Snapshot>;
   /** Resolves when the signal aborts. */
   watch(watcher: Watcher, signal: AbortSignal): Promise<void>;
   /** A side held by reference, verified. Absent where references cannot be followed. */

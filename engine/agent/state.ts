@@ -56,7 +56,7 @@ export type State = Readonly<v.InferOutput<typeof StateSchema>>;
 export type Failure = State["failures"][number];
 
 /** Something to run. `key` is what a failure is held against: an attempt, or one old side. */
-export type Aim = Pick<Failure, "side" | "revision" | "key">;
+export type DesiredSide = Pick<Failure, "side" | "revision" | "key">;
 
 /** With no files managed, a node is as it was before the agent came. */
 const UNTOUCHED = revisionOf(NO_FILES);

@@ -59,9 +59,9 @@ export function volumeSource(mount: string, ref: Ref): Source {
       let last: unknown;
       return watchDirectory(mount, POLL_MS, signal, async () => {
         try {
-          const sighting = await read();
-          if (!isDeepStrictEqual(sighting, last)) watcher.see(sighting);
-          last = sighting;
+          const snapshot = await read();
+          if (!isDeepStrictEqual(snapshot, last)) watcher.see(snapshot);
+          last = snapshot;
         } catch (error) {
           last = undefined;
           watcher.trouble(error);

@@ -1,0 +1,147 @@
+// The phases that make a side live, in order. Each function is told how its phase's action ended. Pure.
+//
+// 1. Plan. 2. Validate. 3. Probe, to know whether the service was well before. 4. Run the before hook.
+// 5. Write the new files beside their places, and save the journal. Until it is saved, a crash has changed nothing that
+//    the service reads. After it, the next start completes or reverts the change, with a reload either way.
+// 6. Rename the files into place. 7. Reload. 8. Probe. 9. Verify, and close the journal.
+import type { Problem } from "../presets/service.js";
+import type { Files } from "../record/files.js";
+import type { FoundFiles } from "./disk.js";
+import { closeJournal, failureOf, withFailure } from "./fallback.js";
+import { block, enter, firstTry, probeAgain, settle, type Machine, type PhaseNamed } from "./machine.js";
+import { namesInPlay, resolve, type FilePlan } from "./resolve.js";
+import { NO_STATE, withCached, type DesiredSide } from "./state.js";
+
+export function beginApplying(machine: Machine, { side, revision, key }: DesiredSide, files: Files): Machine {
+  const names = namesInPlay(machine.state, files);
+  return enter(machine, { name: "planning", side: { side, revision, key }, files }, { kind: "read", names });
+}
+
+export function planned(machine: Machine, { side, files }: PhaseNamed<"planning">, found: FoundFiles): Machine {
+  const plan = resolve(machine.state, side, files, found);
+  if (!plan.needsValidation) return validated(machine, plan, undefined);
+  return enter(machine, { name: "validating", plan }, { kind: "validate", plan });
+}
+
+export function validated(machine: Machine, plan: FilePlan, problem: Problem): Machine {
+  if (problem !== undefined) return fail(machine, plan, "validate-failed", problem);
+  const healthyBefore = knownHealth(machine, plan);
+  if (healthyBefore !== undefined) return probedBefore(machine, plan, healthyBefore);
+  return enter(machine, { name: "probing-before", plan }, { kind: "probe" });
+}
+
+/** Whether the service counts as well before this change, where that can be told without a probe. */
+function knownHealth({ state, settings }: Machine, plan: FilePlan): boolean | undefined {
+  const failure = failureOf(state, state.pending ?? state.running);
+  if (failure) return !failure.blameless;
+  if (state.pending) return state.pending.healthyBefore;
+  if (plan.isKnownGood) return true;
+  // Before the service has started there is nothing to probe, and a new node's may not start for a long time. So only a
+  // node that has run well gives up an old side, and a candidate is blamed only if it fails again on a well service.
+  const hasRunWell = state.good !== NO_STATE.good;
+  if (settings.mode === "boot") return plan.side === "old" && hasRunWell;
+  if (settings.mode === "follow") return plan.side === "new" || hasRunWell;
+  return undefined;
+}
+
+export function probedBefore(machine: Machine, plan: FilePlan, healthyBefore: boolean): Machine {
+  const { state, settings } = machine;
+  const needsDrain = settings.mode !== "boot" && plan.changed.length > 0 && settings.needsDrain(plan.changed);
+  if (!needsDrain) return prepare(machine, plan, healthyBefore);
+
+  const owing = { ...machine, state: state.afterOwed ? state : { ...state, afterOwed: true } };
+  // A rescue waits for no drain, which may need the API server.
+  const isRescue = state.pending !== undefined || failureOf(state, state.running) !== undefined;
+  if (isRescue) return prepare(owing, plan, healthyBefore);
+  return enter(owing, { name: "draining", plan, healthyBefore }, { kind: "before", plan });
+}
+
+export function drained(machine: Machine, { plan, healthyBefore }: PhaseNamed<"draining">, problem: Problem): Machine {
+  const isRollback = machine.state.running?.side === "new" && plan.side === "old";
+  if (problem === undefined || isRollback) return prepare(machine, plan, healthyBefore);
+  return block(machine, plan.key, { code: "before-failed", message: problem });
+}
+
+function prepare(machine: Machine, plan: FilePlan, healthyBefore: boolean): Machine {
+  const { state, settings } = machine;
+  const { side, revision, key } = plan;
+  const tries = state.pending?.key === key ? state.pending.tries + 1 : 1;
+  const changed = [...plan.changed];
+  const pending = { side, revision, key, changed, boot: settings.bootId, tries, healthyBefore, loaded: false };
+  // The cached old side is in the same file, so no candidate goes live before the way back is on disk.
+  const journal = { ...withCached(state, revision, plan.files), ...plan.ownership, pending };
+  return enter(machine, { name: "preparing", plan, journal }, { kind: "prepare", plan, journal });
+}
+
+export function prepared(machine: Machine, { plan, journal }: PhaseNamed<"preparing">): Machine {
+  return enter({ ...machine, state: journal }, { name: "writing", plan }, { kind: "write", plan });
+}
+
+export function written(machine: Machine, plan: FilePlan): Machine {
+  const { state, settings } = machine;
+  if (settings.mode !== "boot") return enter(machine, { name: "reloading", plan }, { kind: "reload", plan });
+  // The service will load the files as it starts. The journal stays open for the agent that can probe it.
+  const pending = state.pending && { ...state.pending, loaded: true };
+  return settle(machine, { state: { ...state, pending }, obstacle: undefined });
+}
+
+export function reloaded(machine: Machine, plan: FilePlan, problem: Problem): Machine {
+  if (problem !== undefined) return reloadFailed(machine, plan, problem);
+  if (!plan.needsProbe) return live(machine, plan, undefined);
+  return enter(machine, { name: "probing", plan, ...firstTry(machine) }, { kind: "probe" });
+}
+
+function reloadFailed(machine: Machine, plan: FilePlan, message: string): Machine {
+  const { state } = machine;
+  const code = "reload-failed";
+  if (canGiveUp(machine, plan)) return failUnlessAlreadySick(machine, plan, code, message);
+  // If even these files will not load, an old side that would not load either was not at fault.
+  const failures = state.failures.map((each) =>
+    each.side === "old" && each.code === code ? { ...each, blameless: true } : each,
+  );
+  return block({ ...machine, state: { ...state, failures } }, plan.key, { code, message });
+}
+
+export function probed(machine: Machine, phase: PhaseNamed<"probing">, problem: Problem): Machine {
+  const { plan } = phase;
+  if (problem === undefined && plan.isKnownGood) return live(machine, plan, undefined);
+  if (problem === undefined) return enter(machine, { name: "verifying", plan }, { kind: "verify", plan });
+  if (machine.nowMs < phase.deadlineMs) return probeAgain(machine, phase);
+  if (canGiveUp(machine, plan)) return failUnlessAlreadySick(machine, plan, "probe-failed", problem);
+  return live(machine, plan, problem);
+}
+
+export function verified(machine: Machine, plan: FilePlan, problem: Problem): Machine {
+  if (problem !== undefined && canGiveUp(machine, plan)) return fail(machine, plan, "verify-failed", problem);
+  return live(machine, plan, problem);
+}
+
+/** An old side is given up only for something better: files that ran well, on a service that was well. */
+function canGiveUp({ state }: Machine, plan: FilePlan): boolean {
+  return plan.side === "new" || (!plan.isKnownGood && state.pending?.healthyBefore === true);
+}
+
+function failUnlessAlreadySick(machine: Machine, plan: FilePlan, code: string, problem: string): Machine {
+  if (machine.state.pending?.healthyBefore) return fail(machine, plan, code, problem);
+  const message = `The service was unhealthy before the change, and still is: ${problem}`;
+  return fail(machine, plan, "unhealthy-before", message, true);
+}
+
+/** Only notes the failure. The side to run is then another one, and `step` begins applying that. */
+function fail(machine: Machine, plan: FilePlan, code: string, message: string, blameless = false): Machine {
+  const state = withFailure(machine.state, plan, { code, message }, blameless);
+  return settle(machine, { state, obstacle: undefined });
+}
+
+function live(machine: Machine, plan: FilePlan, unhealthy: Problem): Machine {
+  const wasRepair = machine.state.running?.key === plan.key;
+  return settle(machine, {
+    state: closeJournal(machine.state, plan, unhealthy === undefined),
+    unhealthy,
+    obstacle: undefined,
+    drift: [],
+    repaired: wasRepair ? machine.drift : [],
+    // Soon, since a service that reloads in the background may have answered the first probe with its old config.
+    checkAtMs: machine.nowMs + Math.min(machine.settings.probeEveryMs, 1000),
+  });
+}

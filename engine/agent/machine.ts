@@ -1,0 +1,155 @@
+// The agent as a state machine: its phases, what it can ask to have done, and what it can be told.
+// docs/architecture.md has the diagram. `step` is in step.ts, and the loop that performs the actions is in loop.ts.
+import { backoffMs } from "../base/clock.js";
+import type { Problem } from "../presets/service.js";
+import type { Files } from "../record/files.js";
+import type { Reason } from "../record/record.js";
+import { holdFor } from "./choice.js";
+import type { FoundFiles } from "./disk.js";
+import type { Offer, Reading, RecordView } from "./reading.js";
+import type { FilePlan } from "./resolve.js";
+import type { DesiredSide, State } from "./state.js";
+
+export interface Settings {
+  /** Already trimmed and in lower case. */
+  readonly node: string;
+  /** Differs after a reboot. */
+  readonly bootId: string;
+  /**
+   * `agent`: files on disk, and a service that can be probed.
+   * `boot`: the service has not started yet, so write the files and leave the probe to a later agent.
+   * `follow`: files in memory, and a program that says how they work whenever it likes.
+   */
+  readonly mode: "agent" | "boot" | "follow";
+  /** With no state and files unlike the old side: take the old side, or keep them until a candidate selects the node. */
+  readonly join: "apply" | "hold";
+  readonly drift: "repair" | "report";
+  readonly probeEveryMs: number;
+  /** How long a failing probe is tried again. */
+  readonly probeTimeoutMs: number;
+  /** Whether the before and after hooks are due around a change of these files. */
+  readonly needsDrain: (changed: readonly string[]) => boolean;
+}
+
+/** A probe that is tried again until it passes or its deadline comes. */
+export interface Retries {
+  readonly deadlineMs: number;
+  readonly pauseMs: number;
+}
+
+export type Phase =
+  // At rest on a side, or holding.
+  | { readonly name: "settled" }
+  // A node with no state compares its own files with the record's.
+  | { readonly name: "joining"; readonly offer: Offer }
+  // The regular look at a node that is where it should be.
+  | { readonly name: "checking-files" }
+  | ({ readonly name: "checking-health" } & Retries)
+  // Applying a side. Up to `preparing`, nothing that the service reads has changed.
+  | { readonly name: "planning"; readonly side: DesiredSide; readonly files: Files }
+  | { readonly name: "validating" | "probing-before"; readonly plan: FilePlan }
+  | { readonly name: "draining"; readonly plan: FilePlan; readonly healthyBefore: boolean }
+  | { readonly name: "preparing"; readonly plan: FilePlan; readonly journal: State }
+  // From here the journal, `state.pending`, is on disk. It is how these phases are saved.
+  | { readonly name: "writing" | "reloading" | "verifying"; readonly plan: FilePlan }
+  | ({ readonly name: "probing"; readonly plan: FilePlan } & Retries);
+
+export type PhaseNamed<Name extends Phase["name"]> = Phase & { readonly name: Name };
+
+export type Action =
+  | { readonly kind: "read"; readonly names: readonly string[] }
+  /** Write the new files beside their places, and then save the journal. */
+  | { readonly kind: "prepare"; readonly plan: FilePlan; readonly journal: State }
+  | { readonly kind: "validate" | "before" | "write" | "reload" | "verify"; readonly plan: FilePlan }
+  | { readonly kind: "probe" | "after" };
+
+export interface Result {
+  /** What a hook found wrong. */
+  readonly problem?: Problem;
+  /** The answer to a `read`. */
+  readonly found?: FoundFiles;
+  /** The action could not be done at all. */
+  readonly diskError?: string;
+}
+
+export interface Observation {
+  readonly nowMs: number;
+  /** From 0 up to 1, to spread retries. */
+  readonly random: number;
+  readonly view: RecordView;
+  readonly finished?: { readonly action: Action; readonly result: Result } | undefined;
+  /** Probe now, without waiting for the interval. */
+  readonly checkNow?: boolean;
+}
+
+/** Something in the way, such as a full disk or a failing hook, and when to try again. */
+export interface Obstacle extends Reason {
+  /** The key of the side that it keeps the node from. */
+  readonly key: string;
+  readonly failures: number;
+  readonly retryAtMs: number;
+}
+
+export interface Machine {
+  readonly settings: Settings;
+  /** The part that is saved. A restart begins again from this alone. */
+  readonly state: State;
+  readonly phase: Phase;
+  /** What the phase is waiting for. The loop stops an action that is no longer named here. */
+  readonly action?: Action | undefined;
+  /** The after hook, while it runs. It can take minutes, so the checks go on beside it. */
+  readonly afterHook?: Action | undefined;
+  /** When to step again if nothing else happens first. */
+  readonly wakeAtMs: number;
+  readonly checkAtMs: number;
+  readonly nowMs: number;
+  readonly random: number;
+  readonly reading: Reading;
+  /** What the last probe said. */
+  readonly unhealthy?: Problem;
+  readonly obstacle?: Obstacle | undefined;
+  readonly afterObstacle?: Obstacle | undefined;
+  /** Managed files that were edited locally, and those that were put right. */
+  readonly drift: readonly string[];
+  readonly repaired: readonly string[];
+}
+
+export const STARTING = holdFor("starting", "The agent is starting.");
+const SETTLED: Phase = { name: "settled" };
+
+export function newMachine(settings: Settings, state: State): Machine {
+  const times = { wakeAtMs: Infinity, checkAtMs: 0, nowMs: 0, random: 0 };
+  const reading = { choice: STARTING, isCurrent: false };
+  return { settings, state, phase: SETTLED, ...times, reading, drift: [], repaired: [] };
+}
+
+export function enter(machine: Machine, phase: Phase, action: Action): Machine {
+  return { ...machine, phase, action, wakeAtMs: Infinity };
+}
+
+/** Ends the phase. `step` then decides what comes next. */
+export function settle(machine: Machine, changes?: Partial<Machine>): Machine {
+  return { ...machine, ...changes, phase: SETTLED, action: undefined };
+}
+
+export function firstTry({ nowMs, settings }: Machine): Retries {
+  return { deadlineMs: nowMs + settings.probeTimeoutMs, pauseMs: 100 };
+}
+
+/** Waits a little longer each time, and `step` then asks for the probe again. */
+export function probeAgain(machine: Machine, phase: Extract<Phase, Retries>): Machine {
+  const wakeAtMs = Math.min(machine.nowMs + phase.pauseMs, phase.deadlineMs);
+  return { ...machine, phase: { ...phase, pauseMs: Math.min(phase.pauseMs * 2, 1000) }, action: undefined, wakeAtMs };
+}
+
+export function obstacleAfter(machine: Machine, last: Obstacle | undefined, key: string, reason: Reason): Obstacle {
+  const failures = last?.key === key ? last.failures + 1 : 1;
+  const delayMs = 500 + backoffMs({ random: () => machine.random }, failures, 500, 60_000);
+  return { ...reason, key, failures, retryAtMs: machine.nowMs + delayMs };
+}
+
+/** Gives up on the side with this key for now. */
+export function block(machine: Machine, key: string, reason: Reason): Machine {
+  const obstacle = obstacleAfter(machine, machine.obstacle, key, reason);
+  return settle(machine, { obstacle, checkAtMs: machine.nowMs + machine.settings.probeEveryMs });
+}

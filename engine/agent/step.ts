@@ -1,0 +1,133 @@
+// One step of the agent: an observation in, and the next machine out. Every decision is made here or below. Pure.
+import * as applying from "./applying.js";
+import { beginChecking, filesChecked, healthChecked } from "./checking.js";
+import { closeJournal, desiredSide, judgeInterruption } from "./fallback.js";
+import { beginJoining, joined, mustJoin } from "./joining.js";
+import { block, obstacleAfter, settle, type Machine, type Observation, type Result } from "./machine.js";
+import { accept, filesToApply, read, type RecordView } from "./reading.js";
+import type { DesiredSide } from "./state.js";
+
+export function step(before: Machine, { nowMs, random, view, finished, checkNow }: Observation): Machine {
+  let machine: Machine = { ...before, nowMs, random, checkAtMs: checkNow ? nowMs : before.checkAtMs };
+  // The journal that is being saved was made from the state as it stands, so the record waits for one step.
+  if (machine.phase.name !== "preparing") machine = readRecord(machine, view);
+  if (finished && finished.action === machine.afterHook) machine = afterHookEnded(machine, finished.result);
+  else if (finished && finished.action === machine.action) machine = actionEnded(machine, finished.result);
+
+  if (isOvertaken(machine)) machine = settle(machine);
+  if (machine.phase.name === "settled") return whatNext(readRecord(machine, view));
+  const pauseIsOver = !machine.action && nowMs >= machine.wakeAtMs;
+  return pauseIsOver ? { ...machine, action: { kind: "probe" }, wakeAtMs: Infinity } : machine;
+}
+
+function readRecord(machine: Machine, view: RecordView): Machine {
+  const { from } = machine.reading;
+  if (from?.view === view && from.state === machine.state) return machine;
+  const reading = read(machine.state, view, machine.settings.node, machine.reading);
+  const state = reading.offer && !mustJoin(machine) ? accept(machine.state, reading.offer) : machine.state;
+  return { ...machine, state, reading: { ...reading, from: { view, state } } };
+}
+
+function actionEnded(machine: Machine, { problem, found = new Map(), diskError }: Result): Machine {
+  const { phase } = machine;
+  if (diskError !== undefined) {
+    const key = (sideBeingApplied(machine) ?? machine.state.running)?.key ?? "";
+    return block(machine, key, { code: "disk", message: diskError });
+  }
+  switch (phase.name) {
+    case "settled":
+      return machine;
+    case "joining":
+      return joined(machine, phase.offer, found);
+    case "checking-files":
+      return filesChecked(machine, found);
+    case "checking-health":
+      return healthChecked(machine, phase, problem);
+    case "planning":
+      return applying.planned(machine, phase, found);
+    case "validating":
+      return applying.validated(machine, phase.plan, problem);
+    case "probing-before":
+      return applying.probedBefore(machine, phase.plan, problem === undefined);
+    case "draining":
+      return applying.drained(machine, phase, problem);
+    case "preparing":
+      return applying.prepared(machine, phase);
+    case "writing":
+      return applying.written(machine, phase.plan);
+    case "reloading":
+      return applying.reloaded(machine, phase.plan, problem);
+    case "probing":
+      return applying.probed(machine, phase, problem);
+    case "verifying":
+      return applying.verified(machine, phase.plan, problem);
+  }
+}
+
+function afterHookEnded(machine: Machine, { problem, diskError }: Result): Machine {
+  const message = problem ?? diskError;
+  const ended = { ...machine, afterHook: undefined, afterObstacle: undefined };
+  if (message === undefined) return { ...ended, state: { ...machine.state, afterOwed: undefined } };
+  const afterObstacle = obstacleAfter(machine, machine.afterObstacle, "", { code: "after-failed", message });
+  return { ...ended, afterObstacle };
+}
+
+function sideBeingApplied({ phase }: Machine): DesiredSide | undefined {
+  if (phase.name === "planning") return phase.side;
+  return "plan" in phase ? phase.plan : undefined;
+}
+
+function sideToRun({ state, reading }: Machine): DesiredSide | undefined {
+  return desiredSide(state, reading.choice, reading.isCurrent);
+}
+
+/** Whether the record has moved on, so that what the node is busy with should be dropped. */
+function isOvertaken(machine: Machine): boolean {
+  const applied = sideBeingApplied(machine);
+  const mayDrop =
+    machine.phase.name === "preparing" || (machine.settings.mode === "follow" && machine.phase.name !== "writing");
+  return mayDrop && applied !== undefined && applied.key !== sideToRun(machine)?.key;
+}
+
+/** Decides what a settled node does next. */
+function whatNext(settled: Machine): Machine {
+  const { settings, reading, nowMs } = settled;
+  const machine = { ...settled, state: judgeInterruption(settled.state, settings.bootId) };
+  const { state, obstacle } = machine;
+  const { pending, running } = state;
+
+  if (mustJoin(machine)) {
+    const isWaiting = (reading.choice.kind === "hold" || obstacle !== undefined) && nowMs < machine.checkAtMs;
+    return reading.offer && !isWaiting ? beginJoining(machine, reading.offer) : rest(machine);
+  }
+  const wanted = sideToRun(machine);
+  if (!wanted) return rest(machine);
+
+  const isRenamed = wanted.side === "old" && running?.revision === wanted.revision && running.key !== wanted.key;
+  if (isRenamed && !pending) {
+    const proven = running.proven && machine.unhealthy === undefined;
+    return whatNext({ ...machine, state: closeJournal(state, wanted, proven) });
+  }
+
+  const isBlocked = obstacle?.key === wanted.key && nowMs < obstacle.retryAtMs;
+  const isWrittenForBoot = settings.mode === "boot" && pending?.loaded === true && pending.boot === settings.bootId;
+  const isThere = pending ? isWrittenForBoot && pending.key === wanted.key : running?.key === wanted.key;
+  if (!isThere && !isBlocked && !machine.afterHook)
+    return applying.beginApplying(machine, wanted, filesToApply(state, reading, wanted.revision));
+  if (pending || settings.mode === "boot") return rest(machine);
+
+  const idle = startAfterHook(isThere && !isBlocked ? { ...machine, obstacle: undefined } : machine);
+  return running && nowMs >= machine.checkAtMs ? beginChecking(idle) : rest(idle);
+}
+
+function startAfterHook(machine: Machine): Machine {
+  const isDue = machine.state.afterOwed === true && machine.nowMs >= (machine.afterObstacle?.retryAtMs ?? 0);
+  return isDue && !machine.afterHook ? { ...machine, afterHook: { kind: "after" } } : machine;
+}
+
+/** Sleeps until the next check or retry. */
+function rest(machine: Machine): Machine {
+  const { nowMs, settings, checkAtMs, obstacle, afterObstacle } = machine;
+  const times = [checkAtMs, obstacle?.retryAtMs ?? 0, afterObstacle?.retryAtMs ?? 0].filter((atMs) => atMs > nowMs);
+  return { ...machine, wakeAtMs: Math.min(nowMs + settings.probeEveryMs, ...times) };
+}
