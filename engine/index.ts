@@ -21,7 +21,7 @@ export type { Diff, History, Listed, Which } from "./operations/inspect.js";
 export { plan, planAll, type FullPlan, type Plan } from "./operations/plan.js";
 export { watchStatus } from "./operations/watch.js";
 export type { NodeView, Status, Summary } from "./status/status.js";
-export type { NodeState } from "./health/survey.js";
+export type { NodeState } from "./health/node-health.js";
 export type { Phase, Ref, RolloutEvent, SideName } from "./record/record.js";
 
 // Driving one through gates.

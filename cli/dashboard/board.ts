@@ -2,7 +2,7 @@
 import type { RolloutEvent } from "../../engine/record/record.js";
 import type { FileDiff } from "../../engine/status/diff.js";
 import type { Status } from "../../engine/status/status.js";
-import type { NodeState } from "../../engine/health/survey.js";
+import type { NodeState } from "../../engine/health/node-health.js";
 import type { Listed } from "../../engine/operations/inspect.js";
 
 /** Something that is read apart from the status, and can fail apart from it. */

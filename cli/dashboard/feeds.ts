@@ -1,13 +1,13 @@
 import { Wakeup } from "../../engine/base/clock.js";
-import { KIND_LABEL, type ConfigMap } from "../../engine/record/configmap.js";
+import { KIND_LABEL } from "../../engine/record/configmap.js";
 import { NodeWatch } from "../../engine/health/fleet-cache.js";
 import { messageOf } from "../../engine/base/errors.js";
-import { isNamespaceName, isRecordName } from "../../engine/fleet/group.js";
+import { parseRef } from "../../engine/fleet/group.js";
 import { list, type Listed } from "../../engine/operations/inspect.js";
 import { formatRef, type Ref } from "../../engine/record/record.js";
-import { Live } from "../../engine/store/live.js";
+import { liveConfigMaps } from "../../engine/store/live.js";
 import type { Target } from "../../engine/store/target.js";
-import { Bulletin } from "./bulletin.js";
+import { BoardCache } from "./board-cache.js";
 import { followRecord } from "./follow-record.js";
 
 /** A hand-written record has no label to watch for, so the list is also read on a timer. */
@@ -24,25 +24,25 @@ export interface FeedOptions {
 }
 
 interface Feed {
-  readonly bulletin: Bulletin;
+  readonly cache: BoardCache;
   readonly stop: AbortController;
   holders: number;
 }
 
 interface Held {
-  readonly bulletin: Bulletin;
+  readonly cache: BoardCache;
   readonly release: () => void;
 }
 
 function refusal(shown: string, trouble: string): Held {
-  const bulletin = new Bulletin();
-  bulletin.post({ shown, trouble });
-  return { bulletin, release: () => undefined };
+  const cache = new BoardCache();
+  cache.post({ shown, trouble });
+  return { cache, release: () => undefined };
 }
 
 /** The watches behind every open page: one of the Nodes, one of the list, and one for each record on show. */
 export class Feeds {
-  readonly common = new Bulletin();
+  readonly common = new BoardCache();
   private readonly nodeWatch = new NodeWatch();
   private readonly feeds = new Map<string, Feed>();
 
@@ -63,13 +63,12 @@ export class Feeds {
   join(asked: string): Held {
     const { store, ref: named } = this.target;
     if (asked === "") return this.hold(named);
-    const [, namespace = "", name = ""] = /^([^/]*)\/(.*)$/.exec(asked) ?? [];
-    if (!isNamespaceName(namespace) || !isRecordName(name))
-      return refusal(asked, "That is not the namespace/name of a record.");
+    const ref = parseRef(asked);
+    if (!ref) return refusal(asked, "That is not the namespace/name of a record.");
     // A directory has no namespaces to keep apart.
-    if (store.nodes && !this.options.allNamespaces && namespace !== named.namespace)
+    if (store.nodes && !this.options.allNamespaces && ref.namespace !== named.namespace)
       return refusal(asked, `This dashboard shows only ${named.namespace}. Next: rollout dashboard --all-namespaces`);
-    return this.hold({ namespace, name });
+    return this.hold(ref);
   }
 
   private hold(ref: Ref): Held {
@@ -82,17 +81,17 @@ export class Feeds {
       this.feeds.delete(key);
     };
     const release = () => {
-      if (feed.bulletin.json.has("status")) setTimeout(drop, LINGER_MS).unref();
+      if (feed.cache.json.has("status")) setTimeout(drop, LINGER_MS).unref();
       else drop();
     };
-    return { bulletin: feed.bulletin, release };
+    return { cache: feed.cache, release };
   }
 
   private open(ref: Ref): Feed {
-    const feed = { bulletin: new Bulletin(), stop: new AbortController(), holders: 0 };
+    const feed = { cache: new BoardCache(), stop: new AbortController(), holders: 0 };
     this.feeds.set(formatRef(ref), feed);
-    feed.bulletin.post({ shown: formatRef(ref), flags: this.options.flagsFor(ref) });
-    void followRecord({ ...this.target, ref }, feed.bulletin, { signal: feed.stop.signal, nodeWatch: this.nodeWatch });
+    feed.cache.post({ shown: formatRef(ref), flags: this.options.flagsFor(ref) });
+    void followRecord({ ...this.target, ref }, feed.cache, { signal: feed.stop.signal, nodeWatch: this.nodeWatch });
     return feed;
   }
 
@@ -101,7 +100,7 @@ export class Feeds {
     const { allNamespaces, signal } = this.options;
     const namespace = allNamespaces ? undefined : ref.namespace;
     const wakeup = new Wakeup();
-    const changes = new Live<ConfigMap>(({ metadata }) => formatRef(metadata), wakeup.notify);
+    const changes = liveConfigMaps(wakeup.notify);
     void store.watchAll(namespace, `${KIND_LABEL}=record`, changes, signal);
     let items: Listed[] = [];
     for (; !signal.aborted; await wakeup.wait(clock, RELIST_MS, signal)) {

@@ -7,7 +7,7 @@ import type { RolloutRecord } from "../../engine/record/record.js";
 import { readEvents } from "../../engine/store/history.js";
 import type { Target } from "../../engine/store/target.js";
 import type { DiffView, Fetched } from "./board.js";
-import type { Bulletin } from "./bulletin.js";
+import type { BoardCache } from "./board-cache.js";
 import { FleetParts } from "./fleet-parts.js";
 
 const RETRY_MS = 2000;
@@ -51,7 +51,7 @@ function refresher<T>(
 /** Posts one record's parts of the board until the signal aborts. A record that is not there yet is waited for. */
 export async function followRecord(
   target: Target,
-  bulletin: Bulletin,
+  cache: BoardCache,
   options: { signal: AbortSignal; nodeWatch: NodeWatch },
 ): Promise<void> {
   const fleet = new FleetParts();
@@ -60,24 +60,24 @@ export async function followRecord(
     // The files too, since an edit in place leaves the revisions as they were.
     ({ meta, files }) => [meta.old.revision, meta.new?.revision, revisionOf(files.old), revisionOf(files.new)],
     diffOf,
-    (diff) => bulletin.post({ diff }),
+    (diff) => cache.post({ diff }),
   );
   const refreshEvents = refresher(
     target,
     ({ meta }) => meta.events,
     readEvents,
-    (events) => bulletin.post({ events }),
+    (events) => cache.post({ events }),
   );
   while (!options.signal.aborted) {
     try {
-      await watchRecord(target, options, ({ status, record, survey, stale }) => {
-        bulletin.post({ status, trouble: stale ?? null, ...fleet.of(record, survey, Date.parse(status.at)) });
+      await watchRecord(target, options, ({ status, record, health, stale }) => {
+        cache.post({ status, trouble: stale ?? null, ...fleet.of(record, health, Date.parse(status.at)) });
         void refreshDiff(record);
         void refreshEvents(record);
       });
     } catch (error) {
       const next = error instanceof HashrollError && error.next !== undefined ? ` Next: ${error.next}` : "";
-      bulletin.post({ trouble: messageOf(error) + next });
+      cache.post({ trouble: messageOf(error) + next });
       await target.clock.sleep(RETRY_MS, options.signal);
     }
   }

@@ -59,9 +59,9 @@ function respond(request: IncomingMessage, response: ServerResponse, feeds: Feed
   if (path !== "/board" || request.method !== "GET") return reply(404, "There is no such page.\n");
   if (request.headers["sec-fetch-site"]?.endsWith("-site")) return reply(403, "Only the page itself may ask.\n");
 
-  const { bulletin, release } = feeds.join(new URLSearchParams(query).get("record") ?? "");
+  const { cache, release } = feeds.join(new URLSearchParams(query).get("record") ?? "");
   response.on("close", release);
-  streamBoard(response, [feeds.common, bulletin]);
+  streamBoard(response, [feeds.common, cache]);
   options.onViewer?.();
 }
 

@@ -4,7 +4,7 @@ import { formatRef, type Phase } from "../../engine/record/record.js";
 import type { Outcome } from "../../engine/gates/verdict.js";
 import type { StageView } from "../../engine/status/stages.js";
 import type { Status } from "../../engine/status/status.js";
-import { NODE_STATES, type NodeState } from "../../engine/health/survey.js";
+import { NODE_STATES, type NodeState } from "../../engine/health/node-health.js";
 import {
   bold,
   count,

@@ -27,13 +27,9 @@ function nextOf({ phase, percent, action, auto }: Written): string | undefined {
   if (phase === "rolled-back") return "rollout start PATH with a fix, or rollout retry";
   if (phase === "paused") return "rollout resume, or rollout rollback";
   if (auto) return "rollout status --watch";
-  return percent === 100
-    ? "rollout promote"
-    : percent === 0
-      ? "rollout plan, then rollout run"
-      : action === "resume"
-        ? "rollout run"
-        : "rollout status";
+  if (percent === 100) return "rollout promote";
+  if (percent === 0) return "rollout plan, then rollout run";
+  return action === "resume" ? "rollout run" : "rollout status";
 }
 
 /** Every write says where it went and, where the fleet is known, how many nodes it moves. */

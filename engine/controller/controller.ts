@@ -7,14 +7,14 @@ import { NodeWatch } from "../health/fleet-cache.js";
 import { refused } from "../base/errors.js";
 import { requireArrived } from "../operations/endings.js";
 import { requireMetrics } from "../operations/run.js";
-import { attemptId, formatRef, phaseOf, type Ref, type RolloutRecord } from "../record/record.js";
+import { attemptId, formatRef, isMoving, stateOf, type Ref, type RolloutRecord } from "../record/record.js";
 import { strategyOf } from "../record/strategy.js";
 import type { Target } from "../store/target.js";
 import { feedRecord, FEEDS_LABEL } from "./desired.js";
 import { noticeOf } from "./notice.js";
-import { supervise, type Beat, type Job } from "./supervise.js";
+import { supervise, type SupervisorParts, type Job } from "./supervise.js";
 
-export interface ControllerParts extends Beat, Pick<DriveOptions, "metrics" | "gates" | "onStatus"> {
+export interface ControllerParts extends SupervisorParts, Pick<DriveOptions, "metrics" | "gates" | "onStatus"> {
   readonly actor: string;
   /** Hears of every record, driven or not, whenever one changes. */
   readonly onRecords?: ((records: ReadonlyMap<string, RolloutRecord>) => void) | undefined;
@@ -31,7 +31,7 @@ async function driveRecord(parts: ControllerParts, configMap: ConfigMap, record:
   const { metrics, gates, onStatus, signal, notify } = parts;
   const target = targetOf(parts, configMap.metadata);
   const about = { ...target.ref, uid: configMap.metadata.uid };
-  if (!record.meta.retreat) requireMetrics(strategyOf(record).spec, metrics, "controller");
+  if (stateOf(record) !== "rolling-back") requireMetrics(strategyOf(record).spec, metrics, "controller");
   let trouble = "";
   const driven = await drive(target, {
     ...{ metrics, gates, onStatus, signal, nodeWatch },
@@ -55,7 +55,7 @@ function driveJobs(parts: ControllerParts, configMaps: readonly ConfigMap[], nod
     if (!record) continue;
     const key = formatRef(configMap.metadata);
     records.set(key, record);
-    if (!record.meta.auto || (phaseOf(record) !== "progressing" && !record.meta.retreat)) continue;
+    if (!record.meta.auto || !isMoving(record)) continue;
     const version = configMap.metadata.resourceVersion ?? "";
     jobs.set(key, { configMap, version, run: () => driveRecord(parts, configMap, record, nodeWatch) });
   }

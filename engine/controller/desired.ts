@@ -15,6 +15,7 @@ import { revisionOf, shortRevision } from "../record/files.js";
 import { phaseOf } from "../record/record.js";
 import { amend } from "../record/transitions.js";
 import type { Target } from "../store/target.js";
+import { writerFor } from "../store/writer.js";
 
 /** Its value names the record, in the same namespace. */
 export const FEEDS_LABEL = "hashroll.io/feeds";
@@ -41,7 +42,7 @@ export async function feedRecord(target: Target, desired: ConfigMap, signal: Abo
     const withdrawn = candidate !== source && candidate === record.meta.source && phaseOf(record) !== "rolled-back";
     const reason = `${desired.metadata.name} went back to the old side.`;
     if (candidate && withdrawn) await rollback(target, { expect: candidate, paced: true, reason, signal });
-    await change(target, {}, (current) => amend(current, { source }));
+    await change(writerFor(target), undefined, (current) => amend(current, { source }));
     return candidate && withdrawn ? { event: "rollback", message: reason, revision } : undefined;
   }
   if (record?.meta.rejected?.includes(revision)) {

@@ -2,12 +2,11 @@
 import { backoffMs, Wakeup, type Clock } from "../base/clock.js";
 import type { ConfigMap } from "../record/configmap.js";
 import { HashrollError, messageOf } from "../base/errors.js";
-import { formatRef } from "../record/record.js";
-import { Live } from "../store/live.js";
+import { liveConfigMaps } from "../store/live.js";
 import type { Store } from "../store/store.js";
 import type { Notify } from "./notice.js";
 
-export interface Beat {
+export interface SupervisorParts {
   readonly store: Store;
   readonly clock: Clock;
   /** Undefined stands for all of them. */
@@ -23,7 +22,7 @@ export interface Job {
   run(): Promise<void>;
 }
 
-interface Turn {
+interface LastRun {
   readonly version: string;
   readonly failures: number;
   readonly complaint?: string;
@@ -34,29 +33,28 @@ const RECHECK_MS = 1000;
 
 /** `jobsOf` names the jobs for the ConfigMaps that have `label`. Jobs of one key never overlap. */
 export async function supervise(
-  { store, clock, namespaces, notify, signal }: Beat,
+  { store, clock, namespaces, notify, signal }: SupervisorParts,
   label: string,
   jobsOf: (configMaps: ConfigMap[]) => Map<string, Job>,
 ): Promise<void> {
   const wakeup = new Wakeup();
-  const changed = (a: ConfigMap, b: ConfigMap) => a.metadata.resourceVersion !== b.metadata.resourceVersion;
   const watches = namespaces.map((namespace) => {
-    const live = new Live<ConfigMap>(({ metadata }) => formatRef(metadata), wakeup.notify, changed);
+    const live = liveConfigMaps(wakeup.notify);
     void store.watchAll(namespace, label, live, signal);
     return live;
   });
   const running = new Map<string, Promise<void>>();
-  const turns = new Map<string, Turn>();
+  const lastRuns = new Map<string, LastRun>();
 
-  async function take(key: string, job: Job, last: Turn | undefined): Promise<void> {
+  async function runJob(key: string, job: Job, last: LastRun | undefined): Promise<void> {
     const { version } = job;
     try {
       await job.run();
-      turns.set(key, { version, failures: 0, againAtMs: Infinity });
+      lastRuns.set(key, { version, failures: 0, againAtMs: Infinity });
     } catch (error) {
       const [failures, complaint] = [(last?.failures ?? 0) + 1, messageOf(error)];
       const againAtMs = clock.elapsedMs() + RECHECK_MS + backoffMs(clock, failures, 1000, 60_000);
-      turns.set(key, { version, failures, complaint, againAtMs });
+      lastRuns.set(key, { version, failures, complaint, againAtMs });
       if (signal.aborted || complaint === last?.complaint) return;
       const refusal = error instanceof HashrollError && error.kind !== "unavailable";
       const next = refusal && error.next !== undefined ? ` Next: ${error.next}` : "";
@@ -73,15 +71,15 @@ export async function supervise(
     const versions = watches.map(({ version }) => version).join();
     const jobs = versions === known.versions ? known.jobs : jobsOf(watches.flatMap(({ items }) => [...items.values()]));
     known = { versions, jobs, trouble };
-    for (const key of turns.keys()) if (!jobs.has(key)) turns.delete(key);
+    for (const key of lastRuns.keys()) if (!jobs.has(key)) lastRuns.delete(key);
     for (const [key, job] of jobs) {
-      const last = turns.get(key)?.version === job.version ? turns.get(key) : undefined;
+      const last = lastRuns.get(key)?.version === job.version ? lastRuns.get(key) : undefined;
       if (running.has(key) || (last && clock.elapsedMs() < last.againAtMs)) continue;
       const release = () => {
         running.delete(key);
         wakeup.notify();
       };
-      running.set(key, take(key, job, last).finally(release));
+      running.set(key, runJob(key, job, last).finally(release));
     }
   }
   await Promise.all(running.values());

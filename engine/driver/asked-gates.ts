@@ -16,14 +16,7 @@ export function needsMetrics(spec: StrategySpec): boolean {
 }
 
 /** `stageAgeMs` is how long ago the stage began, or was resumed: the moment that "before" means. */
-export function gatesToAsk(
-  spec: StrategySpec,
-  {
-    metrics = NO_METRICS,
-    gates = [],
-  }: { readonly metrics?: Metrics | undefined; readonly gates?: readonly Gate[] | undefined },
-  stageAgeMs: number,
-): Gate[] {
+export function metricGates(spec: StrategySpec, metrics = NO_METRICS, stageAgeMs = 0): Gate[] {
   const thresholds = (spec.queries ?? []).map((query): Gate => ({
     name: query.name,
     judge: async ({ nodes }, signal) =>
@@ -47,7 +40,7 @@ export function gatesToAsk(
       return baked ? answer : { ...abstain("Judged at the end of the bake."), compared: answer.compared };
     },
   }));
-  return [...thresholds, ...alerts, ...comparisons, ...gates];
+  return [...thresholds, ...alerts, ...comparisons];
 }
 
 /** Asks all at once. An error, or an answer that is none of the outcomes, means wait. */

@@ -1,21 +1,19 @@
 // The driver's whole judgement, with no I/O: the record and what is known of the fleet in, one move out.
-import type { Ledger } from "../gates/ledger.js";
-import { isControlPlane } from "../fleet/node.js";
-import { atDeadline, missingAllowed, unsettled, type StageFacts } from "../gates/fleet-gates.js";
-import { called, counted, namesOf } from "../health/node-health.js";
-import { mostSevere, type Verdict } from "../gates/verdict.js";
 import { formatDuration } from "../base/duration.js";
-import { sealIsBroken, type Progress, type RolloutRecord } from "../record/record.js";
-import { formatPercent, FULL } from "../record/share.js";
+import { cutoffSelecting, selects } from "../fleet/placement.js";
 import { bakeMsOf, nextStage, progressOf } from "../fleet/stages.js";
-import { allowed, DEFAULT_IN_FLIGHT, type Strategy } from "../record/strategy.js";
-import { amend, enterStage, logged, lower, pause, promote, rollBack, type Stamp } from "../record/transitions.js";
+import { atDeadline, FLEET_GATES, missingAllowed, unsettled, type StageFacts } from "../gates/fleet-gates.js";
+import type { Ledger } from "../gates/ledger.js";
+import { mostSevere, type Verdict } from "../gates/verdict.js";
+import { describeOutsiders, type FleetHealth } from "../health/fleet-health.js";
+import { counted, namesOf, withVerdict } from "../health/node-health.js";
+import { brokenSide, type Progress, type RolloutRecord } from "../record/record.js";
+import { formatPercent, FULL } from "../record/share.js";
+import { describeWindows, inFlightLimit, strategyOf } from "../record/strategy.js";
+import { amend, enterStage, pause, promote, type Stamp } from "../record/transitions.js";
 import { withinWindows } from "../record/window.js";
-import { describeOutsiders } from "../status/status.js";
-import type { Survey } from "../health/survey.js";
-import { fleetVerdicts, stageFacts, type Sight } from "./assess.js";
-import { sliceUp } from "./pacing.js";
-import { retreatCutoff } from "./retreat.js";
+import { beginRollback, continueRollback } from "./going-back.js";
+import { flightOf, sliceUp } from "./pacing.js";
 
 /** How far to drive: to promotion, until the present goal has settled, or only until it is written. */
 export type Until = "promoted" | "settled" | "reached";
@@ -28,11 +26,11 @@ export interface Asked {
   readonly baked: boolean;
 }
 
-export interface StepInput extends Omit<Sight, "standings" | "nowMs"> {
-  /** Progressing, or in a paced rollback. */
+export interface StepInput {
+  /** Progressing, or rolling back. */
   readonly record: RolloutRecord;
-  readonly strategy: Strategy;
-  readonly survey: Survey;
+  readonly health: FleetHealth;
+  readonly ledger: Pick<Ledger, "awaited"> | undefined;
   readonly stamp: Stamp;
   readonly until: Until;
   /** Pace, but let no failure stop the advance. */
@@ -56,10 +54,8 @@ export interface Step extends Pick<Ledger, "activity" | "verdicts" | "down" | "a
 
 type Decision = Pick<Step, "move" | "activity">;
 
-interface Situation extends StepInput {
-  readonly nowMs: number;
+interface Situation extends StepInput, StageFacts {
   readonly progress: Progress;
-  readonly facts: StageFacts;
   readonly verdicts: readonly Verdict[];
   /** Infinity until the bake begins. */
   readonly bakeEndsMs: number;
@@ -78,154 +74,158 @@ const sleep = (activity: string, forMs = TICK_MS): Decision => ({
   move: { kind: "wait", forMs: Math.min(forMs, TICK_MS) },
   activity,
 });
+const done = (activity: string): Decision => ({ move: { kind: "done" }, activity });
 const timeOf = ({ nowMs }: Situation) => new Date(nowMs).toISOString();
+/** A fleet gate's reason reads well alone. Any other needs its gate's name. */
+const explain = ({ gate, reason }: Verdict) => (Object.hasOwn(FLEET_GATES, gate) ? reason : `Gate ${gate}: ${reason}`);
 
-function halt({ record, strategy, survey, stamp, nowMs }: Situation, { gate, outcome, reason }: Verdict): Decision {
-  const named = ["reports", "nodes", "deadline", "seal"].includes(gate);
-  const why = {
-    code: gate === "deadline" || gate === "seal" ? gate : "gate",
-    message: named ? reason : `Gate ${gate}: ${reason}`,
-  };
-  if (outcome !== "fail") return write(pause(record, why, stamp), "Pausing");
-  const cutoff = strategy.pacedRollback ? retreatCutoff(record, 0, strategy, survey.standings, nowMs) : 0;
-  return write(rollBack(record, 0, cutoff, { ...why, code: "failed" }, stamp), "Rolling back");
+function pauseFor({ record, stamp }: Situation, code: string, message: string): Decision {
+  return write(pause(record, { code, message }, stamp), "Pausing");
+}
+
+function rollBackFor({ record, strategy, health, stamp }: Situation, message: string): Decision {
+  const pacedBy = strategy.pacedRollback ? health : undefined;
+  return write(beginRollback(record, { goal: 0, reason: { code: "failed", message }, pacedBy }, stamp), "Rolling back");
 }
 
 /** Waits, or if that has gone on past the deadline, rolls back or pauses. */
-function blocked(at: Situation, reason: string): Decision {
+function waitUntilDeadline(at: Situation, reason: string, wakeInMs = TICK_MS): Decision {
   const { nowMs, progress, strategy } = at;
   const sinceMs = Math.max(Date.parse(progress.moved), at.bakeEndsMs <= nowMs ? at.bakeEndsMs : 0);
   const watchedMs = (at.blockedSinceMs ?? nowMs) + Math.min(strategy.deadlineMs, LEAST_BLOCKED_MS);
   const leftMs = Math.max(sinceMs + strategy.deadlineMs, watchedMs) - nowMs;
-  if (leftMs > 0) return { move: { kind: "wait", forMs: Math.min(leftMs, TICK_MS), blocked: true }, activity: reason };
-  const answer = atDeadline(at.facts.rollCall, Date.parse(at.record.meta.started ?? "") || 0, reason);
-  return halt(at, { gate: "deadline", ...answer, ...(at.force && { outcome: "pause" }) });
+  const forMs = Math.min(leftMs, wakeInMs, TICK_MS);
+  if (leftMs > 0) return { move: { kind: "wait", forMs, blocked: true }, activity: reason };
+  const answer = atDeadline(at.health, Date.parse(at.record.meta.started ?? "") || 0, reason);
+  if (answer.outcome === "fail" && !at.force) return rollBackFor(at, answer.reason);
+  return pauseFor(at, "deadline", answer.reason);
 }
 
 /** The furthest cutoff towards `goal` that pacing allows now. */
-function slice({ facts, strategy, survey, record, force }: Situation, goal: number): number {
-  const reverting = called(facts.rollCall.new, "failed").filter(
-    ({ report }) => !force && report?.revision === undefined,
-  );
-  const unsettledNodes = [...called(facts.rollCall.new, "pending", "missing", "sick"), ...reverting];
-  const missing = called(unsettledNodes, "missing", "sick").length;
-  const moving = unsettledNodes.length - (force ? missing : Math.min(missing, missingAllowed(facts)));
-  const limit = Math.max(1, allowed(strategy.maxInFlight ?? DEFAULT_IN_FLIGHT, survey.standings.length));
-  // A missing control-plane node is never tolerated here: taking a second one down could cost the quorum.
-  const controlPlaneMoving = unsettledNodes.some(({ node }) => isControlPlane(node));
-  const flight = { room: Math.max(0, limit - moving), controlPlaneMoving, idle: moving === 0 && !controlPlaneMoving };
-  const cutoff = sliceUp(survey.standings, record.cutoff, goal, flight);
+function nextSlice(at: Situation, goal: number): number {
+  const { health, record, force } = at;
+  const missing = withVerdict(health.new, "missing", "kubelet-down");
+  const reverting = force ? [] : withVerdict(health.new, "failed").filter(({ report }) => !report?.revision);
+  const tolerated = force ? missing.length : Math.min(missing.length, missingAllowed(at));
+  const limit = inFlightLimit(at.strategy, health.nodes.length);
+  const flight = flightOf([...withVerdict(health.new, "pending"), ...missing, ...reverting], limit, tolerated);
+  const cutoff = sliceUp(health.nodes, record.cutoff, goal, flight);
   // Every write goes to every node, so a slice waits for half of the room, unless it is the stage's last.
   return cutoff < goal && flight.room * 2 < limit ? record.cutoff : cutoff;
 }
 
-/** Why the percentage may not rise at all just now, if there is a reason. */
-function barred(at: Situation): Decision | undefined {
+/** A wait, if the percentage may not rise at all just now. */
+function waitBeforeRising(at: Situation): Decision | undefined {
   if (at.force) return undefined;
-  if (at.survey.outsiders.length > 0) return blocked(at, describeOutsiders(at.survey.outsiders));
-  const { windows, timeZone, spec } = at.strategy;
+  if (at.health.outsiders.length > 0) return waitUntilDeadline(at, describeOutsiders(at.health.outsiders));
+  const { windows, timeZone } = at.strategy;
   if (at.until !== "promoted" || withinWindows(windows, timeZone, at.nowMs)) return undefined;
-  return sleep(`Waiting for a time window: ${spec.windows?.join(", ") ?? ""} (${timeZone})`);
+  return sleep(`Waiting for a time window: ${describeWindows(at.strategy)}`);
 }
 
-function climb(at: Situation, goal: number): Decision {
-  const bar = barred(at);
-  if (bar) return bar;
-  const cutoff = slice(at, goal);
-  if (cutoff === at.record.cutoff) return blocked(at, unsettled(at.facts)?.reason ?? "Waiting for nodes to settle.");
+function raisePercent(at: Situation, goal: number): Decision {
+  const waiting = waitBeforeRising(at);
+  if (waiting) return waiting;
+  const cutoff = nextSlice(at, goal);
+  if (cutoff === at.record.cutoff)
+    return waitUntilDeadline(at, unsettled(at)?.reason ?? "Waiting for nodes to settle.");
   const progress = { ...at.progress, goal, moved: timeOf(at), baking: undefined };
   return write(amend(at.record, { progress }, cutoff), `Moving to ${formatPercent(goal)}`);
 }
 
-/** The stage's own nodes are all gone, down or tolerated, so it takes one more: it must have a witness. */
-function raisedGoal({ facts, progress }: Situation): number | undefined {
-  const added = facts.awaited.filter(({ bucket }) => bucket >= progress.from);
-  const tolerable = called(facts.awaited, "missing").length <= missingAllowed(facts);
-  const next = counted(facts.rollCall.old)[0];
-  return next && tolerable && called(added, "ok", "pending").length === 0 ? next.bucket + 1 : undefined;
+/** If every node of this stage is gone, down or tolerated, nothing has tested the candidate, so admit one more. */
+function goalWithAnotherCanary(at: Situation): number | undefined {
+  const ofThisStage = at.awaited.filter(({ bucket }) => !selects(at.progress.from, bucket));
+  if (withVerdict(ofThisStage, "ok", "pending").length > 0) return undefined;
+  if (withVerdict(at.awaited, "missing").length > missingAllowed(at)) return undefined;
+  const [next] = counted(at.health.old);
+  return next && cutoffSelecting(next.bucket);
 }
 
 function leaveStage(at: Situation): Decision {
   const { record, strategy, progress, stamp } = at;
   if (record.cutoff >= FULL) return write(promote(record, stamp), "Promoting", true);
-  const next = nextStage(strategy, progress.stage, record.cutoff, at.survey.buckets);
+  const next = nextStage(strategy, progress.stage, record.cutoff, at.health.placement);
   const goal = formatPercent(next.goal);
   if (next.approve && !progress.approved) {
     const reason = { code: "approval", message: `The stage at ${goal} needs approval.` };
     return write(pause(amend(record, { progress }), reason, stamp), "Waiting for approval");
   }
-  return (
-    barred(at) ?? write(enterStage(record, next, slice(at, next.goal), stamp), `Moving to ${goal}`, record.cutoff > 0)
-  );
+  const entered = enterStage(record, next, nextSlice(at, next.goal), stamp);
+  return waitBeforeRising(at) ?? write(entered, `Moving to ${goal}`, record.cutoff > 0);
 }
 
-function decide(at: Situation): Decision {
-  const { record, progress, facts, asked, nowMs, until } = at;
+/** How long until the asked gates are due to be asked. */
+function askInMs({ asked, progress, strategy, nowMs }: Situation, baked: boolean): number {
+  // They begin with the first bake, since before it no node can have been affected.
+  if (asked === undefined || (progress.baking === undefined && progress.from === 0)) return Infinity;
+  if (asked?.baked !== baked) return 0;
+  const everyMs = Math.min(15_000, Math.max(1000, bakeMsOf(strategy, progress) / 2));
+  return asked.atMs + everyMs - nowMs;
+}
+
+/** A stage goes through these in order: its slices, settling, the bake, and a last word from every gate. */
+function stepProgressing(at: Situation): Decision {
+  const { record, progress, nowMs, until } = at;
+  if (brokenSide(record)) return pauseFor(at, "seal", "A side was edited in place, which breaks its seal.");
   const worst = mostSevere(at.verdicts);
-  if (worst && !at.force && (worst.outcome === "fail" || worst.outcome === "pause")) return halt(at, worst);
+  if (worst?.outcome === "fail" && !at.force) return rollBackFor(at, explain(worst));
+  if (worst?.outcome === "pause" && !at.force) return pauseFor(at, "gate", explain(worst));
 
-  // Asked gates begin with the first bake, since before it no node can have been affected.
   const baked = nowMs >= at.bakeEndsMs;
-  const bakeMs = bakeMsOf(at.strategy, progress);
-  const askEveryMs = Math.min(15_000, Math.max(1000, bakeMs / 2));
-  const asking = asked !== undefined && (progress.baking !== undefined || progress.from > 0);
-  const askInMs = !asking ? Infinity : asked?.baked === baked ? asked.atMs + askEveryMs - nowMs : 0;
-  if (askInMs <= 0) return { move: { kind: "ask", baked }, activity: "Asking the gates" };
+  const nextAskMs = askInMs(at, baked);
+  if (nextAskMs <= 0) return { move: { kind: "ask", baked }, activity: "Asking the gates" };
 
-  if (record.cutoff < progress.goal) return climb(at, progress.goal);
-  if (until === "reached" || (until === "settled" && facts.rollCall.new.length === 0))
-    return { move: { kind: "done" }, activity: "Done" };
+  if (record.cutoff < progress.goal) return raisePercent(at, progress.goal);
+  if (until === "reached" || (until === "settled" && at.health.new.length === 0)) return done("Done");
   if (record.cutoff === 0) return leaveStage(at);
-  const raised = until === "promoted" ? raisedGoal(at) : undefined;
-  if (raised !== undefined) return climb(at, raised);
+  const raised = until === "promoted" ? goalWithAnotherCanary(at) : undefined;
+  if (raised !== undefined) return raisePercent(at, raised);
 
   if (progress.baking === undefined || until === "settled") {
-    const waiting = unsettled(facts);
-    if (waiting) return blocked(at, waiting.reason);
-    if (until === "settled") return { move: { kind: "done" }, activity: "Settled" };
+    const waiting = unsettled(at);
+    if (waiting) return waitUntilDeadline(at, waiting.reason);
+    if (until === "settled") return done("Settled");
     return write(amend(record, { progress: { ...progress, baking: timeOf(at) } }), "Baking");
   }
-  if (!baked) return sleep(`Baking for ${formatDuration(bakeMs)}`, Math.min(at.bakeEndsMs - nowMs, askInMs));
-  if (worst?.outcome !== "wait") return leaveStage(at);
-  const held = blocked(
-    at,
-    worst.gate === "reports" || worst.gate === "nodes" ? worst.reason : `Gate ${worst.gate}: ${worst.reason}`,
-  );
-  return held.move.kind === "wait"
-    ? { ...held, move: { ...held.move, forMs: Math.min(held.move.forMs, askInMs) } }
-    : held;
+  const bake = formatDuration(bakeMsOf(at.strategy, progress));
+  if (!baked) return sleep(`Baking for ${bake}`, Math.min(at.bakeEndsMs - nowMs, nextAskMs));
+  return worst?.outcome === "wait" ? waitUntilDeadline(at, explain(worst), nextAskMs) : leaveStage(at);
 }
 
-function retreat(at: Situation, goal: number): Decision {
-  const { record, stamp } = at;
-  const cutoff = retreatCutoff(record, goal, at.strategy, at.survey.standings, at.nowMs);
+function stepRollingBack({ record, health, strategy, stamp }: Situation, goal: number): Decision {
+  const next = continueRollback(record, goal, health, stamp);
   const activity = `Rolling back to ${formatPercent(goal)} in slices`;
-  if (cutoff === record.cutoff && cutoff > goal) return sleep(activity, at.strategy.deadlineMs / 4);
-  const next = lower(record, goal, cutoff, stamp);
-  return write(cutoff > goal ? next : logged(next, stamp, "rolled-back"), activity);
+  return next === record ? sleep(activity, strategy.deadlineMs / 4) : write(next, activity);
+}
+
+function situationOf(input: StepInput): Situation {
+  const { record, health, ledger, asked } = input;
+  const { nowMs } = input.stamp;
+  const strategy = strategyOf(record);
+  const progress = progressOf(record, strategy, health.placement, nowMs);
+  // Without the ledger of this very bake, everyone is awaited: that can delay a stage but never pass one.
+  const listed = ledger?.awaited && ledger.awaited.baking === progress.baking && new Set(ledger.awaited.buckets);
+  const awaited = listed ? health.new.filter(({ bucket }) => listed.has(bucket)) : health.new;
+  const bakingSinceMs = progress.baking === undefined ? undefined : Date.parse(progress.baking);
+  const facts = { nowMs, strategy, health, awaited, bakingSinceMs };
+  const judged = Object.entries(FLEET_GATES).map(([gate, judge]) => ({ gate, ...judge(facts) }));
+  const verdicts = record.cutoff === 0 ? [] : [...judged, ...(asked?.verdicts ?? [])];
+  const bakeEndsMs = (bakingSinceMs ?? Infinity) + bakeMsOf(strategy, progress);
+  return { ...input, ...facts, progress, verdicts, bakeEndsMs };
 }
 
 export function step(input: StepInput): Step {
-  const { record, strategy, survey } = input;
-  const { nowMs } = input.stamp;
-  const progress = progressOf(record, strategy, survey.buckets, nowMs);
-  const facts = stageFacts(strategy, progress, { ...input, standings: survey.standings, nowMs });
-  const verdicts = record.cutoff === 0 ? [] : [...fleetVerdicts(facts), ...(input.asked?.verdicts ?? [])];
-  const bakeEndsMs = (facts.bakingSinceMs ?? Infinity) + bakeMsOf(strategy, progress);
-  const at = { ...input, nowMs, progress, facts, verdicts, bakeEndsMs };
+  const { record, health } = input;
+  const at = situationOf(input);
+  const decision = record.meta.retreat ? stepRollingBack(at, record.meta.retreat.goal) : stepProgressing(at);
 
-  const { retreat: descent } = record.meta;
-  const decision = descent
-    ? retreat(at, descent.goal)
-    : sealIsBroken(record, "old") || sealIsBroken(record, "new")
-      ? halt(at, { gate: "seal", outcome: "pause", reason: "A side was edited in place, which breaks its seal." })
-      : decide(at);
-
+  // The rest is for the ledger: who was down when the candidate reached them, and who is there as a bake begins.
   const next = decision.move.kind === "write" ? decision.move.record : record;
-  const admitted = facts.rollCall.old.filter(({ bucket }) => bucket < next.cutoff);
-  const down = [...called(facts.rollCall.new, "apart"), ...admitted].filter((node) => node.downSinceMs !== undefined);
+  const admitted = health.old.filter(({ bucket }) => selects(next.cutoff, bucket));
+  const down = [...withVerdict(health.new, "excluded"), ...admitted].filter((node) => node.downSinceMs !== undefined);
   const baking = next.meta.progress?.baking;
-  const begun = baking !== undefined && baking !== progress.baking;
-  const awaited = begun ? { baking, buckets: facts.rollCall.new.map(({ bucket }) => bucket) } : input.ledger?.awaited;
-  return { ...decision, verdicts, down: namesOf(down.slice(0, MAX_DOWN_LISTED)), awaited };
+  const bakeBegins = baking !== undefined && baking !== at.progress.baking;
+  const awaited = bakeBegins ? { baking, buckets: health.new.map(({ bucket }) => bucket) } : input.ledger?.awaited;
+  return { ...decision, verdicts: at.verdicts, down: namesOf(down.slice(0, MAX_DOWN_LISTED)), awaited };
 }

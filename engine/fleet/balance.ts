@@ -1,7 +1,7 @@
-import { Fleet } from "../bucket/index.js";
 import { listSome, plural, quote } from "../base/text.js";
 import { formatShare, FULL, type Share } from "../record/share.js";
 import { isControlPlane, type FleetNode } from "./node.js";
+import { Placement } from "./placement.js";
 import { goalOf, groupsByLabel, sizeStages, type LabelGroup, type SizedStage } from "./spread.js";
 
 export type Wish = "first-stage-not-empty" | "control-plane-not-first" | "control-plane-apart" | "spread";
@@ -32,9 +32,13 @@ export function assessBalance(
   stages: readonly Share[],
   spread: readonly string[],
 ): Balance {
-  const buckets = Fleet.from(nodes.map(({ name }) => name)).buckets(salt);
-  const reached = reachStages(buckets, sizeStages(stages, nodes.length));
-  const entries = Array.from(buckets, (bucket) => reached.findIndex(({ cutoff }) => bucket < cutoff));
+  const numbered = nodes.map(({ name }, index) => ({ name, index }));
+  const placement = new Placement(numbered, { salt });
+  const reached = reachStages(placement, sizeStages(stages, nodes.length));
+  const entries = new Array<number>(nodes.length);
+  reached.forEach(({ cutoff }, stage) => {
+    for (const { index } of placement.between(reached[stage - 1]?.cutoff ?? 0, cutoff)) entries[index] = stage;
+  });
   const { worstMiss, message } = assessSpread(entries, reached, groupsByLabel(nodes, spread).flat());
 
   const controlPlane = reached.map((stage) => ({ stage, names: [] as string[] }));
@@ -51,15 +55,12 @@ export function assessBalance(
   return { worstMiss, unmet: findings.flatMap(([wish, message]) => (message ? [{ wish, message }] : [])) };
 }
 
-function reachStages(buckets: Uint32Array, stages: readonly SizedStage[]): ReachedStage[] {
-  const sorted = buckets.toSorted();
-  const cutoffTaking = (count: number) => (count === 0 ? 0 : (sorted[count - 1] ?? FULL - 1) + 1);
-  let taken = 0;
+function reachStages(placement: Placement<{ name: string }>, stages: readonly SizedStage[]): ReachedStage[] {
+  let cutoff = 0;
   return stages.map((stage) => {
-    const stated = "nodes" in stage.share ? cutoffTaking(stage.share.nodes) : stage.share.cutoff;
-    const least = cutoffTaking(taken + 1);
-    const cutoff = Math.max(stated, least);
-    while ((sorted[taken] ?? FULL) < cutoff) taken++;
+    const stated = "nodes" in stage.share ? (placement.cutoffReaching(stage.share.nodes) ?? FULL) : stage.share.cutoff;
+    const least = placement.nextCutoff(cutoff) ?? FULL;
+    cutoff = Math.max(stated, least);
     return { ...stage, cutoff, raised: stated < least };
   });
 }

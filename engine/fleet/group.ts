@@ -1,3 +1,4 @@
+import type { Meta, Ref } from "../record/record.js";
 import { GROUP_KEY, type FleetNode } from "./node.js";
 
 /** The record that a Node follows when it names none. */
@@ -14,12 +15,24 @@ export function isNamespaceName(text: string): boolean {
   return text.length <= 63 && DNS_LABEL.test(text);
 }
 
-/** The record that a Node points to. A value that is no reference, even an empty one, never means the default group. */
-export function groupOf(node: FleetNode): { namespace: string; name: string } | undefined {
-  const reference = (node.follows ?? node.labels[GROUP_KEY])?.trim();
-  if (reference === undefined) return DEFAULT_RECORD;
-  const slash = reference.indexOf("/");
-  const namespace = slash === -1 ? DEFAULT_RECORD.namespace : reference.slice(0, slash);
-  const name = reference.slice(slash + 1);
+/** Reads `namespace/name`, or with a default namespace a bare name too. Undefined if the text is neither. */
+export function parseRef(text: string, defaultNamespace = ""): Ref | undefined {
+  const slash = text.indexOf("/");
+  const namespace = slash === -1 ? defaultNamespace : text.slice(0, slash);
+  const name = text.slice(slash + 1);
   return isNamespaceName(namespace) && isRecordName(name) ? { namespace, name } : undefined;
+}
+
+export function sameRef(a: Ref | undefined, b: Ref): boolean {
+  return a?.namespace === b.namespace && a.name === b.name;
+}
+
+export function isGroup(ref: Ref, meta: Pick<Meta, "group">): boolean {
+  return meta.group === true || sameRef(ref, DEFAULT_RECORD);
+}
+
+/** The record that a Node points to. A value that is no reference, even an empty one, never means the default group. */
+export function groupOf(node: FleetNode): Ref | undefined {
+  const reference = (node.follows ?? node.labels[GROUP_KEY])?.trim();
+  return reference === undefined ? DEFAULT_RECORD : parseRef(reference, DEFAULT_RECORD.namespace);
 }

@@ -14,7 +14,7 @@ export interface FleetNode {
   readonly leaving?: boolean | undefined;
 }
 
-export const ZONE_LABEL = "topology.kubernetes.io/zone";
+export { ZONE_LABEL } from "../base/labels.js";
 export const GROUP_KEY = "kubelet.kubernetes.io/config";
 export const CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane";
 

@@ -1,55 +1,57 @@
 // The two gates that judge the fleet itself: agents' reports, and the health of Nodes.
-import { isFresh } from "../record/report.js";
 import { listSome, plural } from "../base/text.js";
+import type { FleetHealth } from "../health/fleet-health.js";
+import { counted, detailOf, namesOf, withVerdict, type NodeHealth } from "../health/node-health.js";
+import { isFresh } from "../record/report.js";
 import { allowed, type Strategy } from "../record/strategy.js";
-import { detailOf } from "../health/survey.js";
-import { called, counted, namesOf, type Called, type RollCall } from "../health/node-health.js";
 import { clearlyMore, type Tally } from "./statistics.js";
-import { abstain, fail, hold, pass, wait, type Answer } from "./verdict.js";
+import { abstain, fail, pause, pass, wait, type Answer } from "./verdict.js";
 
 export interface StageFacts {
   readonly nowMs: number;
   readonly strategy: Strategy;
-  readonly rollCall: RollCall;
+  readonly health: FleetHealth;
   /** The new-side nodes that may delay the stage: all of them, or those there when the bake began. */
-  readonly awaited: readonly Called[];
+  readonly awaited: readonly NodeHealth[];
   readonly bakingSinceMs: number | undefined;
 }
 
-function tally(nodes: readonly Called[], isHit: (node: Called) => boolean): Tally {
+/** Judged at every look, in this order. A gate that needs I/O belongs in driver/asked-gates.ts. */
+export const FLEET_GATES: Readonly<Record<string, (facts: StageFacts) => Answer>> = {
+  reports: reportsGate,
+  nodes: nodesGate,
+};
+
+function tally(nodes: readonly NodeHealth[], isHit: (node: NodeHealth) => boolean): Tally {
   const all = counted(nodes);
   return { hit: all.filter(isHit).length, of: all.length };
 }
 
-const isDown = (node: Called) => node.downSinceMs !== undefined;
-const isIll = (node: Called) => isDown(node) || node.state === "unhealthy" || node.state === "failed";
+const isDown = (node: NodeHealth) => node.downSinceMs !== undefined;
+const isUnhealthy = (node: NodeHealth) => isDown(node) || node.state === "unhealthy" || node.state === "failed";
 const share = ({ hit, of }: Tally, side: string) => `${hit} of ${plural(of, `${side}-side node`)}`;
 
 /** Trouble that the old side has too is an outage: a person should look, and a rollback would only add restarts. */
-function blame(rollCall: RollCall, reason: string): Answer {
-  const old = tally(rollCall.old, isIll);
+function failUnlessOutage(health: FleetHealth, reason: string): Answer {
+  const old = tally(health.old, isUnhealthy);
   if (old.hit === 0 || old.hit * 2 < old.of) return fail(reason);
-  return hold(
+  return pause(
     `${reason.replace(/\.$/, "")}. But ${share(old, "old")} are unhealthy too, so this looks like an outage.`,
   );
 }
 
-function describe(nodes: readonly Called[], nowMs: number): string {
-  const shown = (node: Called) =>
+function describe(nodes: readonly NodeHealth[], nowMs: number): string {
+  const shown = (node: NodeHealth) =>
     `${node.node.name} (${isDown(node) ? "its Node is down" : detailOf(node, nowMs) || node.state})`;
   return listSome([...nodes.slice(0, 3).map(shown), ...namesOf(nodes.slice(3))]);
 }
 
-export function missingAllowed({ strategy, rollCall }: Pick<StageFacts, "strategy" | "rollCall">): number {
-  return allowed(strategy.maxMissing, counted(rollCall.new).length);
+export function missingAllowed({ strategy, health }: StageFacts): number {
+  return allowed(strategy.maxMissing, counted(health.new).length);
 }
 
 /** The failures beyond those that the strategy tolerates, in words; undefined if there are none. */
-export function excessFailures(
-  failures: readonly Pick<Called, "node" | "report">[],
-  of: number,
-  strategy: Strategy,
-): string | undefined {
+export function excessFailures(failures: readonly NodeHealth[], of: number, strategy: Strategy): string | undefined {
   const [first] = failures;
   if (!first || failures.length <= allowed(strategy.maxFailures, of)) return undefined;
   const others = failures.length > 1 ? ` and ${plural(failures.length - 1, "other node")}` : "";
@@ -59,84 +61,86 @@ export function excessFailures(
 /** Whether every awaited node has settled, tolerances allowed for. The bake begins when it has. */
 export function unsettled(facts: StageFacts): Answer | undefined {
   const { awaited, nowMs } = facts;
-  const missing = called(awaited, "missing");
+  const missing = withVerdict(awaited, "missing");
   if (missing.length > missingAllowed(facts))
     return wait(`${plural(missing.length, "node")} missing: ${describe(missing, nowMs)}.`);
-  const pending = called(awaited, "pending");
+  const pending = withVerdict(awaited, "pending");
   if (pending.length > 0)
     return wait(`${plural(pending.length, "node")} still updating: ${listSome(namesOf(pending))}.`);
-  return called(awaited, "ok").length === 0
+  return withVerdict(awaited, "ok").length === 0
     ? wait("No node runs the candidate, so the stage proves nothing.")
     : undefined;
 }
 
-export function reportsGate(facts: StageFacts): Answer {
-  const { strategy, rollCall, bakingSinceMs } = facts;
-  const failures = called(rollCall.new, "failed");
-  const excess = excessFailures(failures, counted(rollCall.new).length, strategy);
+function reportsGate(facts: StageFacts): Answer {
+  const { strategy, health, bakingSinceMs } = facts;
+  const failures = withVerdict(health.new, "failed");
+  const excess = excessFailures(failures, counted(health.new).length, strategy);
   if (excess !== undefined) {
-    return failures.every((node) => node.report?.reason === "probe-failed") ? blame(rollCall, excess) : fail(excess);
+    return failures.every((node) => node.report?.reason === "probe-failed")
+      ? failUnlessOutage(health, excess)
+      : fail(excess);
   }
   const waiting = unsettled(facts);
   if (waiting) return waiting;
   if (strategy.evidence === "none") return abstain("The strategy asks for no evidence from agents.");
 
-  const running = called(facts.awaited, "ok");
+  const running = withVerdict(facts.awaited, "ok");
   const unheard = running.filter(({ report }) => (report?.heardMs ?? 0) < (bakingSinceMs ?? 0));
   if (unheard.length > 0) {
     return wait(
       `${plural(unheard.length, "node")} not heard from since the bake began: ${listSome(namesOf(unheard))}.`,
     );
   }
-  const tolerated = called(rollCall.new, "failed", "missing");
+  const tolerated = withVerdict(health.new, "failed", "missing");
   const note = tolerated.length > 0 ? ` Tolerated: ${listSome(namesOf(tolerated))}.` : "";
   return pass(`${plural(running.length, "node")} on the candidate and healthy.${note}`);
 }
 
 /** Can fail a stage or delay it, never pass it: a node that reverted looks healthy too. */
-export function nodeHealthGate(facts: StageFacts): Answer {
-  const { strategy, rollCall, bakingSinceMs } = facts;
-  const sick = called(rollCall.new, "sick");
-  const failures = sick.length + called(rollCall.new, "failed").length;
-  if (sick.length > 0 && failures > allowed(strategy.maxFailures, counted(rollCall.new).length)) {
-    return blame(
-      rollCall,
-      `The kubelet is not Ready, or has stopped renewing its Lease, on ${listSome(namesOf(sick))}.`,
+function nodesGate(facts: StageFacts): Answer {
+  const { strategy, health, bakingSinceMs } = facts;
+  const deadKubelets = withVerdict(health.new, "kubelet-down");
+  const failures = deadKubelets.length + withVerdict(health.new, "failed").length;
+  if (deadKubelets.length > 0 && failures > allowed(strategy.maxFailures, counted(health.new).length)) {
+    return failUnlessOutage(
+      health,
+      `The kubelet is not Ready, or has stopped renewing its Lease, on ${listSome(namesOf(deadKubelets))}.`,
     );
   }
-  const lost = tally(rollCall.new, (node) => isDown(node) && node.call === "missing");
-  const old = tally(rollCall.old, isDown);
+  const lost = tally(health.new, (node) => isDown(node) && node.verdict === "missing");
+  const old = tally(health.old, isDown);
   if (lost.hit > missingAllowed(facts) && clearlyMore(lost, old)) {
-    return blame(rollCall, `${share(lost, "new")} went down, against ${share(old, "old")}.`);
+    return failUnlessOutage(health, `${share(lost, "new")} went down, against ${share(old, "old")}.`);
   }
 
   // A dead kubelet's Lease takes 40 s to run out and its Node says Ready for longer, which may outlast a short bake.
-  const quiet = called(facts.awaited, "ok").filter(
+  const quiet = withVerdict(facts.awaited, "ok").filter(
     ({ heartbeat }) => heartbeat && heartbeat.heardMs < (bakingSinceMs ?? 0),
   );
   if (quiet.length > 0)
     return wait(`The kubelet has not renewed its Lease since the bake began on ${listSome(namesOf(quiet))}.`);
-  const apart = called(rollCall.new, "apart");
-  const down = counted(rollCall.new).filter(isDown);
+  const excluded = withVerdict(health.new, "excluded");
+  const down = counted(health.new).filter(isDown);
   const notes = [
     down.length > 0 ? `Down: ${listSome(namesOf(down))}.` : "No node went down.",
-    apart.length > 0 ? `Set apart as already down or leaving: ${listSome(namesOf(apart))}.` : "",
+    excluded.length > 0 ? `Set apart as already down or leaving: ${listSome(namesOf(excluded))}.` : "",
   ];
   return abstain(notes.join(" ").trim());
 }
 
 /** What to do when a wait outlasts the deadline. One lost spot node at 90% must not restart the fleet. */
-export function atDeadline(rollCall: RollCall, startedMs: number, waitingFor: string): Answer {
+export function atDeadline(health: FleetHealth, startedMs: number, waitingFor: string): Answer {
   // A node did not go silent because of the candidate if it never reported, was silent before the attempt began, or
   // had its agent stopped while still on the old side.
-  const wentSilent = (node: Called) =>
+  const wentSilent = (node: NodeHealth) =>
     isDown(node) ||
     (node.state === "silent" &&
       node.report !== undefined &&
       !(node.report.stopped && node.report.side !== "new") &&
       (node.report.heardMs > startedMs || isFresh(node.report, startedMs)));
-  const [lost, old] = [tally(rollCall.new, wentSilent), tally(rollCall.old, wentSilent)];
+  const [lost, old] = [tally(health.new, wentSilent), tally(health.old, wentSilent)];
   return clearlyMore(lost, old)
     ? fail(`${share(lost, "new")} went silent, against ${share(old, "old")}. ${waitingFor}`)
-    : hold(`The deadline passed. ${waitingFor}`);
+    : pause(`The deadline passed. ${waitingFor}`);
 }

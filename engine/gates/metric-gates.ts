@@ -5,7 +5,7 @@ import { normalizeName } from "../fleet/node.js";
 import { FULL, readPercent } from "../record/share.js";
 import type { Sample } from "./promql.js";
 import { bestRankScore, medianOf, quartilesOf, rankScore } from "./statistics.js";
-import { abstain, fail, hold, pass, wait, type Answer, type Question } from "./verdict.js";
+import { abstain, fail, pause, pass, wait, type Answer, type Question } from "./verdict.js";
 
 type Threshold = NonNullable<StrategySpec["queries"]>[number];
 export type Comparison = NonNullable<StrategySpec["compare"]>[number];
@@ -78,7 +78,7 @@ export function judgeComparison(
   if (worse(old, earlier, OUTAGE_EFFECT)) {
     const change = `from ${figure(medianOf(earlier))} to ${figure(medianOf(old))}`;
     return {
-      ...hold(`The old side's median went ${change} during this stage, so this looks like an outage.`),
+      ...pause(`The old side's median went ${change} during this stage, so this looks like an outage.`),
       compared,
     };
   }

@@ -25,7 +25,7 @@ const answer =
 export const abstain = answer("abstain");
 export const pass = answer("pass");
 export const wait = answer("wait");
-export const hold = answer("pause");
+export const pause = answer("pause");
 export const fail = answer("fail");
 
 /** The first of the most severe. */

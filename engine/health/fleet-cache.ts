@@ -1,14 +1,15 @@
 import { Wakeup } from "../base/clock.js";
-import type { HeardReport } from "../record/report.js";
-import { hasCode } from "../base/errors.js";
-import { lineupOf, type Lineup } from "../fleet/placement.js";
+import { HashrollError, hasCode } from "../base/errors.js";
+import { groupOf, isGroup, sameRef } from "../fleet/group.js";
 import type { FleetNode, Heartbeat } from "../fleet/node.js";
-import type { RolloutRecord } from "../record/record.js";
-import { surveyOf, type Survey } from "./survey.js";
-import { fleetOf } from "./census.js";
+import { orderingOf, Placement } from "../fleet/placement.js";
+import { parseSelector } from "../fleet/selector.js";
+import type { Meta, RolloutRecord } from "../record/record.js";
+import type { HeardReport } from "../record/report.js";
 import { Live } from "../store/live.js";
 import type { Store } from "../store/store.js";
 import type { Target } from "../store/target.js";
+import { fleetHealth, type FleetHealth, type Memory } from "./fleet-health.js";
 
 const fingerprint = ({ labels, follows, ready, readySinceMs, leaving }: FleetNode) =>
   JSON.stringify([labels, follows, ready, readySinceMs, leaving]);
@@ -33,8 +34,20 @@ export class NodeWatch {
   }
 }
 
-/** Everything about one record's fleet, kept current by watches. A report costs one map entry, whatever the fleet's size. */
-export class Lookout {
+export interface ReadOptions {
+  /** What the caller will ask: only who is in the fleet, or also how they are. */
+  readonly need: "members" | "health";
+  /** Leave out a part that cannot be read, and say so in `warnings`, rather than throw. */
+  readonly tolerant?: boolean | undefined;
+  readonly signal?: AbortSignal | undefined;
+}
+
+/**
+ * All that is known of one record's fleet. `read` fills it once, and `watch` keeps it current: a report then costs
+ * one map entry, whatever the fleet's size.
+ */
+export class FleetCache {
+  readonly warnings: string[] = [];
   readonly wakeup = new Wakeup();
   readonly reports = new Live<HeardReport>(
     ({ node }) => node,
@@ -42,7 +55,7 @@ export class Lookout {
     (a, b) => (a.state === "left") !== (b.state === "left"),
   );
   readonly cluster: NodeWatch;
-  private cached: { key: string; lineup: Lineup | undefined } | undefined;
+  private cached: { key: string; placement: Placement | undefined } | undefined;
 
   /** With `shared`, its owner does the watching of Nodes. */
   constructor(
@@ -50,6 +63,26 @@ export class Lookout {
     private readonly shared?: NodeWatch,
   ) {
     this.cluster = shared ?? new NodeWatch();
+  }
+
+  async read({ need, tolerant, signal }: ReadOptions): Promise<this> {
+    const { store, ref, fleet } = this.target;
+    const fill = async <T>(live: Live<T>, what: string, reading: Promise<T[]>) => {
+      try {
+        live.replace(await reading);
+      } catch (error) {
+        if (tolerant && signal?.aborted) this.warnings.push(`${what} could not be read in time.`);
+        else if (tolerant && error instanceof HashrollError)
+          this.warnings.push(`${what} could not be read: ${error.message}`);
+        else throw error;
+      }
+    };
+    const needsReports = need === "health" || (!fleet && !store.nodes);
+    await Promise.all([
+      !fleet && store.nodes && fill(this.cluster.nodes, "The fleet", store.nodes.list(signal)),
+      needsReports && fill(this.reports, "Reports", store.reports(ref, signal)),
+    ]);
+    return this;
   }
 
   async watch(signal: AbortSignal, { reports } = { reports: true }): Promise<void> {
@@ -71,28 +104,67 @@ export class Lookout {
     return lagging.find((live) => live.error !== undefined) ?? lagging[0];
   }
 
-  survey(record: RolloutRecord): Survey | undefined {
-    const lineup = this.lineup(record);
-    const { items, synced } = this.cluster.nodes;
-    const exists = synced ? (name: string) => items.has(name) : undefined;
-    return lineup && surveyOf(record, { lineup, reports: this.reports.items, exists }, this.target.store.now());
+  /** Waits a moment for a watch that is behind, and throws its error if it has one. */
+  async waitForWatches(signal: AbortSignal): Promise<undefined> {
+    const { behind } = this;
+    await this.wakeup.wait(this.target.clock, 1000, signal);
+    if (behind?.error instanceof Error) throw behind.error;
   }
 
-  private lineup({ meta }: RolloutRecord): Lineup | undefined {
-    const { nodes } = this.cluster;
-    const membership = this.target.store.nodes ? nodes.version : this.reports.version;
-    const key = JSON.stringify([membership, meta.salt, meta.selector, meta.group]);
-    if (this.cached?.key !== key) {
-      const fleet = fleetOf(this.target, meta, {
-        nodes: [...nodes.items.values()],
-        reports: [...this.reports.items.values()],
-      });
-      const withHealth = (node: FleetNode) => {
-        const known = nodes.items.get(node.name);
-        return known && known !== node ? { ...known, labels: { ...known.labels, ...node.labels } } : node;
-      };
-      this.cached = { key, lineup: fleet && lineupOf(fleet.map(withHealth), meta.salt) };
+  /** The watch goes on during the read, so what it has delivered meanwhile is the newer of the two. */
+  async rereadReports(signal: AbortSignal): Promise<void> {
+    const before = new Map(this.reports.items);
+    for (const report of await this.target.store.reports(this.target.ref, signal)) {
+      const known = this.reports.items.get(report.node);
+      if (known === before.get(report.node) && report.heardMs >= (known?.heardMs ?? 0)) this.reports.put(report);
     }
-    return this.cached.lineup;
   }
+
+  /** The fleet file, else the cluster's matching Nodes, else whoever has reported. Undefined with none of these. */
+  members(meta: Pick<Meta, "group" | "selector">): readonly FleetNode[] | undefined {
+    const { fleet, store, ref } = this.target;
+    const { items, listed } = this.cluster.nodes;
+    if (fleet) {
+      return fleet.map((node) => {
+        const known = items.get(node.name);
+        return known ? { ...known, labels: { ...known.labels, ...node.labels } } : node;
+      });
+    }
+    if (!store.nodes) {
+      const present = [...this.reports.items.values()].filter(({ state }) => state !== "left");
+      return present.length > 0 ? present.map(({ node }) => ({ name: node, labels: {} })) : undefined;
+    }
+    if (!listed) return undefined;
+    const matches = parseSelector(meta.selector ?? "");
+    const selected = [...items.values()].filter(({ labels }) => matches(labels));
+    return isGroup(ref, meta) ? selected.filter((node) => sameRef(groupOf(node), ref)) : selected;
+  }
+
+  placement({ meta }: RolloutRecord): Placement | undefined {
+    const membership = this.target.store.nodes ? this.cluster.nodes.version : this.reports.version;
+    const key = JSON.stringify([membership, orderingOf(meta), meta.selector, meta.group]);
+    if (this.cached?.key !== key) {
+      const members = this.members(meta);
+      this.cached = { key, placement: members && new Placement(members, meta) };
+    }
+    return this.cached.placement;
+  }
+
+  health(record: RolloutRecord, memory: Memory = {}): FleetHealth | undefined {
+    const placement = this.placement(record);
+    if (!placement) return undefined;
+    const { nodes, heartbeats } = this.cluster;
+    return fleetHealth(record, {
+      ...memory,
+      placement,
+      nowMs: this.target.store.now(),
+      reports: this.reports.items,
+      heartbeats: heartbeats.items,
+      clusterNodes: nodes.synced ? nodes.items : undefined,
+    });
+  }
+}
+
+export function readFleet(target: Target, options: ReadOptions): Promise<FleetCache> {
+  return new FleetCache(target).read(options);
 }

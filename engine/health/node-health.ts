@@ -1,99 +1,116 @@
-import { isFresh } from "../record/report.js";
-import type { Heartbeat } from "../fleet/node.js";
+// The one verdict on a node. The gates, `status`, `doctor` and the dashboard all read it.
+import { formatDuration } from "../base/duration.js";
+import type { FleetNode, Heartbeat } from "../fleet/node.js";
 import type { SideName } from "../record/record.js";
-import type { NodeState, Standing } from "./survey.js";
+import { isFresh, type HeardReport } from "../record/report.js";
+
+/** What a person is shown, worst first. */
+export const NODE_STATES = ["failed", "unhealthy", "holding", "silent", "drifted", "pending", "updated"] as const;
+export type NodeState = (typeof NODE_STATES)[number];
 
 /**
  * How a node counts towards a stage.
- * - `apart`: down before it was selected, or being removed. Listed, never waited for.
- * - `sick`: its kubelet is down while its machine is plainly up, which is a failure.
  * - `missing`: silent, holding, unhealthy, or down for a reason not yet known.
+ * - `kubelet-down`: its kubelet is down while its machine is plainly up, which is a failure.
+ * - `excluded`: down before it was selected, or being removed. It is listed, and never waited for.
  */
-export type Call = "ok" | "pending" | "missing" | "failed" | "sick" | "apart";
+export type NodeVerdict = "ok" | "pending" | "missing" | "failed" | "kubelet-down" | "excluded";
 
-export interface Called extends Standing {
-  readonly call: Call;
-  /** When its Node stopped being Ready, or its kubelet's Lease ran out. */
-  readonly downSinceMs: number | undefined;
+export interface NodeFacts {
+  readonly node: FleetNode;
+  readonly bucket: number;
+  /** Where it should be. */
+  readonly side: SideName;
+  readonly state: NodeState;
+  readonly report: HeardReport | undefined;
   readonly heartbeat: Heartbeat | undefined;
 }
 
-export type RollCall = Readonly<Record<SideName, readonly Called[]>>;
+export interface NodeHealth extends NodeFacts {
+  readonly verdict: NodeVerdict;
+  /** When its Node stopped being Ready, or its kubelet's Lease ran out. */
+  readonly downSinceMs: number | undefined;
+}
 
-export interface RollCallFacts {
+/** What a node should be running. Only the new side has an attempt. */
+export interface DesiredSide {
+  readonly side: SideName;
+  readonly revision: string | undefined;
+  readonly attempt?: string | undefined;
+}
+
+/** What is the same for every node of one look at the fleet. */
+export interface HealthRules {
   readonly nowMs: number;
-  readonly heartbeats: ReadonlyMap<string, Heartbeat>;
   /** How long a Node may be down before it counts. Restarting a kubelet may take it down for a moment. */
   readonly graceMs: number;
-  /** Since when this driver has seen the store without a break. After an outage every Lease looks dead for a while. */
+  /** Since when the store has been seen without a break. After an outage every Lease looks dead for a while. */
   readonly watchingSinceMs: number;
   /** Whether a node that went down at this time was down before the candidate reached it. */
-  readonly wasAlreadyDown: (standing: Standing, downSinceMs: number) => boolean;
+  readonly wasAlreadyDown: (node: NodeFacts, downSinceMs: number) => boolean;
   /** Stands in for reports when the strategy asks for no evidence. */
   readonly assumed?: NodeState | undefined;
   /** The deadline has passed, so a node that is still pending is missing. */
   readonly overdue: boolean;
 }
 
-const CALLS: Readonly<Record<NodeState, Call>> = {
-  updated: "ok",
-  // A local edit means that the node is not running the candidate as written, so it is no evidence for it.
-  drifted: "missing",
-  pending: "pending",
-  failed: "failed",
-  silent: "missing",
-  holding: "missing",
-  unhealthy: "missing",
-};
+export function reportedState(report: HeardReport | undefined, desired: DesiredSide, nowMs: number): NodeState {
+  if (!report) return "silent";
+  // A report speaks of the side and attempt it names. One for an earlier attempt proves nothing about this one.
+  const onNew = desired.side === "new";
+  const current = onNew ? report.side === "new" && report.attempt === desired.attempt : report.side !== "new";
+  // A failure stands however old it is: the node may have died of it.
+  if (current && onNew && report.state === "failed") return "failed";
+  if (!isFresh(report, nowMs)) return "silent";
+  if (report.state === "holding" && (current || report.side === undefined)) return "holding";
+  if (!current || report.state === "applying") return "pending";
+  if (report.state !== "ready") return "unhealthy";
+  if (report.revision !== desired.revision) return "pending";
+  return report.drift?.length ? "drifted" : "updated";
+}
 
-function downSince({ node }: Standing, heartbeat: Heartbeat | undefined, facts: RollCallFacts): number | undefined {
+function downSince({ node, heartbeat }: NodeFacts, nowMs: number): number | undefined {
   const lapsedMs = heartbeat ? heartbeat.heardMs + heartbeat.validMs : Infinity;
-  const unreadyMs = node.ready === false ? Math.min(node.readySinceMs ?? 0, facts.nowMs) : Infinity;
+  const unreadyMs = node.ready === false ? Math.min(node.readySinceMs ?? 0, nowMs) : Infinity;
   const sinceMs = Math.min(lapsedMs, unreadyMs);
-  return sinceMs <= facts.nowMs ? sinceMs : undefined;
+  return sinceMs <= nowMs ? sinceMs : undefined;
 }
 
-function callOf(
-  standing: Standing,
-  downSinceMs: number | undefined,
-  heartbeat: Heartbeat | undefined,
-  facts: RollCallFacts,
-): Call {
-  const { node, report, state } = standing;
-  if (state === "failed") return "failed";
-  if (node.leaving) return "apart";
+function verdictOf(facts: NodeFacts, downSinceMs: number | undefined, rules: HealthRules): NodeVerdict {
+  const { node, report, heartbeat } = facts;
+  if (facts.state === "failed") return "failed";
+  if (node.leaving) return "excluded";
   if (downSinceMs === undefined) {
-    const call = CALLS[facts.assumed ?? state];
-    return call === "pending" && facts.overdue ? "missing" : call;
+    const state = rules.assumed ?? facts.state;
+    if (state === "updated") return "ok";
+    // A drifted node is missing too: it does not run the candidate as written, so it is no evidence for it.
+    return state === "pending" && !rules.overdue ? "pending" : "missing";
   }
-  if (facts.wasAlreadyDown(standing, downSinceMs)) return "apart";
-  const graceEndsMs = Math.max(downSinceMs, facts.watchingSinceMs) + facts.graceMs;
-  if (facts.nowMs < graceEndsMs) return "pending";
+  if (rules.wasAlreadyDown(facts, downSinceMs)) return "excluded";
+  const graceEndsMs = Math.max(downSinceMs, rules.watchingSinceMs) + rules.graceMs;
+  if (rules.nowMs < graceEndsMs) return "pending";
   // A lost machine takes its agent and its kubelet together. Word from either since then rules that out.
-  const aliveMs = Math.max(report && isFresh(report, facts.nowMs) ? report.heardMs : 0, heartbeat?.heardMs ?? 0);
-  return aliveMs >= graceEndsMs ? "sick" : "missing";
+  const agentHeardMs = report && isFresh(report, rules.nowMs) ? report.heardMs : 0;
+  return Math.max(agentHeardMs, heartbeat?.heardMs ?? 0) >= graceEndsMs ? "kubelet-down" : "missing";
 }
 
-export function rollCallOf(standings: readonly Standing[], facts: RollCallFacts): RollCall {
-  const sides = { old: [] as Called[], new: [] as Called[] };
-  for (const standing of standings) {
-    const { node, bucket, side, state, report } = standing;
-    const heartbeat = facts.heartbeats.get(node.name);
-    const downSinceMs = downSince(standing, heartbeat, facts);
-    const call = callOf(standing, downSinceMs, heartbeat, facts);
-    sides[side].push({ node, bucket, side, state, report, call, downSinceMs, heartbeat });
-  }
-  return sides;
+export function nodeHealth(facts: NodeFacts, rules: HealthRules): NodeHealth {
+  const { node, bucket, side, state, report, heartbeat } = facts;
+  const downSinceMs = downSince(facts, rules.nowMs);
+  return { node, bucket, side, state, report, heartbeat, downSinceMs, verdict: verdictOf(facts, downSinceMs, rules) };
 }
 
-export function called(nodes: readonly Called[], ...calls: Call[]): Called[] {
-  return nodes.filter((node) => calls.includes(node.call));
+/** Why a node is in its state, in a few words. Empty when there is nothing to add. */
+export function detailOf({ state, report }: NodeHealth, nowMs: number): string {
+  if (!report) return "has never reported";
+  if (state === "silent") return `last reported ${formatDuration(nowMs - report.heardMs)} ago`;
+  if (state === "drifted") return `edited locally: ${report.drift?.join(", ") ?? ""}`;
+  if (state === "pending" && report.state !== "applying") return "has not taken its side yet";
+  return report.message ?? "";
 }
 
-export function counted(nodes: readonly Called[]): Called[] {
-  return nodes.filter((node) => node.call !== "apart");
-}
-
-export function namesOf(nodes: readonly Standing[]): string[] {
-  return nodes.map(({ node }) => node.name);
-}
+type Nodes = readonly NodeHealth[];
+export const withVerdict = (nodes: Nodes, ...verdicts: NodeVerdict[]) =>
+  nodes.filter(({ verdict }) => verdicts.includes(verdict));
+export const counted = (nodes: Nodes) => nodes.filter(({ verdict }) => verdict !== "excluded");
+export const namesOf = (nodes: Nodes) => nodes.map(({ node }) => node.name);

@@ -2,8 +2,7 @@
 import { OWN_PREFIX } from "../record/configmap.js";
 import { quote } from "../base/text.js";
 import { badInput } from "../base/errors.js";
-import { DEFAULT_RECORD, isNamespaceName, isRecordName } from "../fleet/group.js";
-import { sameRef } from "../fleet/placement.js";
+import { DEFAULT_RECORD, isNamespaceName, isRecordName, sameRef } from "../fleet/group.js";
 import { CONTROL_PLANE_LABEL } from "../fleet/node.js";
 import { isLabelKey } from "../fleet/selector.js";
 import { formatRef, type Ref } from "../record/record.js";

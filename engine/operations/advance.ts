@@ -3,12 +3,14 @@ import { drive, type DriveOptions } from "../driver/drive.js";
 import { refused } from "../base/errors.js";
 import { attemptId, phaseOf, type RolloutRecord } from "../record/record.js";
 import { formatPercent, FULL, parseShare } from "../record/share.js";
-import { countBelow, cutoffOf, nextCutoff, nextStage, progressOf, stageAt, type Ladder } from "../fleet/stages.js";
-import { strategyOf } from "../record/strategy.js";
+import type { Placement } from "../fleet/placement.js";
+import { cutoffOf, nextStage, progressOf, stageAt } from "../fleet/stages.js";
+import { describeWindows, strategyOf } from "../record/strategy.js";
 import { enterStage, requireCandidate, requireMovable } from "../record/transitions.js";
 import { withinWindows } from "../record/window.js";
-import { surveyFrom, takeHeadcount } from "../health/census.js";
+import { readFleet, type FleetCache } from "../health/fleet-cache.js";
 import { load, type Target } from "../store/target.js";
+import { writerFor } from "../store/writer.js";
 import { change, written, type WriteOptions, type Written } from "./change.js";
 import { requireArrived } from "./endings.js";
 import { guardFleet } from "./guard.js";
@@ -29,47 +31,46 @@ export interface AdvanceOptions
 export function destination(
   record: RolloutRecord,
   to: string | number | undefined,
-  ladder: Ladder,
+  placement: Placement | undefined,
   nowMs: number,
 ): { stage: number; goal: number } {
   const strategy = strategyOf(record);
-  const progress = progressOf(record, strategy, ladder, nowMs);
+  const progress = progressOf(record, strategy, placement, nowMs);
   if (to === undefined) {
     return record.cutoff < progress.goal || record.cutoff === FULL
       ? progress
-      : nextStage(strategy, progress.stage, record.cutoff, ladder);
+      : nextStage(strategy, progress.stage, record.cutoff, placement);
   }
   const share = parseShare(String(to));
-  const wanted = cutoffOf(share, ladder);
-  const sameNodes = "nodes" in share && ladder && countBelow(ladder, wanted) === countBelow(ladder, record.cutoff);
+  const wanted = cutoffOf(share, placement);
+  const sameNodes = "nodes" in share && placement?.between(wanted, record.cutoff).length === 0;
   const goal = sameNodes && wanted < record.cutoff ? record.cutoff : wanted;
-  return { goal, stage: stageAt(strategy, goal, ladder) };
+  return { goal, stage: stageAt(strategy, goal, placement) };
 }
 
 /** Says so when a percentage selects nobody. */
-export function remarksOn(goal: number, ladder: Ladder): string[] {
-  if (!ladder || goal === 0 || countBelow(ladder, goal) > 0) return [];
-  const first = nextCutoff(ladder, 0);
+export function remarksOn(goal: number, placement: Placement | undefined): string[] {
+  if (!placement || goal === 0 || placement.countAt(goal) > 0) return [];
+  const first = placement.nextCutoff(0);
   const way = first === undefined ? "" : ` The first percentage that selects one is ${formatPercent(first)}.`;
-  return [`${formatPercent(goal)} selects 0 of ${plural(ladder.length, "node")}, so it proves nothing.${way}`];
+  return [`${formatPercent(goal)} selects 0 of ${plural(placement.nodes.length, "node")}, so it proves nothing.${way}`];
 }
 
 /** Raises the percentage: in one write, or in slices where the strategy sets `maxInFlight`. */
 export async function advance(target: Target, options: AdvanceOptions = {}): Promise<Written> {
   if (options.to !== undefined) parseShare(String(options.to));
-  const unread: string[] = [];
+  const writer = writerFor(target, options);
   // The record comes first, so that a rollback or a new candidate that lands while the fleet is read is noticed.
-  let counting: ReturnType<typeof takeHeadcount> | undefined;
-  const headcount = () =>
-    (counting ??= takeHeadcount(target, { reports: true, warnings: options.force ? unread : undefined }));
+  let reading: Promise<FleetCache> | undefined;
+  const fleet = () => (reading ??= readFleet(writer, { need: "health", tolerant: options.force }));
   let plan = { paced: false, goal: 0, warnings: [] as string[], notes: [] as string[] };
 
-  const outcome = await change(target, options, async (record, stamp) => {
+  const outcome = await change(writer, options.expect, async (record, stamp) => {
     requireCandidate(record);
-    const survey = surveyFrom(target, record, await headcount());
+    const health = (await fleet()).health(record);
     const strategy = strategyOf(record);
-    const { stage, goal } = destination(record, options.to, survey?.buckets, stamp.nowMs);
-    plan = { paced: false, goal, warnings: [], notes: remarksOn(goal, survey?.buckets) };
+    const { stage, goal } = destination(record, options.to, health?.placement, stamp.nowMs);
+    plan = { paced: false, goal, warnings: [], notes: remarksOn(goal, health?.placement) };
     if (goal === record.cutoff) return record;
     if (goal < record.cutoff) {
       const lower = formatPercent(goal);
@@ -80,15 +81,14 @@ export async function advance(target: Target, options: AdvanceOptions = {}): Pro
       );
     }
     requireMovable(record, options.force);
-    plan.warnings = guardFleet(survey, strategy, "advance", options.force);
+    plan.warnings = guardFleet(health, strategy, "advance", options.force);
     if (!options.force && !withinWindows(strategy.windows, strategy.timeZone, stamp.nowMs)) {
-      const windows = `${strategy.spec.windows?.join(", ") ?? ""} (${strategy.timeZone})`;
-      throw refused("window", `It is outside the strategy's time windows: ${windows}.`, {
+      throw refused("window", `It is outside the strategy's time windows: ${describeWindows(strategy)}.`, {
         next: "Wait, or: rollout advance --force",
       });
     }
-    plan.paced = strategy.maxInFlight !== undefined && !options.now && !options.dryRun;
-    if (plan.paced && strategy.evidence === "reports" && !survey?.standings.some(({ report }) => report)) {
+    plan.paced = strategy.maxInFlight !== undefined && !options.now && !writer.dryRun;
+    if (plan.paced && strategy.evidence === "reports" && !health?.nodes.some(({ report }) => report)) {
       throw refused(
         "no-evidence",
         "The strategy sets maxInFlight, but no agent has reported, so there is nothing to pace by.",
@@ -103,16 +103,12 @@ export async function advance(target: Target, options: AdvanceOptions = {}): Pro
   });
 
   let { after } = outcome;
-  if (!options.dryRun && (plan.paced || options.wait)) {
-    const driven = await drive(target, {
-      ...options,
-      until: options.wait ? "settled" : "reached",
-      attempt: attemptId(after) ?? "",
-    });
-    requireArrived(driven);
-    if (plan.paced) after = (await load(target)).record;
+  if (!writer.dryRun && (plan.paced || options.wait)) {
+    const { force, metrics, signal, onStatus, onTrouble } = options;
+    const [until, attempt] = [options.wait ? "settled" : "reached", attemptId(after) ?? ""] as const;
+    requireArrived(await drive(writer, { until, attempt, force, metrics, signal, onStatus, onTrouble }));
+    if (plan.paced) after = (await load(writer)).record;
     if (options.wait) plan.notes.push("The stage has settled.");
   }
-  const remarks = { notes: plan.notes, warnings: [...unread, ...plan.warnings] };
-  return written(target, "advance", options, { ...outcome, after }, await headcount(), remarks);
+  return written(writer, "advance", { ...outcome, after, warnings: plan.warnings }, await fleet(), plan.notes);
 }

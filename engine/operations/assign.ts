@@ -1,24 +1,20 @@
-// Moving Nodes into a group. Each move is a rollout of one node, kept in memory and judged by the driver's own step.
+// Moving Nodes into a group, one at a time, each on trial.
 import { scoped } from "../base/clock.js";
-import type { StrategySpec } from "../record/strategy-schema.js";
-import { listSome } from "../base/text.js";
-import { askGates, gatesToAsk } from "../driver/asked-gates.js";
-import type { DriveOptions } from "../driver/drive.js";
-import { Lookout } from "../health/fleet-cache.js";
-import { step, type Asked } from "../driver/step.js";
 import { badInput, failed, refused, unavailable } from "../base/errors.js";
-import { groupOf } from "../fleet/group.js";
-import { isGroup, sameRef } from "../fleet/placement.js";
+import { listSome } from "../base/text.js";
+import type { DriveOptions } from "../driver/drive.js";
+import { driveTrial } from "../driver/trial.js";
+import { groupOf, isGroup, sameRef } from "../fleet/group.js";
 import { nameFromArgument, type FleetNode } from "../fleet/node.js";
 import { parseSelector } from "../fleet/selector.js";
-import { NO_FILES } from "../record/files.js";
-import { formatRef, handWritten, phaseOf, type Ref, type RolloutRecord } from "../record/record.js";
-import { FULL } from "../record/share.js";
-import { mergeStrategy, resolveStrategy, type Strategy } from "../record/strategy.js";
-import { enterStage, requireSeals } from "../record/transitions.js";
-import type { Standing } from "../health/survey.js";
+import { FleetCache } from "../health/fleet-cache.js";
+import { formatRef, type Ref, type RolloutRecord } from "../record/record.js";
+import type { StrategySpec } from "../record/strategy-schema.js";
+import { mergeStrategy } from "../record/strategy.js";
+import { requireSeals } from "../record/transitions.js";
 import type { NodeSource } from "../store/store.js";
-import { load, requireRecord, stampOf, type Target } from "../store/target.js";
+import { requireRecord, type Target } from "../store/target.js";
+import { writerFor } from "../store/writer.js";
 import { requireMetrics } from "./run.js";
 
 export interface AssignOptions extends Pick<DriveOptions, "metrics" | "gates" | "signal"> {
@@ -39,6 +35,15 @@ export interface Assigned extends Ref {
   readonly unchanged: readonly string[];
 }
 
+/** One node is the whole of a trial, so nothing about it can be tolerated. */
+const TRIAL_STRATEGY: StrategySpec = {
+  stages: [100],
+  maxFailures: 0,
+  maxMissing: 0,
+  evidence: "reports",
+  pacedRollback: false,
+};
+
 async function chosenNodes(source: NodeSource, { nodes = [], selector }: AssignOptions): Promise<FleetNode[]> {
   const names = new Set(nodes.map(nameFromArgument));
   const matches = selector?.trim() ? parseSelector(selector) : () => false;
@@ -47,64 +52,6 @@ async function chosenNodes(source: NodeSource, { nodes = [], selector }: AssignO
     throw badInput("no-node", `There is no Node ${listSome([...names])}.`, { next: "kubectl get nodes" });
   if (chosen.length === 0) throw badInput("no-node", "No Node is named, or matches the selector.");
   return chosen;
-}
-
-/** The node as the only member of the new side. Here a failure of the group's old side is a failure too. */
-function asCanary(standing: Standing): Standing {
-  const { report, state } = standing;
-  const progress = report?.state === "failed" ? "failed" : report ? state : "pending";
-  return { ...standing, side: "new", bucket: 0, state: progress };
-}
-
-/** Resolves with the trial's record once it has ended, or undefined if the signal aborts. */
-async function judgeMove(
-  target: Target,
-  name: string,
-  strategy: Strategy,
-  lookout: Lookout,
-  options: AssignOptions & { signal: AbortSignal },
-) {
-  const { signal } = options;
-  const unmoved = handWritten(0, { old: NO_FILES, new: new Map([["move", new Uint8Array()]]) });
-  const began = stampOf(target);
-  let trial: RolloutRecord = enterStage(unmoved, { stage: 0, goal: FULL }, FULL, began);
-  let [asked, blockedSinceMs]: [Asked | null, number | undefined] = [null, undefined];
-  while (!signal.aborted && phaseOf(trial) === "progressing") {
-    const { record } = await load(target);
-    const stamp = stampOf(target);
-    const standings = (lookout.survey(record)?.standings ?? []).filter(({ node }) => node.name === name).map(asCanary);
-    const survey = { standings, buckets: new Uint32Array(standings.length), outsiders: [] };
-    const seen = { heartbeats: lookout.cluster.heartbeats.items, ledger: undefined, watchingSinceMs: began.nowMs };
-    const { move, activity } = step({
-      record: trial,
-      strategy,
-      survey,
-      stamp,
-      until: "promoted",
-      force: false,
-      asked,
-      blockedSinceMs,
-      ...seen,
-    });
-    options.onProgress?.(name, activity);
-    blockedSinceMs = move.kind === "wait" && move.blocked ? (blockedSinceMs ?? stamp.nowMs) : undefined;
-    if (move.kind === "write") trial = move.record;
-    if (move.kind === "wait") await target.clock.sleep(Math.min(move.forMs, 1000), signal);
-    if (move.kind === "ask") {
-      const gates = gatesToAsk(strategy.spec, options, 0);
-      const { attempt, old } = record.meta;
-      const question = {
-        ...target.ref,
-        attempt,
-        revision: old.revision,
-        percent: 100,
-        baked: move.baked,
-        nodes: { new: [name], old: [] },
-      };
-      asked = { baked: move.baked, verdicts: await askGates(gates, question, signal), atMs: target.store.now() };
-    }
-  }
-  return signal.aborted ? undefined : trial;
 }
 
 async function loadGroup(target: Target): Promise<RolloutRecord> {
@@ -120,51 +67,39 @@ async function loadGroup(target: Target): Promise<RolloutRecord> {
 
 /** Points Nodes at this record, one at a time. The first that does not pass is pointed back, and the rest stay. */
 export async function assign(target: Target, options: AssignOptions): Promise<Assigned> {
-  const { store, ref } = target;
+  const writer = writerFor(target, options);
+  const { store, ref, dryRun } = writer;
+  const { metrics, gates, onProgress } = options;
   const source = store.nodes;
   if (!source) throw badInput("no-cluster", "Groups are made of Nodes, and a directory has none.");
-  const spec = mergeStrategy((await loadGroup(target)).meta.standing, options.strategy);
-  const strategy = resolveStrategy({
-    ...spec,
-    stages: [100],
-    maxFailures: 0,
-    maxMissing: 0,
-    evidence: "reports",
-    pacedRollback: false,
-  });
-  requireMetrics(strategy.spec, options.metrics, "assign");
+  const given = mergeStrategy((await loadGroup(writer)).meta.standing, options.strategy);
+  const strategy = { ...given, ...TRIAL_STRATEGY };
+  requireMetrics(strategy, metrics, "assign");
   const chosen = await chosenNodes(source, options);
   const movers = chosen.filter((node) => !sameRef(groupOf(node), ref));
   const unchanged = chosen.filter((node) => !movers.includes(node)).map(({ name }) => name);
+  const result = { ...ref, location: store.location, dryRun, moved: movers.map(({ name }) => name), unchanged };
+  if (dryRun) return result;
 
-  await scoped(options.signal, async (signal) => {
-    if (options.dryRun) return;
-    const lookout = new Lookout({ ...target, fleet: movers });
-    void lookout.watch(signal);
-    for (; lookout.behind && !signal.aborted; await lookout.wakeup.wait(target.clock, 1000, signal))
-      if (lookout.behind.error instanceof Error) throw lookout.behind.error;
+  return scoped(options.signal, async (signal) => {
+    const fleet = new FleetCache({ ...writer, fleet: movers });
+    void fleet.watch(signal);
+    while (fleet.behind && !signal.aborted) await fleet.waitForWatches(signal);
     for (const [index, { name, follows }] of movers.entries()) {
       if (!signal.aborted) await source.assign(name, formatRef(ref));
-      const trial = await judgeMove(target, name, strategy, lookout, { ...options, signal }).catch(
-        async (error: unknown) => {
-          await source.assign(name, follows).catch(() => undefined);
-          throw error;
-        },
-      );
-      if (trial && phaseOf(trial) === "stable") continue;
+      const trial = driveTrial(writer, fleet, name, { strategy, metrics, gates, onProgress, signal });
+      const { ending, status } = await trial.catch(async (error: unknown) => {
+        await source.assign(name, follows).catch(() => undefined);
+        throw error;
+      });
+      if (ending === "promoted") continue;
       await source.assign(name, follows);
       const outcome = `${name} is back in its former group, after ${index} of ${movers.length} moved.`;
-      if (!trial)
+      if (ending === "interrupted")
         throw unavailable("interrupted", `Interrupted. ${outcome}`, { next: "Run the same command to go on." });
-      const stop = phaseOf(trial) === "rolled-back" ? failed : refused;
-      throw stop("not-assigned", `${outcome} ${trial.meta.reason?.message ?? ""}`, { next: "rollout doctor" });
+      const stop = ending === "rolled-back" ? failed : refused;
+      throw stop("not-assigned", `${outcome} ${status.reason?.message ?? ""}`, { next: "rollout doctor" });
     }
+    return result;
   });
-  return {
-    ...ref,
-    location: store.location,
-    dryRun: options.dryRun ?? false,
-    moved: movers.map(({ name }) => name),
-    unchanged,
-  };
 }

@@ -1,18 +1,15 @@
 // What every writing verb shares: read, check, decide, write once, and say what was done.
-import { encodeRecord } from "../record/codec.js";
-import { quote } from "../base/text.js";
 import { badInput, refused } from "../base/errors.js";
-import { lineupOf } from "../fleet/placement.js";
+import { quote } from "../base/text.js";
+import type { FleetCache } from "../health/fleet-cache.js";
 import { shortRevision } from "../record/files.js";
 import { attemptId, liveCutoff, type RolloutRecord } from "../record/record.js";
 import { percentOf } from "../record/share.js";
-import { countBelow, type Ladder } from "../fleet/stages.js";
 import type { Stamp } from "../record/transitions.js";
 import { summaryOf, type Summary } from "../status/status.js";
-import { fleetOf, type Headcount } from "../health/census.js";
-import { commit } from "../store/commit.js";
-import { requireRecord, stampOf, type Target } from "../store/target.js";
-import { logsSameEvent, prepareWrite } from "../store/write.js";
+import { requireRecord, stampOf } from "../store/target.js";
+import { writeRecord, type Change } from "../store/write.js";
+import type { Writer } from "../store/writer.js";
 
 export interface WriteOptions {
   /** Decide and report, but write nothing. */
@@ -38,16 +35,6 @@ export interface Written extends Summary {
   readonly warnings: readonly string[];
 }
 
-export interface Change {
-  readonly before: RolloutRecord;
-  readonly after: RolloutRecord;
-}
-
-export interface Remarks {
-  readonly notes?: readonly string[];
-  readonly warnings?: readonly string[];
-}
-
 export function revisionPrefix(text: string): string {
   const prefix = text.trim().toLowerCase();
   if (/^[0-9a-f]{4,64}$/.test(prefix)) return prefix;
@@ -67,62 +54,46 @@ export function requireExpected({ meta }: RolloutRecord, expect: string | undefi
 
 /** Applies a transition to an existing record. After a lost race it decides again, but never for another attempt. */
 export async function change(
-  target: Target,
-  options: WriteOptions,
+  writer: Writer,
+  expect: string | undefined,
   transition: (record: RolloutRecord, stamp: Stamp) => RolloutRecord | Promise<RolloutRecord>,
 ): Promise<Change> {
   let first: RolloutRecord | undefined;
-  return commit(target, async (current) => {
-    const loaded = requireRecord(target, current);
-    const before = loaded.record;
+  return writeRecord(writer, async (current) => {
+    const { record: before } = requireRecord(writer, current);
     first ??= before;
-    requireExpected(before, options.expect);
+    requireExpected(before, expect);
     if (before.meta.new && attemptId(before) !== attemptId(first)) {
       throw refused("superseded", "Another attempt began while this command ran, so it changed nothing.", {
         next: "rollout status",
       });
     }
-    const after = await transition(before, stampOf(target));
-    const result = { before, after };
-    if (after === before || options.dryRun) return { write: undefined, result };
-    const write = after.sealed ? await prepareWrite(target, loaded, after) : encodeRecord(after, loaded.configMap);
-    return { write, result, landed: logsSameEvent(after) };
+    return { before, after: await transition(before, stampOf(writer)) };
   });
 }
 
-export function ladderOf(target: Target, { meta }: RolloutRecord, count: Headcount): Ladder {
-  const fleet = fleetOf(target, meta, count);
-  return fleet && lineupOf(fleet, meta.salt).buckets;
-}
-
 export function written(
-  target: Target,
+  writer: Writer,
   action: string,
-  options: WriteOptions,
-  { before, after }: Change,
-  count: Headcount,
-  remarks: Remarks = {},
+  { before, after, warnings = [] }: Change,
+  fleet: FleetCache | undefined,
+  notes: readonly string[] = [],
 ): Written {
-  const ladder = ladderOf(target, after, count);
-  const selected = (record: RolloutRecord) => {
-    const buckets =
-      record.meta.salt === after.meta.salt || record.cutoff === 0 ? ladder : ladderOf(target, record, count);
-    return buckets ? countBelow(buckets, liveCutoff(record)) : 0;
-  };
+  const selected = (record: RolloutRecord) =>
+    liveCutoff(record) === 0 ? 0 : (fleet?.placement(record)?.countAt(record.cutoff) ?? 0);
+  const moved = action === "promote" ? 0 : Math.abs(selected(before) - selected(after));
+  const placement = fleet?.placement(after);
   const sealing = !before.sealed && after.sealed && before.files.old.size + before.files.new.size > 0;
   return {
     action,
-    location: target.store.location,
-    dryRun: options.dryRun ?? false,
+    location: writer.store.location,
+    dryRun: writer.dryRun,
     auto: after.meta.auto ?? false,
     changed: after !== before,
-    ...summaryOf(target.ref, after, ladder),
+    ...summaryOf(writer.ref, after, placement),
     from: percentOf(before.cutoff),
-    moved: !ladder ? null : action === "promote" ? 0 : Math.abs(selected(after) - selected(before)),
-    notes: [
-      ...(remarks.notes ?? []),
-      ...(sealing ? ["This hand-written record is now sealed: change its files with rollout start."] : []),
-    ],
-    warnings: remarks.warnings ?? [],
+    moved: placement ? moved : null,
+    notes: sealing ? [...notes, "This hand-written record is now sealed: change its files with rollout start."] : notes,
+    warnings: [...(fleet?.warnings ?? []), ...warnings],
   };
 }

@@ -3,12 +3,11 @@ import { listSome, plural } from "../base/text.js";
 import { HashrollError } from "../base/errors.js";
 import { DEFAULT_RECORD, groupOf } from "../fleet/group.js";
 import { GROUP_KEY, type FleetNode } from "../fleet/node.js";
-import { namesOf } from "../health/node-health.js";
+import { detailOf, namesOf } from "../health/node-health.js";
 import { formatRef, type Ref, type RolloutRecord } from "../record/record.js";
 import { requireSeals } from "../record/transitions.js";
-import { describeOutsiders } from "../status/status.js";
-import { detailOf } from "../health/survey.js";
-import { surveyFrom, takeHeadcount } from "../health/census.js";
+import { describeOutsiders } from "../health/fleet-health.js";
+import { FleetCache } from "../health/fleet-cache.js";
 import { load, type Target } from "../store/target.js";
 import { VERSION } from "../base/version.js";
 
@@ -34,17 +33,17 @@ export async function attempt(check: string, work: () => Promise<Check[]>): Prom
   }
 }
 
-async function agentChecks(target: Target, record: RolloutRecord): Promise<Check[]> {
-  const survey = surveyFrom(target, record, await takeHeadcount(target, { reports: true }));
-  if (!survey?.standings.length)
+async function agentChecks(target: Target, record: RolloutRecord, fleet: FleetCache): Promise<Check[]> {
+  const health = (await fleet.read({ need: "health" })).health(record);
+  if (!health?.nodes.length)
     return [
       unsound("agents", "The fleet is empty.", target.store.nodes ? "rollout assign NODE" : "rollout agent --help"),
     ];
-  const { standings, outsiders } = survey;
-  const who = (nodes: typeof standings) => `${plural(nodes.length, "node")} (${listSome(namesOf(nodes))})`;
-  const silent = standings.filter(({ state }) => state === "silent");
-  const stuck = standings.filter(({ state }) => state === "holding" || state === "unhealthy" || state === "failed");
-  const outdated = standings.filter(
+  const { nodes, outsiders } = health;
+  const who = (some: typeof nodes) => `${plural(some.length, "node")} (${listSome(namesOf(some))})`;
+  const silent = nodes.filter(({ state }) => state === "silent");
+  const stuck = nodes.filter(({ state }) => state === "holding" || state === "unhealthy" || state === "failed");
+  const outdated = nodes.filter(
     ({ report }) => report && report.version.localeCompare(VERSION, "en", { numeric: true }) < 0,
   );
   const [first] = stuck;
@@ -64,7 +63,7 @@ async function agentChecks(target: Target, record: RolloutRecord): Promise<Check
   ].filter((problem) => typeof problem === "object");
   return problems.length > 0
     ? problems
-    : [sound("agents", `${plural(standings.length, "agent")} reporting, and none is missing.`)];
+    : [sound("agents", `${plural(nodes.length, "agent")} reporting, and none is missing.`)];
 }
 
 async function groupChecks({ store }: Target, nodes: readonly FleetNode[]): Promise<Check[]> {
@@ -94,14 +93,18 @@ async function groupChecks({ store }: Target, nodes: readonly FleetNode[]): Prom
 
 export async function checkup(target: Target): Promise<Check[]> {
   const { store, ref } = target;
-  const { nodes } = store;
+  const fleet = new FleetCache(target);
   const own = await attempt("record", async () => {
     const { record } = await load(target);
     requireSeals(record);
     return [
       sound("record", `${formatRef(ref)} is sound.`),
-      ...(await attempt("agents", () => agentChecks(target, record))),
+      ...(await attempt("agents", () => agentChecks(target, record, fleet))),
     ];
   });
-  return [...own, ...(nodes ? await attempt("groups", async () => groupChecks(target, await nodes.list())) : [])];
+  const source = store.nodes;
+  if (!source) return own;
+  const { listed, items } = fleet.cluster.nodes;
+  const groups = async () => groupChecks(target, listed ? [...items.values()] : await source.list());
+  return [...own, ...(await attempt("groups", groups))];
 }

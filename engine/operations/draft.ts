@@ -6,6 +6,7 @@ import type { StrategySpec } from "../record/strategy-schema.js";
 import { plural } from "../base/text.js";
 import { type DriveOptions } from "../driver/drive.js";
 import { badInput, refused } from "../base/errors.js";
+import type { FleetNode } from "../fleet/node.js";
 import { chooseSalt } from "../fleet/salt.js";
 import { LIMITS } from "../base/limits.js";
 import { NO_FILES, revisionOf, shortRevision, totalBytes, type Files } from "../record/files.js";
@@ -14,8 +15,9 @@ import { formatPercent } from "../record/share.js";
 import { mergeStrategy, resolveStrategy } from "../record/strategy.js";
 import { beginAttempt, logged, requireSeals, resealOld } from "../record/transitions.js";
 import { filesOf } from "../store/archive.js";
-import { fleetOf, type Headcount } from "../health/census.js";
-import { stampOf, unusableRecord, type Loaded, type Target } from "../store/target.js";
+import type { FleetCache } from "../health/fleet-cache.js";
+import { stampOf, unusableRecord, type Target } from "../store/target.js";
+import type { Change } from "../store/write.js";
 import { requireExpected, type WriteOptions } from "./change.js";
 import { withScope, type ScopeOptions } from "./scope.js";
 
@@ -40,32 +42,22 @@ export interface StartOptions extends WriteOptions, ScopeOptions, Pick<DriveOpti
 }
 
 /** What `start` builds on: the record, a blank one if there is none, or with `replace` what is left of a broken one. */
-export function foundation(target: Target, current: ConfigMap | undefined, replace: boolean): Loaded {
-  if (!current) return { configMap: blankConfigMap(target.ref, "record"), record: emptyRecord() };
+function baseRecord(target: Target, current: ConfigMap | undefined, replace = false): RolloutRecord {
+  if (!current) return emptyRecord();
   const decoded = decodeRecord(current);
-  if (decoded.record) return { configMap: current, record: decoded.record };
+  if (decoded.record) return decoded.record;
   const { "rollout.json": _, ...data } = current.data ?? {};
   const salvaged = decodeRecord({ ...current, data: { ...data, percent: "0" } }).record;
   if (!replace || decoded.unusable.code !== "broken" || !salvaged) throw unusableRecord(target.ref, decoded.unusable);
-  return { configMap: current, record: salvaged };
+  return salvaged;
 }
 
-function saltFor(
-  target: Target,
-  record: RolloutRecord,
-  spec: StrategySpec,
-  count: Headcount,
-): { salt: number; warnings: string[] } {
-  const from = Math.floor(target.clock.random() * 2 ** 32);
-  const fleet = fleetOf(target, record.meta, count);
-  if (!fleet?.length) return { salt: from, warnings: [] };
+function saltFor({ clock }: Target, nodes: readonly FleetNode[] | undefined, spec: StrategySpec) {
+  const from = Math.floor(clock.random() * 2 ** 32);
+  if (!nodes?.length) return { salt: from, warnings: [] };
   const { stages, spread } = resolveStrategy(spec);
-  const { salt, unmet } = chooseSalt(
-    fleet,
-    stages.map(({ share }) => share),
-    spread,
-    from,
-  );
+  const shares = stages.map(({ share }) => share);
+  const { salt, unmet } = chooseSalt(nodes, shares, spread, from);
   return { salt, warnings: unmet.map(({ message }) => message) };
 }
 
@@ -86,26 +78,17 @@ function rejectedOf({ meta }: RolloutRecord, starting: string): string[] | undef
     .slice(-LIMITS.keptRevisions);
 }
 
-interface Draft {
-  readonly loaded: Loaded;
-  readonly after: RolloutRecord;
-  /** The sides to store in ConfigMaps of their own before the record points to them. */
-  readonly outside: readonly (readonly ["old" | "new", Files])[];
-  readonly warnings: readonly string[];
-}
-
 export async function draft(
   target: Target,
-  loaded: Loaded,
+  current: ConfigMap | undefined,
   files: Files,
   options: StartOptions,
-  count: Headcount,
+  fleet: FleetCache,
   action: string,
-): Promise<Draft> {
-  const { record } = loaded;
+): Promise<Change> {
+  const record = baseRecord(target, current, options.replace);
   const revision = revisionOf(files);
-  const unchanged = { loaded, after: record, outside: [], warnings: [] };
-  if (options.source !== undefined && options.source === record.meta.source) return unchanged;
+  if (options.source !== undefined && options.source === record.meta.source) return { before: record, after: record };
   requireExpected(record, options.expect);
   if (!options.replace) requireSeals(record);
   if (liveCutoff(record) > 0 && !options.replace) {
@@ -136,7 +119,7 @@ export async function draft(
   const standing = options.saveStrategy ? mergeStrategy(undefined, options.strategy) : base.meta.standing;
   const spec = mergeStrategy(standing, options.strategy);
   const { salt, warnings } =
-    options.salt === undefined ? saltFor(target, base, spec, count) : { salt: options.salt, warnings: [] };
+    options.salt === undefined ? saltFor(target, fleet.members(base.meta), spec) : { salt: options.salt, warnings: [] };
   const refOf = (of: string) => (byReference ? revisionName(of) : undefined);
   const changes = {
     salt,
@@ -152,7 +135,7 @@ export async function draft(
   const stamp = stampOf(target);
   const after = logged({ ...beginAttempt(base, changes, stamp), files: inline }, stamp, action);
   if (byReference) requireStorable(target.ref.namespace, files);
-  requireRoom(after, encodeRecord(after, loaded.configMap));
+  requireRoom(after, encodeRecord(after, current ?? blankConfigMap(target.ref, "record")));
 
   if (resealed)
     warnings.push(
@@ -160,5 +143,5 @@ export async function draft(
     );
   if (files.size === 0) warnings.push("The candidate has no files: it removes every file that the old side manages.");
   const outside = byReference ? [...(old ? [["old", old] as const] : []), ["new", files] as const] : [];
-  return { loaded, after, outside, warnings };
+  return { before: record, after, byReference: outside, warnings };
 }

@@ -2,21 +2,15 @@
 import { listSome, plural } from "../base/text.js";
 import { refused } from "../base/errors.js";
 import { excessFailures } from "../gates/fleet-gates.js";
-import { namesOf } from "../health/node-health.js";
+import { namesOf, withVerdict } from "../health/node-health.js";
 import type { Strategy } from "../record/strategy.js";
-import { describeOutsiders } from "../status/status.js";
-import type { Survey } from "../health/survey.js";
+import { describeOutsiders, type FleetHealth } from "../health/fleet-health.js";
 
 /** Throws over failed nodes and agents outside the fleet, unless forced. Returns what is worth a warning. */
-export function guardFleet(survey: Survey | undefined, strategy: Strategy, verb: string, force = false): string[] {
-  const standings = survey?.standings ?? [];
-  const selected = standings.filter(({ side }) => side === "new");
-  const failures = excessFailures(
-    selected.filter(({ state }) => state === "failed"),
-    selected.length,
-    strategy,
-  );
-  const outsiders = survey?.outsiders.length ? describeOutsiders(survey.outsiders) : undefined;
+export function guardFleet(health: FleetHealth | undefined, strategy: Strategy, verb: string, force = false): string[] {
+  const { nodes = [], new: selected = [], old = [] } = health ?? {};
+  const failures = excessFailures(withVerdict(selected, "failed"), selected.length, strategy);
+  const outsiders = health?.outsiders.length ? describeOutsiders(health.outsiders) : undefined;
   if (failures !== undefined && !force) {
     throw refused("nodes-failed", failures, {
       next: `rollout rollback, or to go on regardless: rollout ${verb} --force`,
@@ -29,15 +23,15 @@ export function guardFleet(survey: Survey | undefined, strategy: Strategy, verb:
   }
 
   const warnings = [failures, outsiders].filter((warning) => warning !== undefined);
-  if (!standings.some(({ report }) => report))
+  if (!nodes.some(({ report }) => report))
     return [...warnings, "No agent has reported, so nothing shows how nodes are taking the candidate."];
   const lagging = namesOf(selected.filter(({ state }) => state !== "updated" && state !== "failed"));
   if (lagging.length > 0)
     warnings.push(
       `${plural(lagging.length, "node")} selected earlier cannot be seen running it: ${listSome(lagging)}.`,
     );
-  const ill = namesOf(standings.filter(({ side, state }) => side === "old" && state === "unhealthy"));
-  if (ill.length > 0)
-    warnings.push(`Unhealthy on the old side, which does not count against the candidate: ${listSome(ill)}.`);
+  const unhealthy = namesOf(old.filter(({ state }) => state === "unhealthy"));
+  if (unhealthy.length > 0)
+    warnings.push(`Unhealthy on the old side, which does not count against the candidate: ${listSome(unhealthy)}.`);
   return warnings;
 }

@@ -8,10 +8,10 @@ import { NO_FILES, type Files } from "../record/files.js";
 import { emptyRecord, formatRef, handWritten } from "../record/record.js";
 import { mergeStrategy } from "../record/strategy.js";
 import { amend, logged } from "../record/transitions.js";
-import { takeHeadcount } from "../health/census.js";
-import { commit } from "../store/commit.js";
+import { readFleet } from "../health/fleet-cache.js";
 import { stampOf, type Target } from "../store/target.js";
-import { logsSameEvent } from "../store/write.js";
+import { writeRecord } from "../store/write.js";
+import { writerFor } from "../store/writer.js";
 import { requireExpected, written, type WriteOptions, type Written } from "./change.js";
 import { requireFiles, withScope, type ScopeOptions } from "./scope.js";
 
@@ -25,15 +25,15 @@ export interface InitOptions extends WriteOptions, ScopeOptions {
 /** Creates the record with these files as the old side. Never overwrites anything. */
 export async function init(target: Target, files: Files = NO_FILES, options: InitOptions = {}): Promise<Written> {
   requireFiles(files);
-  const { store, ref } = target;
+  const writer = writerFor(target, options);
+  const { store, ref } = writer;
   const spec = mergeStrategy(undefined, options.strategy);
   const standing = Object.keys(spec).length > 0 ? spec : undefined;
   const unsealed = withScope(handWritten(0, { old: files, new: NO_FILES }), options);
   requireExpected(unsealed, options.expect);
-  const warnings: string[] = [];
-  const count = await takeHeadcount(target, { reports: true, warnings });
+  const fleet = await readFleet(writer, { need: "health", tolerant: true });
 
-  const after = await commit(target, (current) => {
+  const outcome = await writeRecord(writer, (current) => {
     if (current) {
       const what = isRecord(current) ? "The record" : "A ConfigMap that is not a record,";
       throw refused("exists", `${what} ${formatRef(ref)} already exists in ${store.location}.`, {
@@ -41,7 +41,9 @@ export async function init(target: Target, files: Files = NO_FILES, options: Ini
       });
     }
     // An old side reaches every node at once, so it must be what they already run.
-    const live = count.reports.filter((report) => report.state !== "left" && isFresh(report, store.now()));
+    const live = [...fleet.reports.items.values()].filter(
+      (each) => each.state !== "left" && isFresh(each, store.now()),
+    );
     const changing = live.filter(({ revision }) => revision !== unsealed.meta.old.revision).map(({ node }) => node);
     if (files.size > 0 && changing.length > 0 && !options.force) {
       const who = `${plural(changing.length, "agent")} (${listSome(changing.sort())})`;
@@ -49,10 +51,9 @@ export async function init(target: Target, files: Files = NO_FILES, options: Ini
         next: "Stage them instead: rollout start PATH",
       });
     }
-    const record = logged(amend(unsealed, { standing, phase: "stable" }), stampOf(target), "init");
-    const configMap = encodeRecord(record, blankConfigMap(ref, "record"));
-    requireRoom(record, configMap);
-    return { write: options.dryRun ? undefined : configMap, result: record, landed: logsSameEvent(record) };
+    const after = logged(amend(unsealed, { standing, phase: "stable" }), stampOf(writer), "init");
+    requireRoom(after, encodeRecord(after, blankConfigMap(ref, "record")));
+    return { before: emptyRecord(), after };
   });
-  return written(target, "init", options, { before: emptyRecord(), after }, count, { warnings });
+  return written(writer, "init", outcome, fleet);
 }

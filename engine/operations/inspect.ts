@@ -1,18 +1,16 @@
 // The verbs that only read: status, which, diff, history and list.
-import { bucket } from "../bucket/index.js";
 import { KIND_LABEL } from "../record/configmap.js";
 import { decodeLedger, ledgerRef } from "../gates/ledger.js";
 import { decodeRecord, isRecord } from "../record/codec.js";
 import type { HeardReport } from "../record/report.js";
 import { plural } from "../base/text.js";
 import { badInput } from "../base/errors.js";
-import { lineupOf } from "../fleet/placement.js";
+import { bucketOf, cutoffSelecting, Placement, sideAt } from "../fleet/placement.js";
 import { nameFromArgument } from "../fleet/node.js";
 import { LIMITS } from "../base/limits.js";
 import {
   attemptId,
   formatRef,
-  liveCutoff,
   type Ref,
   type RolloutEvent,
   type RolloutRecord,
@@ -21,9 +19,10 @@ import {
 import { percentOf } from "../record/share.js";
 import { diffFiles, type FileDiff } from "../status/diff.js";
 import { nodeViewOf, statusOf, summaryOf, type Status, type Summary } from "../status/status.js";
-import { surveyOf, type NodeState } from "../health/survey.js";
+import { fleetHealth } from "../health/fleet-health.js";
+import type { NodeState } from "../health/node-health.js";
 import { filesOf, listArchived } from "../store/archive.js";
-import { surveyFrom, takeHeadcount } from "../health/census.js";
+import { readFleet } from "../health/fleet-cache.js";
 import { readEvents } from "../store/history.js";
 import type { Store } from "../store/store.js";
 import { load, type Target } from "../store/target.js";
@@ -31,22 +30,14 @@ import { load, type Target } from "../store/target.js";
 /** Where the fleet should be, beside where it is. A part of the fleet that cannot be read is a warning. */
 export async function status(target: Target): Promise<Status> {
   const { store, ref } = target;
-  const warnings: string[] = [];
   const { record, configMap } = await load(target);
-  const [count, stored] = await Promise.all([
-    takeHeadcount(target, { reports: true, warnings }),
+  const [fleet, stored] = await Promise.all([
+    readFleet(target, { need: "health", tolerant: true }),
     record.meta.new && store.get(ledgerRef(ref)).catch(() => undefined),
   ]);
-  const [survey, ledger] = [surveyFrom(target, record, count), decodeLedger(stored, attemptId(record))];
-  return statusOf({
-    location: store.location,
-    ref: configMap.metadata,
-    record,
-    survey,
-    ledger,
-    nowMs: store.now(),
-    warnings,
-  });
+  const ledger = decodeLedger(stored, attemptId(record));
+  const health = fleet.health(record, { down: ledger?.down });
+  return statusOf({ ...target, ref: configMap.metadata }, { record, health, ledger, warnings: fleet.warnings });
 }
 
 export interface Which {
@@ -70,16 +61,18 @@ export async function which(target: Target, name: string): Promise<Which> {
   }
   const { store, ref } = target;
   const [{ record }, report] = await Promise.all([load(target), store.report(ref, node).catch(() => undefined)]);
-  const { salt, old, new: candidate } = record.meta;
-  const place = bucket(node, salt);
-  const side = place < liveCutoff(record) ? "new" : "old";
-  const census = { lineup: lineupOf([{ name: node, labels: {} }], salt), reports: new Map(report && [[node, report]]) };
-  const [view] = surveyOf(record, census, store.now()).standings.map((standing) => nodeViewOf(standing, store.now()));
+  const { old, new: candidate } = record.meta;
+  const bucket = bucketOf(node, record.meta);
+  const side = sideAt(record, bucket);
+  const nowMs = store.now();
+  const placement = new Placement([{ name: node, labels: {} }], record.meta);
+  const [health] = fleetHealth(record, { nowMs, placement, reports: new Map(report && [[node, report]]) }).nodes;
+  const view = health && nodeViewOf(health, nowMs);
   return {
     node,
-    bucket: place,
+    bucket,
     side,
-    selectedAt: percentOf(place + 1),
+    selectedAt: percentOf(cutoffSelecting(bucket)),
     revision: (side === "new" && candidate ? candidate : old).revision,
     state: report && view ? view.state : null,
     message: view?.message ?? "",
@@ -99,7 +92,7 @@ export async function diffSides(target: Target, record: RolloutRecord): Promise<
 
 export async function diff(target: Target): Promise<Diff> {
   const { record } = await load(target);
-  const { old, new: candidate } = summaryOf(target.ref, record, undefined);
+  const { old, new: candidate } = summaryOf(target.ref, record);
   return { old, new: candidate, files: await diffSides(target, record) };
 }
 
@@ -155,7 +148,7 @@ export async function list(store: Store, namespace: string | undefined): Promise
       if (!decoded.record) return { name, namespace: home, problem: decoded.unusable.message };
       const { auto = false, events } = decoded.record.meta;
       return {
-        ...summaryOf(configMap.metadata, decoded.record, undefined),
+        ...summaryOf(configMap.metadata, decoded.record),
         auto,
         lastEvent: events.at(-1) ?? null,
         problem: null,

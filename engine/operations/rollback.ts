@@ -1,20 +1,18 @@
 import { scoped } from "../base/clock.js";
-import { contentBytes, filesUnder, type ConfigMap } from "../record/configmap.js";
-import { decodeRecord, encodeRecord, setPercent, type Unusable } from "../record/codec.js";
-import { drive, type DriveOptions } from "../driver/drive.js";
-import { retreatCutoff } from "../driver/retreat.js";
 import { HashrollError, refused } from "../base/errors.js";
-import { LIMITS } from "../base/limits.js";
-import { attemptId, handWritten, type RolloutRecord } from "../record/record.js";
-import { formatPercent, FULL, parseShare } from "../record/share.js";
+import { drive, type Driven, type DriveOptions } from "../driver/drive.js";
+import { beginRollback } from "../driver/going-back.js";
 import { cutoffOf } from "../fleet/stages.js";
-import { strategyOf } from "../record/strategy.js";
-import { rollBack } from "../record/transitions.js";
-import { surveyFrom, takeHeadcount, type Headcount } from "../health/census.js";
-import { commit } from "../store/commit.js";
+import { readFleet, type FleetCache, type ReadOptions } from "../health/fleet-cache.js";
+import { decodeRecord, type Unusable } from "../record/codec.js";
+import { filesUnder, type ConfigMap } from "../record/configmap.js";
+import { attemptId, handWritten, stateOf, type RolloutRecord } from "../record/record.js";
+import { formatPercent, FULL, parseShare } from "../record/share.js";
+import { readableStrategy } from "../record/strategy.js";
 import { load, requireConfigMap, stampOf, unusableRecord, type Target } from "../store/target.js";
-import { logsSameEvent } from "../store/write.js";
-import { ladderOf, requireExpected, written, type WriteOptions, type Written } from "./change.js";
+import { writeRecord } from "../store/write.js";
+import { writerFor, type Writer } from "../store/writer.js";
+import { requireExpected, written, type WriteOptions, type Written } from "./change.js";
 import { shortfallOf } from "./endings.js";
 
 export interface RollbackOptions extends WriteOptions, Pick<DriveOptions, "signal" | "onStatus" | "onTrouble"> {
@@ -28,11 +26,11 @@ export interface RollbackOptions extends WriteOptions, Pick<DriveOptions, "signa
 /** How long a rollback will wait to learn about the fleet. */
 const FLEET_PATIENCE_MS = 5000;
 
-function glance(target: Target, reports: boolean, warnings: string[]): Promise<Headcount> {
+function readFleetBriefly(target: Target, need: ReadOptions["need"]): Promise<FleetCache> {
   return scoped(undefined, (done) => {
     const patience = new AbortController();
     void target.clock.sleep(FLEET_PATIENCE_MS, done).then(() => patience.abort());
-    return takeHeadcount(target, { reports, warnings, signal: patience.signal });
+    return readFleet(target, { need, tolerant: true, signal: patience.signal });
   });
 }
 
@@ -45,92 +43,62 @@ function standIn(target: Target, configMap: ConfigMap, unusable: Unusable): Roll
   });
 }
 
-function pacingOf(record: RolloutRecord, paced: boolean | undefined) {
-  try {
-    const strategy = strategyOf(record);
-    return record.sealed && (paced ?? strategy.pacedRollback) ? strategy : undefined;
-  } catch (error) {
-    if (error instanceof HashrollError) return undefined;
-    throw error;
-  }
+/** Drives the slices of a record that is rolling back. Undefined if there are none to drive. */
+export async function finishRollback(
+  writer: Writer,
+  record: RolloutRecord,
+  { signal, onStatus, onTrouble }: Pick<DriveOptions, "signal" | "onStatus" | "onTrouble">,
+): Promise<Driven | undefined> {
+  if (writer.dryRun || stateOf(record) !== "rolling-back") return undefined;
+  return drive(writer, { until: "reached", attempt: attemptId(record) ?? "", signal, onStatus, onTrouble });
 }
 
 /** Lowers the percentage, in one write that no gate, pause, seal, format or unreadable fleet can block. */
 export async function rollback(target: Target, options: RollbackOptions = {}): Promise<Written> {
+  const writer = writerFor(target, options);
   const share = parseShare(String(options.to ?? 0));
-  const reason = { code: "rollback", message: options.reason ?? `Rolled back by ${target.actor}.` };
-  const warnings: string[] = [];
-  let count: Headcount | undefined;
+  const isCount = "nodes" in share && share.nodes > 0;
+  const reason = { code: "rollback", message: options.reason ?? `Rolled back by ${writer.actor}.` };
+  let fleet: FleetCache | undefined;
+  let unusable: Unusable | undefined;
 
-  const { before, after, unusable } = await commit(target, async (current) => {
-    const configMap = requireConfigMap(target, current);
+  const { before, after } = await writeRecord(writer, async (current) => {
+    const configMap = requireConfigMap(writer, current);
     const decoded = decodeRecord(configMap);
-    const record = decoded.record ?? standIn(target, configMap, decoded.unusable);
+    unusable = decoded.record ? undefined : decoded.unusable;
+    const record = decoded.record ?? standIn(writer, configMap, decoded.unusable);
     requireExpected(record, options.expect);
-    const pacing = pacingOf(record, options.paced);
-    const counted = "nodes" in share && share.nodes > 0;
-    if (pacing || counted) count ??= await glance(target, true, warnings);
-    const goal =
-      "cutoff" in share
-        ? share.cutoff
-        : counted
-          ? cutoffOf(share, count && decoded.record && ladderOf(target, record, count))
-          : 0;
+    const strategy = record.sealed ? readableStrategy(record) : undefined;
+    const paced = strategy && !writer.dryRun && (options.paced ?? strategy.pacedRollback);
+    if (paced || isCount) fleet ??= await readFleetBriefly(writer, "health");
+    const goal = "nodes" in share && !isCount ? 0 : cutoffOf(share, decoded.record && fleet?.placement(record));
     if (goal > record.cutoff) {
-      const higher = formatPercent(goal);
-      throw refused(
-        "higher",
-        `The candidate is at ${formatPercent(record.cutoff)}, and rollback never raises it to ${higher}.`,
-        { next: `rollout advance --to ${higher}` },
-      );
+      const [present, higher] = [formatPercent(record.cutoff), formatPercent(goal)];
+      throw refused("higher", `The candidate is at ${present}, and rollback never raises it to ${higher}.`, {
+        next: `rollout advance --to ${higher}`,
+      });
     }
-
-    const stamp = stampOf(target);
-    const standings = (count && surveyFrom(target, record, count)?.standings) ?? [];
-    const cutoff = pacing ? retreatCutoff(record, goal, pacing, standings, stamp.nowMs) : goal;
+    // At 0% there is still the attempt to close.
+    if (goal === record.cutoff && (goal > 0 || !record.sealed)) return { before: record, after: record };
     // A hand-written record stays so: sealing it here would make its owner's next edit hold the fleet.
-    const plain = goal === record.cutoff ? record : { ...record, cutoff: goal };
-    const next =
-      record.sealed && (goal === 0 || goal < record.cutoff)
-        ? rollBack(record, goal, options.dryRun ? goal : cutoff, reason, stamp)
-        : plain;
-    const whole = encodeRecord(next, configMap);
-    const write = contentBytes(whole) <= LIMITS.recordBytes ? whole : setPercent(configMap, goal);
-    const result = { before: record, after: next, unusable: decoded.record ? undefined : decoded.unusable };
-    return { write: next === record || options.dryRun ? undefined : write, result, landed: logsSameEvent(next) };
+    if (!record.sealed) return { before: record, after: { ...record, cutoff: goal } };
+    const pacedBy = paced ? fleet?.health(record) : undefined;
+    return { before: record, after: beginRollback(record, { goal, reason, pacedBy }, stampOf(writer)) };
   });
 
   if (unusable) {
-    const result = written(
-      { ...target, fleet: undefined },
-      "rollback",
-      options,
-      { before, after },
-      { nodes: undefined, reports: [] },
-    );
-    return {
-      ...result,
-      phase: after.cutoff === 0 ? "rolled-back" : "paused",
-      warnings: [`Only percent was written. ${unusable.message}`],
-    };
+    const warnings = [`Only percent was written. ${unusable.message}`];
+    const phase = after.cutoff === 0 ? "rolled-back" : "paused";
+    return { ...written(writer, "rollback", { before, after, warnings }, undefined), phase };
   }
-  let final = after;
-  if (after.meta.retreat) {
-    const driven = await drive(target, { ...options, until: "reached", attempt: attemptId(after) ?? "" });
-    const shortfall = driven.ending === "rolled-back" ? undefined : shortfallOf(driven);
-    if (shortfall)
-      throw new HashrollError(shortfall.kind, shortfall.code, shortfall.message, { next: "rollout rollback --now" });
-    final = (await load(target)).record;
-  }
+  const driven = await finishRollback(writer, after, options);
+  const shortfall = driven && driven.ending !== "rolled-back" && shortfallOf(driven);
+  if (shortfall)
+    throw new HashrollError(shortfall.kind, shortfall.code, shortfall.message, { next: "rollout rollback --now" });
+  const final = driven ? (await load(writer)).record : after;
   const notes = before.meta.new
     ? []
     : ["There is no candidate. To go back to the revision before this one: rollout undo"];
-  return written(
-    target,
-    "rollback",
-    options,
-    { before, after: final },
-    count ?? (await glance(target, false, warnings)),
-    { notes, warnings },
-  );
+  fleet ??= await readFleetBriefly(writer, "members");
+  return written(writer, "rollback", { before, after: final }, fleet, notes);
 }

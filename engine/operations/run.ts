@@ -2,11 +2,12 @@ import type { StrategySpec } from "../record/strategy-schema.js";
 import { needsMetrics } from "../driver/asked-gates.js";
 import { drive, type Driven, type DriveOptions } from "../driver/drive.js";
 import { refused } from "../base/errors.js";
-import { attemptId, phaseOf } from "../record/record.js";
+import { attemptId, stateOf } from "../record/record.js";
 import { stageAt } from "../fleet/stages.js";
 import { mergeStrategy, resolveStrategy, strategyOf } from "../record/strategy.js";
 import { amend, requireCandidate, requireSeals } from "../record/transitions.js";
 import type { Target } from "../store/target.js";
+import { writerFor } from "../store/writer.js";
 import { change, type WriteOptions } from "./change.js";
 
 export interface RunOptions
@@ -24,13 +25,14 @@ export function requireMetrics(spec: StrategySpec, metrics: RunOptions["metrics"
 
 /** Drives every stage through the gates. Resolves with how it ended; a rollback or a pause is not thrown. */
 export async function run(target: Target, options: RunOptions = {}): Promise<Driven> {
-  const { after } = await change(target, options, (record) => {
+  const { after } = await change(writerFor(target), options.expect, (record) => {
     requireCandidate(record);
-    if (!record.meta.retreat) requireSeals(record);
+    const rollingBack = stateOf(record) === "rolling-back";
+    if (!rollingBack) requireSeals(record);
     const stored = strategyOf(record).spec;
     const spec = mergeStrategy(stored, options.strategy);
-    if (!record.meta.retreat) requireMetrics(spec, options.metrics, "run");
-    if (phaseOf(record) !== "progressing" && record.meta.written !== record.cutoff) return record;
+    if (!rollingBack) requireMetrics(spec, options.metrics, "run");
+    if (stateOf(record) !== "progressing" && record.meta.written !== record.cutoff) return record;
     if (record.sealed && JSON.stringify(spec) === JSON.stringify(stored)) return record;
     const { progress } = record.meta;
     const restaged = progress && JSON.stringify(spec.stages) !== JSON.stringify(stored.stages);
@@ -39,5 +41,14 @@ export async function run(target: Target, options: RunOptions = {}): Promise<Dri
       : progress;
     return amend(record, { strategy: spec, progress: placed });
   });
-  return drive(target, { ...options, until: "promoted", attempt: attemptId(after) ?? "" });
+  const { metrics, gates, signal, onStatus, onTrouble } = options;
+  return drive(target, {
+    until: "promoted",
+    attempt: attemptId(after) ?? "",
+    metrics,
+    gates,
+    signal,
+    onStatus,
+    onTrouble,
+  });
 }

@@ -1,11 +1,10 @@
 // pause, resume, retry and promote.
-import { messageOf } from "../base/errors.js";
 import type { RolloutRecord } from "../record/record.js";
 import { strategyOf } from "../record/strategy.js";
 import * as transitions from "../record/transitions.js";
-import { prune } from "../store/archive.js";
-import { surveyFrom, takeHeadcount, type Headcount } from "../health/census.js";
+import { readFleet, type FleetCache } from "../health/fleet-cache.js";
 import type { Target } from "../store/target.js";
+import { writerFor } from "../store/writer.js";
 import { change, written, type WriteOptions, type Written } from "./change.js";
 import { guardFleet } from "./guard.js";
 
@@ -16,11 +15,9 @@ async function steer(
   options: WriteOptions,
   transition: (record: RolloutRecord, stamp: transitions.Stamp) => RolloutRecord,
 ): Promise<Written> {
-  const outcome = await change(target, options, transition);
-  const warnings: string[] = [];
-  return written(target, action, options, outcome, await takeHeadcount(target, { reports: false, warnings }), {
-    warnings,
-  });
+  const writer = writerFor(target, options);
+  const outcome = await change(writer, options.expect, transition);
+  return written(writer, action, outcome, await readFleet(writer, { need: "members", tolerant: true }));
 }
 
 export function pause(
@@ -46,18 +43,14 @@ export async function promote(
   target: Target,
   options: WriteOptions & { readonly force?: boolean | undefined } = {},
 ): Promise<Written> {
-  const unread: string[] = [];
-  let count: Headcount = { nodes: undefined, reports: [] };
+  const writer = writerFor(target, options);
+  let fleet: FleetCache | undefined;
   let warnings: string[] = [];
-  const outcome = await change(target, options, async (record, stamp) => {
+  const outcome = await change(writer, options.expect, async (record, stamp) => {
     const next = transitions.promote(record, stamp, options.force);
-    count = await takeHeadcount(target, { reports: true, warnings: options.force ? unread : undefined });
-    warnings = guardFleet(surveyFrom(target, record, count), strategyOf(record), "promote", options.force);
+    fleet = await readFleet(writer, { need: "health", tolerant: options.force });
+    warnings = guardFleet(fleet.health(record), strategyOf(record), "promote", options.force);
     return next;
   });
-  if (!options.dryRun)
-    await prune(target).catch((error: unknown) =>
-      warnings.push(`Past revisions could not be pruned: ${messageOf(error)}`),
-    );
-  return written(target, "promote", options, outcome, count, { warnings: [...unread, ...warnings] });
+  return written(writer, "promote", { ...outcome, warnings: [...warnings, ...(outcome.warnings ?? [])] }, fleet);
 }

@@ -1,18 +1,17 @@
 import { scoped } from "../base/clock.js";
-import type { ConfigMap } from "../record/configmap.js";
 import { decodeLedger, ledgerRef } from "../gates/ledger.js";
-import { Lookout, type NodeWatch } from "../health/fleet-cache.js";
+import { FleetCache, type NodeWatch } from "../health/fleet-cache.js";
 import { HashrollError, messageOf } from "../base/errors.js";
 import { attemptId, type RolloutRecord } from "../record/record.js";
 import { statusOf, type Status } from "../status/status.js";
-import type { Survey } from "../health/survey.js";
-import { Live } from "../store/live.js";
+import type { FleetHealth } from "../health/fleet-health.js";
+import { liveConfigMaps } from "../store/live.js";
 import { load, requireRecord, type Target } from "../store/target.js";
 
 export interface Watched {
   readonly status: Status;
   readonly record: RolloutRecord;
-  readonly survey: Survey | undefined;
+  readonly health: FleetHealth | undefined;
   /** Why this may be out of date; undefined while every watch is current. */
   readonly stale: string | undefined;
 }
@@ -33,22 +32,18 @@ export async function watchRecord(
   const { store, ref, clock } = target;
   let loaded = await load(target);
   await scoped(options.signal, async (signal) => {
-    const lookout = new Lookout(target, options.nodeWatch);
-    const [records, ledgers] = [
-      new Live<ConfigMap>(() => "", lookout.wakeup.notify),
-      new Live<ConfigMap>(() => "", lookout.wakeup.notify),
-    ];
-    void Promise.all([
-      lookout.watch(signal),
-      store.watch(ref, records, signal),
-      store.watch(ledgerRef(ref), ledgers, signal),
-    ]);
+    const fleet = new FleetCache(target, options.nodeWatch);
+    const records = liveConfigMaps(fleet.wakeup.notify);
+    const ledgers = liveConfigMaps(fleet.wakeup.notify);
+    void fleet.watch(signal);
+    void store.watch(ref, records, signal);
+    void store.watch(ledgerRef(ref), ledgers, signal);
 
-    for (let everCurrent = false; !signal.aborted; await lookout.wakeup.wait(clock, TICK_MS, signal)) {
-      const { behind } = lookout;
+    for (let everCurrent = false; !signal.aborted; await fleet.wakeup.wait(clock, TICK_MS, signal)) {
+      const { behind } = fleet;
       let problem = records.error ?? behind?.error;
       try {
-        const latest = records.items.get("");
+        const latest = records.first;
         if (records.synced && latest !== loaded.configMap) loaded = requireRecord(target, latest);
       } catch (error) {
         if (!(error instanceof HashrollError)) throw error;
@@ -58,17 +53,12 @@ export async function watchRecord(
       if (!everCurrent && problem === undefined) continue;
 
       const { record } = loaded;
-      const survey = everCurrent ? lookout.survey(record) : undefined;
       const stale = problem === undefined ? undefined : messageOf(problem);
-      const ledger = decodeLedger(ledgers.items.get(""), attemptId(record));
+      const ledger = decodeLedger(ledgers.first, attemptId(record));
       const warnings = stale === undefined ? [] : [`This may be out of date: ${stale}`];
-      see({
-        status: statusOf({ location: store.location, ref, record, survey, ledger, nowMs: store.now(), warnings }),
-        record,
-        survey,
-        stale,
-      });
-      await clock.sleep(100 + (survey?.standings.length ?? 0) / 50, signal);
+      const health = everCurrent ? fleet.health(record, { down: ledger?.down }) : undefined;
+      see({ status: statusOf(target, { record, health, ledger, warnings }), record, health, stale });
+      await clock.sleep(100 + (health?.nodes.length ?? 0) / 50, signal);
     }
   });
 }

@@ -122,11 +122,26 @@ export function patchedByHand({ meta, cutoff }: RolloutRecord): boolean {
   return meta.new !== undefined && meta.written !== undefined && meta.written !== cutoff;
 }
 
-export function phaseOf(record: RolloutRecord): Phase {
-  if (!record.meta.new) return "stable";
+/** Where a rollout is. "rolling-back" is a paced rollback under way, which is stored as "paused" with a `retreat`. */
+export type RolloutState = Phase | "rolling-back";
+
+export function stateOf(record: RolloutRecord): RolloutState {
+  const { new: candidate, retreat, phase = "stable" } = record.meta;
+  if (!candidate) return "stable";
   if (patchedByHand(record)) return "paused";
-  const { phase } = record.meta;
-  return phase === undefined || phase === "stable" ? "progressing" : phase;
+  if (retreat) return "rolling-back";
+  return phase === "stable" ? "progressing" : phase;
+}
+
+/** The state as it is stored and shown. */
+export function phaseOf(record: RolloutRecord): Phase {
+  const state = stateOf(record);
+  return state === "rolling-back" ? "paused" : state;
+}
+
+/** Whether there is anything for a driver to do. */
+export function isMoving(record: RolloutRecord): boolean {
+  return stateOf(record) === "progressing" || stateOf(record) === "rolling-back";
 }
 
 export function reasonOf(record: RolloutRecord): Reason | undefined {
@@ -147,4 +162,8 @@ export function sealIsBroken(record: RolloutRecord, side: SideName): boolean {
   if (seal.ref !== undefined) return files.size > 0;
   if (!revisions.has(files)) revisions.set(files, revisionOf(files));
   return revisions.get(files) !== seal.revision;
+}
+
+export function brokenSide(record: RolloutRecord): SideName | undefined {
+  return (["old", "new"] as const).find((side) => sealIsBroken(record, side));
 }

@@ -38,6 +38,10 @@ export function percentOf(cutoff: number): number {
   return cutoff / 10_000;
 }
 
+export function cutoffAt(percent: number): number {
+  return Math.round(percent * 10_000);
+}
+
 export function formatPercent(cutoff: number): string {
   return `${percentOf(cutoff)}%`;
 }

@@ -1,7 +1,7 @@
 import { checkStrategy, readAllowance, type StrategySpec } from "./strategy-schema.js";
 import { plural } from "../base/text.js";
-import { badInput } from "../base/errors.js";
-import { ZONE_LABEL } from "../fleet/node.js";
+import { badInput, HashrollError } from "../base/errors.js";
+import { ZONE_LABEL } from "../base/labels.js";
 import { parseDuration } from "../base/duration.js";
 import type { RolloutRecord } from "./record.js";
 import { formatShare, FULL, parseShare, type Share } from "./share.js";
@@ -31,7 +31,7 @@ export interface Strategy {
   readonly spec: StrategySpec;
 }
 
-export const DEFAULT_IN_FLIGHT: Share = { cutoff: FULL / 10 };
+const DEFAULT_IN_FLIGHT: Share = { cutoff: FULL / 10 };
 const MAX_STRATEGY_BYTES = 8192;
 
 const sizeOf = (share: Share) => ("nodes" in share ? share.nodes : share.cutoff);
@@ -107,9 +107,23 @@ export function strategyOf({ meta }: RolloutRecord): Strategy {
   return strategy;
 }
 
+/** For what must go on without one, as a rollback must. */
+export function readableStrategy(record: RolloutRecord): Strategy | undefined {
+  try {
+    return strategyOf(record);
+  } catch (error) {
+    if (error instanceof HashrollError) return undefined;
+    throw error;
+  }
+}
+
 /** The stages as they were understood, for a person to check. */
 export function describeStages({ stages }: Strategy): string {
   return `Stages: ${stages.map(({ share, approve }) => formatShare(share) + (approve ? " (needs approval)" : "")).join(", ")}.`;
+}
+
+export function describeWindows({ spec, timeZone }: Strategy): string {
+  return `${spec.windows?.join(", ") ?? ""} (${timeZone})`;
 }
 
 /** `changes` over `base`, key by key, checked as a whole. */
@@ -121,4 +135,9 @@ export function mergeStrategy(base: unknown, changes: StrategySpec | undefined):
 /** How many of `total` nodes an allowance covers, rounded down. */
 export function allowed(allowance: Share, total: number): number {
   return "nodes" in allowance ? allowance.nodes : Math.floor((allowance.cutoff * total) / FULL);
+}
+
+/** How many nodes of a fleet may be changing their config at once. */
+export function inFlightLimit({ maxInFlight = DEFAULT_IN_FLIGHT }: Strategy, fleetSize: number): number {
+  return Math.max(1, allowed(maxInFlight, fleetSize));
 }

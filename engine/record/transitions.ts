@@ -6,11 +6,12 @@ import { LIMITS } from "../base/limits.js";
 import { NO_FILES, revisionOf, shortRevision } from "./files.js";
 import {
   attemptId,
+  brokenSide,
   BY_REFERENCE,
   patchedByHand,
-  phaseOf,
   reasonOf,
   sealIsBroken,
+  stateOf,
   type Meta,
   type Progress,
   type Reason,
@@ -59,7 +60,7 @@ export function requireCandidate(record: RolloutRecord): Seal {
 }
 
 export function requireSeals(record: RolloutRecord): void {
-  const side = (["old", "new"] as const).find((each) => sealIsBroken(record, each));
+  const side = brokenSide(record);
   if (side === undefined) return;
   throw refused(
     "seal-broken",
@@ -75,7 +76,7 @@ export function requireMovable(record: RolloutRecord, force = false): void {
   requireCandidate(record);
   requireSeals(record);
   const why = reasonOf(record)?.message ?? "";
-  if (phaseOf(record) === "rolled-back") {
+  if (stateOf(record) === "rolled-back") {
     throw refused("rolled-back", `The candidate was rolled back. ${why}`.trim(), { next: "rollout retry" });
   }
   if (record.meta.phase === "paused" && !force) {
@@ -117,12 +118,12 @@ export function enterStage(
 
 export function pause(record: RolloutRecord, reason: Reason, stamp: Stamp): RolloutRecord {
   requireCandidate(record);
-  if (phaseOf(record) === "rolled-back") {
+  if (stateOf(record) === "rolled-back") {
     throw refused("rolled-back", "The candidate was rolled back, so there is nothing to pause.", {
       next: "rollout retry",
     });
   }
-  if (record.meta.phase === "paused" && !record.meta.retreat && !patchedByHand(record)) return record;
+  if (stateOf(record) === "paused" && !patchedByHand(record)) return record;
   const progress = patchedByHand(record) ? undefined : record.meta.progress;
   const next = amend(record, { phase: "paused", reason: clipped(reason), retreat: undefined, progress });
   return logged(next, stamp, "pause", reason.message);
@@ -131,7 +132,7 @@ export function pause(record: RolloutRecord, reason: Reason, stamp: Stamp): Roll
 /** Continues, with a new deadline. After a pause for approval, this is the approval. */
 export function resume(record: RolloutRecord, stamp: Stamp): RolloutRecord {
   requireMovable(record, true);
-  if (phaseOf(record) === "progressing") return record;
+  if (stateOf(record) === "progressing") return record;
   const kept = patchedByHand(record) ? undefined : record.meta.progress;
   const approved = record.meta.reason?.code === "approval" || kept?.approved;
   const progress = kept && { ...kept, resumed: iso(stamp), moved: iso(stamp), approved };
@@ -157,7 +158,7 @@ export function rollBack(
   stamp: Stamp,
 ): RolloutRecord {
   if (!record.meta.new) return record.cutoff === 0 ? record : { ...record, cutoff: 0 };
-  if (goal === 0 && phaseOf(record) === "rolled-back") return record;
+  if (goal === 0 && stateOf(record) === "rolled-back") return record;
   return logged(
     amend(lower(record, goal, cutoff, stamp), { reason: clipped(reason) }),
     stamp,

@@ -23,6 +23,7 @@ export function diffFiles(old: Files, candidate: Files): FileDiff[] {
       ? createTwoFilesPatch(fromName, toName, a.toString(), b.toString(), undefined, undefined, options)
       : undefined;
     const summary = `${isText ? "Files" : "Binary files"} ${fromName} (${a.length} bytes) and ${toName} (${b.length} bytes) differ\n`;
-    return { name, change: !from ? "added" : !to ? "removed" : "changed", patch: patch ?? summary };
+    const change = to ? "changed" : "removed";
+    return { name, change: from ? change : "added", patch: patch ?? summary };
   });
 }

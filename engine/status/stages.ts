@@ -1,6 +1,7 @@
 import type { RolloutRecord } from "../record/record.js";
 import { formatShare, percentOf } from "../record/share.js";
-import { bakeMsOf, countBelow, progressOf, stagesAhead, type Ladder, type NextStage } from "../fleet/stages.js";
+import type { Placement } from "../fleet/placement.js";
+import { bakeMsOf, progressOf, stagesAhead, type NextStage } from "../fleet/stages.js";
 import { strategyOf } from "../record/strategy.js";
 
 export interface StageView {
@@ -18,29 +19,29 @@ export interface StageView {
 }
 
 /** The candidate's whole path, as this fleet would take it. */
-export function stageViews(record: RolloutRecord, ladder: Ladder, nowMs: number): StageView[] {
+export function stageViews(record: RolloutRecord, placement: Placement | undefined, nowMs: number): StageView[] {
   if (!record.meta.new) return [];
   const strategy = strategyOf(record);
-  const progress = progressOf(record, strategy, ladder, nowMs);
+  const progress = progressOf(record, strategy, placement, nowMs);
   const view = ({ stage, goal, approve }: NextStage, state: StageView["state"]): StageView => {
     const bakeMs = bakeMsOf(strategy, { ...progress, stage });
     const baking = state === "current" ? progress.baking : undefined;
     return {
       stage: formatShare(strategy.stages[stage]?.share ?? { cutoff: goal }),
       percent: percentOf(goal),
-      nodes: ladder ? countBelow(ladder, goal) : null,
+      nodes: placement?.countAt(goal) ?? null,
       state,
       approve,
       bakeMs,
       bakeLeftMs: baking === undefined ? null : Math.max(0, Date.parse(baking) + bakeMs - nowMs),
     };
   };
-  const done = stagesAhead(strategy, -1, 0, ladder).filter(
+  const done = stagesAhead(strategy, -1, 0, placement).filter(
     ({ stage, goal }) => stage < progress.stage && goal < progress.goal,
   );
   return [
     ...done.map((stage) => view(stage, "done")),
     ...(progress.goal > 0 ? [view({ ...progress, approve: false }, "current")] : []),
-    ...stagesAhead(strategy, progress.stage, progress.goal, ladder).map((stage) => view(stage, "ahead")),
+    ...stagesAhead(strategy, progress.stage, progress.goal, placement).map((stage) => view(stage, "ahead")),
   ];
 }

@@ -1,5 +1,4 @@
 import type { Ledger } from "../gates/ledger.js";
-import { listSome, plural } from "../base/text.js";
 import { HashrollError } from "../base/errors.js";
 import type { Verdict } from "../gates/verdict.js";
 import {
@@ -15,9 +14,11 @@ import {
   type SideName,
 } from "../record/record.js";
 import { percentOf } from "../record/share.js";
-import { countBelow, type Ladder } from "../fleet/stages.js";
+import type { Placement } from "../fleet/placement.js";
 import { stageViews, type StageView } from "./stages.js";
-import { detailOf, NODE_STATES, type NodeState, type Standing, type Survey } from "../health/survey.js";
+import { detailOf, NODE_STATES, type NodeState, type NodeHealth } from "../health/node-health.js";
+import { describeOutsiders, type FleetHealth } from "../health/fleet-health.js";
+import type { Target } from "../store/target.js";
 
 export interface NodeCounts {
   readonly total: number;
@@ -65,9 +66,10 @@ export interface Status extends Summary {
   readonly warnings: readonly string[];
 }
 
-export function summaryOf({ namespace, name }: Ref, record: RolloutRecord, ladder: Ladder): Summary {
+export function summaryOf({ namespace, name }: Ref, record: RolloutRecord, placement?: Placement): Summary {
   const { meta } = record;
-  const selected = ladder ? countBelow(ladder, liveCutoff(record)) : 0;
+  const selected = placement?.countAt(liveCutoff(record)) ?? 0;
+  const total = placement?.nodes.length;
   return {
     name,
     namespace,
@@ -76,27 +78,23 @@ export function summaryOf({ namespace, name }: Ref, record: RolloutRecord, ladde
     salt: meta.salt,
     old: { revision: meta.old.revision },
     new: meta.new ? { revision: meta.new.revision } : null,
-    nodes: ladder ? { total: ladder.length, old: ladder.length - selected, new: selected } : null,
+    nodes: total === undefined ? null : { total, old: total - selected, new: selected },
   };
 }
 
-export function nodeViewOf(standing: Standing, nowMs: number): NodeView {
-  const { node, bucket, side, state, report } = standing;
+export function nodeViewOf(health: NodeHealth, nowMs: number): NodeView {
+  const { node, bucket, side, state, report } = health;
   const reason = state === "silent" || state === "pending" ? null : (report?.reason ?? null);
-  return { node: node.name, bucket, side, state, reason, message: detailOf(standing, nowMs) };
-}
-
-export function describeOutsiders(outsiders: readonly string[]): string {
-  return `${plural(outsiders.length, "agent")} outside the fleet would move too: ${listSome(outsiders)}.`;
+  return { node: node.name, bucket, side, state, reason, message: detailOf(health, nowMs) };
 }
 
 const PROBLEMS_SHOWN = 8;
 
-function actualOf(record: RolloutRecord, standings: readonly Standing[]): Status["actual"] {
-  if (!standings.some(({ report }) => report)) return null;
+function actualOf(record: RolloutRecord, nodes: readonly NodeHealth[]): Status["actual"] {
+  if (!nodes.some(({ report }) => report)) return null;
   const counts = { updated: 0, pending: 0, failed: 0, unhealthy: 0, silent: 0, holding: 0, drifted: 0, runningNew: 0 };
   const { old, new: candidate } = record.meta;
-  for (const { state, report } of standings) {
+  for (const { state, report } of nodes) {
     counts[state]++;
     const runsIt = candidate !== undefined && report?.revision === candidate.revision;
     if (runsIt && (candidate.revision !== old.revision || report.side === "new")) counts.runningNew++;
@@ -105,46 +103,44 @@ function actualOf(record: RolloutRecord, standings: readonly Standing[]): Status
 }
 
 export interface Observation {
-  readonly location: string;
-  readonly ref: Ref;
   readonly record: RolloutRecord;
-  readonly survey: Survey | undefined;
+  readonly health: FleetHealth | undefined;
   readonly ledger: Ledger | undefined;
-  readonly nowMs: number;
-  readonly warnings: readonly string[];
+  readonly warnings?: readonly string[];
 }
 
-export function statusOf({ location, ref, record, survey, ledger, nowMs, ...seen }: Observation): Status {
-  const warnings = [...seen.warnings];
+export function statusOf({ store, ref }: Target, { record, health, ledger, ...seen }: Observation): Status {
+  const nowMs = store.now();
+  const warnings = [...(seen.warnings ?? [])];
   for (const side of ["old", "new"] as const) {
     if (sealIsBroken(record, side))
       warnings.push(`The ${side} side was edited in place, which breaks its seal: nodes hold.`);
   }
-  if (survey?.outsiders.length) warnings.push(describeOutsiders(survey.outsiders));
+  if (health?.outsiders.length) warnings.push(describeOutsiders(health.outsiders));
 
   let stages: StageView[] = [];
   try {
-    stages = stageViews(record, survey?.buckets, nowMs);
+    stages = stageViews(record, health?.placement, nowMs);
   } catch (error) {
     if (!(error instanceof HashrollError)) throw error;
     warnings.push(error.message);
   }
-  const actual = actualOf(record, survey?.standings ?? []);
-  const severity = ({ state, side }: Standing) => NODE_STATES.indexOf(state) * 2 + Number(side === "old");
-  const problems = (actual && survey ? survey.standings : [])
+  const actual = actualOf(record, health?.nodes ?? []);
+  const severity = ({ state, side }: NodeHealth) => NODE_STATES.indexOf(state) * 2 + Number(side === "old");
+  const problems = (actual && health ? health.nodes : [])
     .filter(({ state }) => state !== "updated" && state !== "pending")
     .sort((a, b) => severity(a) - severity(b));
   const lastEvent = record.meta.events.at(-1) ?? null;
   const current = ledger && ledger.at >= (record.meta.progress?.entered ?? "") ? ledger : undefined;
   return {
-    ...summaryOf(ref, record, survey?.buckets),
-    location,
+    ...summaryOf(ref, record, health?.placement),
+    location: store.location,
     at: new Date(nowMs).toISOString(),
     attempt: record.meta.attempt,
     auto: record.meta.auto ?? false,
     reason: reasonOf(record) ?? null,
     actual,
-    problems: problems.slice(0, PROBLEMS_SHOWN).map((standing) => nodeViewOf(standing, nowMs)),
+    problems: problems.slice(0, PROBLEMS_SHOWN).map((node) => nodeViewOf(node, nowMs)),
     stages,
     driver: current && phaseOf(record) === "progressing" ? { at: current.at, activity: current.activity } : null,
     gates: current?.verdicts ?? [],

@@ -1,8 +1,11 @@
+import type { ConfigMap } from "../record/configmap.js";
+import { formatRef } from "../record/record.js";
 import type { Sink } from "./store.js";
 
 /** The latest state of a watched collection. Each change costs the same however large it is. */
 export class Live<T> implements Sink<T> {
   items = new Map<string, T>();
+  listed = false;
   /** Whether it has been listed, and the watch has not failed since. */
   synced = false;
   error: unknown;
@@ -15,6 +18,11 @@ export class Live<T> implements Sink<T> {
     private readonly matters: (before: T, after: T) => boolean = () => true,
   ) {}
 
+  /** For a watch of one object. */
+  get first(): T | undefined {
+    return this.items.values().next().value;
+  }
+
   replace(items: T[]): void {
     const before = this.items;
     this.items = new Map(items.map((item) => [this.keyOf(item), item]));
@@ -23,7 +31,7 @@ export class Live<T> implements Sink<T> {
       return earlier === undefined || this.matters(earlier, item);
     };
     if (before.size !== this.items.size || [...this.items].some(differs)) this.version++;
-    this.synced = true;
+    this.listed = this.synced = true;
     this.error = undefined;
     this.onChange();
   }
@@ -46,4 +54,10 @@ export class Live<T> implements Sink<T> {
     this.error = error;
     this.onChange();
   }
+}
+
+/** Watched ConfigMaps, by namespace/name. */
+export function liveConfigMaps(onChange: () => void): Live<ConfigMap> {
+  const changed = (a: ConfigMap, b: ConfigMap) => a.metadata.resourceVersion !== b.metadata.resourceVersion;
+  return new Live(({ metadata }) => formatRef(metadata), onChange, changed);
 }

@@ -1,49 +1,104 @@
-import type { ConfigMap } from "../record/configmap.js";
-import { decodeRecord, encodeRecord } from "../record/codec.js";
-import { sealIsBroken, type RolloutRecord } from "../record/record.js";
-import { archive, fetchRevision, filesOf } from "./archive.js";
+// The one way that a record is written.
+import { messageOf } from "../base/errors.js";
+import { LIMITS } from "../base/limits.js";
+import { decodeRecord, encodeRecord, setPercent } from "../record/codec.js";
+import { blankConfigMap, contentBytes, type ConfigMap } from "../record/configmap.js";
+import type { Files } from "../record/files.js";
+import { attemptId, sealIsBroken, stateOf, type RolloutRecord, type SideName } from "../record/record.js";
+import { archive, fetchRevision, filesOf, prune } from "./archive.js";
+import { commit } from "./commit.js";
 import { sameEvent, spillEvents } from "./history.js";
-import type { Loaded, Target } from "./target.js";
+import type { Target } from "./target.js";
+import type { Writer } from "./writer.js";
 
-/** The sides that `next` drops from the record. */
-export function departingSides(record: RolloutRecord, next: RolloutRecord): ("old" | "new")[] {
-  const staying = [next.meta.old.revision, next.meta.new?.revision];
+export interface Change {
+  readonly before: RolloutRecord;
+  /** The same object as `before` when there is nothing to write. */
+  readonly after: RolloutRecord;
+  /** Sides to store in ConfigMaps of their own before the record points to them. */
+  readonly byReference?: readonly (readonly [SideName, Files])[];
+  readonly warnings?: readonly string[];
+}
+
+export function isRollback({ before, after }: Change): boolean {
+  if (attemptId(before) !== attemptId(after)) return false;
+  return after.cutoff < before.cutoff || ["rolling-back", "rolled-back"].includes(stateOf(after));
+}
+
+/** The sides that the change drops from the record. */
+function departingSides({ before, after }: Change): SideName[] {
+  const staying = [after.meta.old.revision, after.meta.new?.revision];
   return (["old", "new"] as const).filter((side) => {
-    const seal = record.meta[side];
-    return seal !== undefined && !staying.includes(seal.revision) && !sealIsBroken(record, side);
+    const seal = before.meta[side];
+    return seal !== undefined && !staying.includes(seal.revision) && !sealIsBroken(before, side);
   });
 }
 
 /**
- * The ConfigMap that makes `next` the record, after storing elsewhere whatever it drops. Dying between the two
- * leaves a spare copy and loses nothing. A rollback does not come this way: it must be one write.
+ * The ConfigMap to write in place of `current`, once whatever the change drops is stored elsewhere. Dying between
+ * the two leaves a spare copy and loses nothing.
  */
-export async function prepareWrite(
-  target: Target,
-  { configMap, record }: Loaded,
-  next: RolloutRecord,
-): Promise<ConfigMap> {
-  if (configMap.metadata.resourceVersion === undefined) return encodeRecord(next, configMap);
+async function prepare(target: Target, current: ConfigMap | undefined, change: Change): Promise<ConfigMap> {
+  const { before, after } = change;
+  for (const [side, files] of change.byReference ?? []) await archive(target, files, side);
+  if (!current) return encodeRecord(after, blankConfigMap(target.ref, "record"));
+  if (isRollback(change)) {
+    // Nothing may stand in a rollback's way: it stores nothing first, and in a full record it writes only `percent`.
+    const whole = encodeRecord(after, current);
+    const fits = contentBytes(whole) <= LIMITS.recordBytes;
+    return fits ? whole : setPercent(current, after.meta.retreat?.goal ?? after.cutoff);
+  }
   // Promoting files that are gone would leave nodes that join later with nothing, and no way back.
-  if (next.meta.old.revision !== record.meta.old.revision) await filesOf(target, next, "old");
-  for (const side of departingSides(record, next)) {
+  if (after.meta.old.revision !== before.meta.old.revision) await filesOf(target, after, "old");
+  for (const side of departingSides(change)) {
     // A side held by reference is stored already; claiming it again marks when it was last in use.
-    const seal = record.meta[side];
+    const seal = before.meta[side];
     const files =
-      seal?.ref === undefined ? record.files[side] : await fetchRevision(target.store, target.ref.namespace, seal);
+      seal?.ref === undefined ? before.files[side] : await fetchRevision(target.store, target.ref.namespace, seal);
     if (files) await archive(target, files, side);
   }
-  return encodeRecord(await spillEvents(target, record, next), configMap);
+  return encodeRecord(await spillEvents(target, before, after), current);
+}
+
+/** Drops the revisions that the change has made surplus. The write stands either way, so a failure is a warning. */
+async function pruneAfter(target: Target, change: Change): Promise<string[]> {
+  try {
+    if (departingSides(change).length > 0) await prune(target);
+    return [];
+  } catch (error) {
+    return [`Past revisions could not be pruned: ${messageOf(error)}`];
+  }
 }
 
 /** Recognises the write of `next` in a later read, by the event that it logged. */
-export function logsSameEvent(next: RolloutRecord): (now: ConfigMap) => boolean {
+function logsSameEvent(next: RolloutRecord, now: ConfigMap): boolean {
   const event = next.meta.events.at(-1);
-  return (now) => {
-    const { record } = decodeRecord(now);
-    if (!record) return false;
-    return next.sealed && event
-      ? record.meta.events.some((each) => sameEvent(each, event))
-      : record.cutoff === next.cutoff;
-  };
+  const { record } = decodeRecord(now);
+  if (!record) return false;
+  return next.sealed && event
+    ? record.meta.events.some((each) => sameEvent(each, event))
+    : record.cutoff === next.cutoff;
+}
+
+/** For a driver, which has its own loop: one try, on condition that the record is still `current`. */
+export async function writeOnce(target: Target, current: ConfigMap, change: Change) {
+  const stored = await target.store.update(await prepare(target, current, change));
+  return { stored, warnings: await pruneAfter(target, change) };
+}
+
+/** For a verb: reads, decides and writes, and decides again after each lost race. A dry run only decides. */
+export async function writeRecord(
+  writer: Writer,
+  decide: (current: ConfigMap | undefined) => Change | Promise<Change>,
+): Promise<Change> {
+  if (writer.dryRun) return decide(await writer.store.get(writer.ref));
+  let replacedOne = false as boolean;
+  const change = await commit(writer, async (current) => {
+    const result = await decide(current);
+    if (result.after === result.before) return { write: undefined, result };
+    replacedOne = current !== undefined;
+    return { write: await prepare(writer, current, result), result, landed: (now) => logsSameEvent(result.after, now) };
+  });
+  const unpruned = replacedOne ? await pruneAfter(writer, change) : [];
+  return { ...change, warnings: [...(change.warnings ?? []), ...unpruned] };
 }

@@ -45,11 +45,11 @@ test.for([
   [
     "rollback",
     "a driver writes over whatever is there",
-    "driver/drive.ts",
-    "target.store.update(next)",
-    "target.store.update({ ...next, metadata: (await target.store.get(target.ref)).metadata })",
+    "store/write.ts",
+    "target.store.update(await prepare(target, current, change))",
+    "target.store.update(await prepare(target, await target.store.get(target.ref), change))",
   ],
-  ["pacing", "nodes in flight take no room", "driver/step.ts", "Math.max(0, limit - moving)", "limit"],
+  ["pacing", "nodes in flight take no room", "driver/pacing.ts", "Math.max(0, limit - moving)", "limit"],
   ["whole", "a file is renamed before it is synced", "agent/disk.ts", "await disk.sync(temporary);", ""],
 ])("the check %s fails when %s", { timeout: 300_000 }, async ([promise, , ...planted]) => {
   const { code, stderr } = await simulation(["--seeds", "200"], planted);

@@ -1,5 +1,6 @@
 import { useMemo, useState } from "preact/hooks";
-import { bucket, Fleet } from "../../../engine/bucket/index.js";
+import { bucketOf, cutoffSelecting, orderingOf, Placement } from "../../../engine/fleet/placement.js";
+import { cutoffAt, percentOf } from "../../../engine/record/share.js";
 import type { Status } from "../../../engine/status/status.js";
 import { inert } from "../../render/inert.js";
 import type { Board, Members } from "../board.js";
@@ -19,17 +20,22 @@ const Swatch = ({ kind }: { kind: Kind }) => (
 export function FleetCard({ board, status }: { board: Partial<Board>; status: Status }) {
   const members = board.members ?? NOBODY;
   const { names } = members;
-  const { salt, percent, new: candidate } = status;
+  const { percent, new: candidate } = status;
   const conditions = status.actual ? board.conditions : undefined;
   const conditionOf = (node: number) => conditions?.distinct[conditions.of[node] ?? -1];
   const [query, setQuery] = useState("");
   const [pointed, setPointed] = useState<string>();
   const [slid, setSlid] = useState<number>();
 
-  // Members come in bucket order, so those that a percentage selects are the first so many.
-  const fleet = useMemo(() => Fleet.from(names), [names]);
-  const selected = candidate ? fleet.count({ salt, percent }) : 0;
-  const wanted = slid === undefined || !candidate ? selected : fleet.count({ salt, percent: slid });
+  // Members come in the placement's order, so those that a percentage selects are the first so many.
+  const place = () =>
+    new Placement(
+      names.map((name) => ({ name })),
+      status,
+    );
+  const placement = useMemo(place, [names, JSON.stringify(orderingOf(status))]);
+  const selected = candidate ? placement.countAt(cutoffAt(percent)) : 0;
+  const wanted = slid === undefined || !candidate ? selected : placement.countAt(cutoffAt(slid));
   const kinds = useMemo(
     () => names.map((_, node) => kindOf(conditionOf(node), node < selected)),
     [names, conditions, selected],
@@ -61,7 +67,7 @@ export function FleetCard({ board, status }: { board: Partial<Board>; status: St
     return (
       <>
         <Swatch kind={kind} /> <b>{inert(name)}</b> {KINDS[kind].label}
-        <span class="quiet"> · selected from {(bucket(name, salt) + 1) / 10_000}%</span>
+        <span class="quiet"> · selected from {percentOf(cutoffSelecting(bucketOf(name, status)))}%</span>
         <div>{conditionOf(index)?.message}</div>
       </>
     );

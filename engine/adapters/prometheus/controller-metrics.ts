@@ -2,7 +2,7 @@ import { Counter, Gauge, Registry } from "prom-client";
 import { formatRef, phaseOf, PHASES, type RolloutRecord } from "../../record/record.js";
 import { percentOf } from "../../record/share.js";
 import type { Status } from "../../status/status.js";
-import { NODE_STATES } from "../../health/survey.js";
+import { NODE_STATES } from "../../health/node-health.js";
 
 export function controllerMetrics() {
   const registry = new Registry();

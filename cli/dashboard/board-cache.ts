@@ -4,7 +4,7 @@ import type { Board } from "./board.js";
 const inertText = (_key: string, value: unknown) => (typeof value === "string" ? inert(value) : value);
 
 /** The latest of some parts of the board, each turned into JSON once however many pages are open. */
-export class Bulletin {
+export class BoardCache {
   readonly json = new Map<string, string>();
   readonly listeners = new Set<() => void>();
   private readonly values = new Map<string, unknown>();

@@ -1,0 +1,1 @@
+export const ZONE_LABEL = "topology.kubernetes.io/zone";

@@ -1,0 +1,33 @@
+import type { Store } from "./store.js";
+import type { Target } from "./target.js";
+
+/** The target of a verb that writes. In a dry run its store cannot. */
+export interface Writer extends Target {
+  readonly dryRun: boolean;
+}
+
+const refuse = () => Promise.reject(new Error("A dry run tried to write."));
+
+function readOnly(store: Store): Store {
+  return {
+    location: store.location,
+    nodes: store.nodes && { ...store.nodes, assign: refuse },
+    now: store.now.bind(store),
+    get: store.get.bind(store),
+    list: store.list.bind(store),
+    watch: store.watch.bind(store),
+    watchAll: store.watchAll.bind(store),
+    report: store.report.bind(store),
+    reports: store.reports.bind(store),
+    watchReports: store.watchReports.bind(store),
+    close: store.close.bind(store),
+    create: refuse,
+    update: refuse,
+    remove: refuse,
+    putReport: refuse,
+  };
+}
+
+export function writerFor(target: Target, { dryRun = false }: { readonly dryRun?: boolean | undefined } = {}): Writer {
+  return { ...target, dryRun, store: dryRun ? readOnly(target.store) : target.store };
+}
