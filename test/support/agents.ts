@@ -7,7 +7,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { tempDir, type Child, type ProcessOptions } from "./processes.js";
-import { rollout, startRollout } from "./rollout.js";
+import { ROLLOUT, rollout, startRollout } from "./rollout.js";
 
 /** Flags by their camel-case names. `true` is a switch, and `undefined` removes a default. */
 export type Flags = Record<string, string | number | boolean | undefined>;
@@ -43,8 +43,8 @@ function textsIn(directory: string): Record<string, string> {
 
 export type TestAgent = ReturnType<typeof newAgent>;
 
-/** A node whose agent has not been started. `home` holds `target` and `state`. */
-export function newAgent(name: string, flags: Flags, home = tempDir("node")) {
+/** A node whose agent has not been started. `home` holds `target` and `state`. `script` is the command that it runs. */
+export function newAgent(name: string, flags: Flags, home = tempDir("node"), script = ROLLOUT) {
   const [target, state] = [join(home, "target"), join(home, "state")];
   mkdirSync(target, { recursive: true });
   const command = (extra: Flags) => [
@@ -80,10 +80,10 @@ export function newAgent(name: string, flags: Flags, home = tempDir("node")) {
 
     /** One pass. `json` is its result. */
     once: (extra: Flags = {}, options?: ProcessOptions) =>
-      rollout(command({ once: true, json: true, ...extra }), options),
+      rollout(command({ once: true, json: true, ...extra }), { script, ...options }),
     /** Resolves once it has said what condition the node is in. */
     async start(extra: Flags = {}, options?: ProcessOptions) {
-      const started = (child = startRollout(command(extra), options));
+      const started = (child = startRollout(command(extra), { script, ...options }));
       await started.until(
         () => /\b(ready|holding|failed|unhealthy): /.test(started.output()),
         `${name} to start`,

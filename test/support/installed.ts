@@ -1,6 +1,6 @@
 import { startCluster } from "./cluster.js";
 import { until } from "./processes.js";
-import { rollout } from "./rollout.js";
+import { ROLLOUT, rollout } from "./rollout.js";
 
 const USERS = [
   { name: "operator", groups: ["hashroll:operators"] },
@@ -9,9 +9,12 @@ const USERS = [
 ];
 
 /** A cluster to which `rollout install` with these flags has been applied, and its policies are in force. */
-export async function startInstalled(...flags: string[]) {
+export const startInstalled = (...flags: string[]) => startInstalledBy(ROLLOUT, flags);
+
+/** As `startInstalled`, with the manifests that another build of the command prints. */
+export async function startInstalledBy(script: string, flags: string[]) {
   const cluster = await startCluster({ users: USERS });
-  const { stdout: input } = await rollout(["install", "--image", "hashroll:test", ...flags]);
+  const { stdout: input } = await rollout(["install", "--image", "hashroll:test", ...flags], { script });
   const applied = await cluster.kubectl(["apply", "-f", "-"], { input });
   if (applied.code !== 0) throw new Error(applied.stderr);
   const stray = { metadata: { name: "stray" } };

@@ -1,20 +1,25 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { runProcess, startProcess, tempDir, type ProcessOptions } from "./processes.js";
+import { startProcess, tempDir, type ProcessOptions } from "./processes.js";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 /** The built command. */
 export const ROLLOUT = join(ROOT, "dist/cli/rollout.js");
 
+export interface RolloutOptions extends ProcessOptions {
+  /** Another build of the command, such as a release's. */
+  script?: string;
+}
+
 /** Runs the command to its end. With `--json`, `json` is what it printed. */
-export async function rollout(args: readonly string[], options?: ProcessOptions) {
-  const exit = await runProcess(process.execPath, [ROLLOUT, ...args], options);
+export async function rollout(args: readonly string[], options?: RolloutOptions) {
+  const exit = await startRollout(args, options).exited;
   return { ...exit, json: args.includes("--json") && exit.stdout ? JSON.parse(exit.stdout) : undefined };
 }
 
-export function startRollout(args: readonly string[], options?: ProcessOptions) {
-  return startProcess(process.execPath, [ROLLOUT, ...args], options);
+export function startRollout(args: readonly string[], options?: RolloutOptions) {
+  return startProcess(process.execPath, [options?.script ?? ROLLOUT, ...args], options);
 }
 
 /** A new directory that holds these files. */

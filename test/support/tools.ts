@@ -1,18 +1,8 @@
 import { spawnSync } from "node:child_process";
-import {
-  accessSync,
-  constants,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readlinkSync,
-  renameSync,
-  rmSync,
-  statSync,
-  symlinkSync,
-} from "node:fs";
+import { accessSync, constants, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
+import { takeLock } from "./lock.js";
 
 const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "hashroll");
 const PREFIX = join(CACHE, "tools");
@@ -77,7 +67,7 @@ function install(): string | undefined {
   const micromamba = locate("micromamba");
   if (!micromamba) return "micromamba is not on PATH";
   mkdirSync(CACHE, { recursive: true });
-  const release = takeLock();
+  const release = takeLock(join(CACHE, "tools.lock"), INSTALL_TIMEOUT_MS);
   const staging = mkdtempSync(join(CACHE, "installing-"));
   try {
     if (existsSync(PREFIX)) return undefined;
@@ -90,30 +80,5 @@ function install(): string | undefined {
   } finally {
     rmSync(staging, { recursive: true, force: true });
     release();
-  }
-}
-
-/** Keeps test files that ask at once from all downloading. The lock is a link that names its owner's process id. */
-function takeLock(): () => void {
-  const lock = join(CACHE, "tools.lock");
-  const release = () => rmSync(lock, { force: true });
-  const deadline = Date.now() + INSTALL_TIMEOUT_MS;
-  for (;;) {
-    try {
-      symlinkSync(String(process.pid), lock);
-      return release;
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
-    }
-    if (!ownerLives(lock) || Date.now() > deadline) release();
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 250);
-  }
-}
-
-function ownerLives(lock: string): boolean {
-  try {
-    return process.kill(Number(readlinkSync(lock)), 0);
-  } catch {
-    return false;
   }
 }
