@@ -1,9 +1,7 @@
 import { Command } from "commander";
-import { EXIT_CODES } from "../engine/base/errors.js";
-import { VERSION } from "../engine/base/version.js";
-import { CATALOG } from "./catalog/index.js";
-import { GLOBAL } from "./catalog/options.js";
-import { describeVerb } from "./catalog/verb.js";
+import { EXIT_CODES, VERSION } from "../engine/index.js";
+import { CATALOG, describeVerb } from "./catalog.js";
+import { GLOBAL } from "./flags/shared.js";
 import { inert } from "./render/inert.js";
 
 const EXIT_CODE_HELP = `
@@ -24,20 +22,20 @@ export function buildProgram(): Command {
     .helpCommand("help [command]", "show the flags and examples of a command")
     .showHelpAfterError("next: rollout --help")
     .addHelpText("after", EXIT_CODE_HELP);
-  for (const option of GLOBAL) program.addOption(option);
+  for (const flag of Object.values(GLOBAL)) program.addOption(flag);
 
   for (const [heading, verbs] of Object.entries(CATALOG)) {
     for (const verb of verbs) {
-      const { usage, summary, options, examples, load } = verb;
+      const { usage, summary, flags = {}, examples, load } = verb;
       const command = program.command(usage).helpGroup(`${heading}:`).summary(summary);
-      for (const option of options) command.addOption(option);
+      for (const flag of Object.values(flags)) command.addOption(flag);
       command
         .description(describeVerb(verb))
         .showHelpAfterError(`next: rollout ${command.name()} --help`)
         .addHelpText("after", `\nExamples:\n${examples.map((example) => `  ${example}`).join("\n")}`)
         .action(async () => {
-          const [{ invoke }, code] = await Promise.all([import("./invocation.js"), load()]);
-          process.exitCode = await invoke(command, code.default);
+          const [{ invoke }, run] = await Promise.all([import("./input/invocation.js"), load()]);
+          process.exitCode = await invoke(command, run);
         });
     }
   }

@@ -2,7 +2,8 @@
 
 export { connect, type ConnectOptions } from "./app/connect.js";
 export type { Target } from "./store/target.js";
-export { EXIT_CODES, HashrollError, type ErrorKind } from "./base/errors.js";
+export { DEFAULT_RECORD } from "./fleet/group.js";
+export { badInput, EXIT_CODES, HashrollError, unavailable, type ErrorKind } from "./base/errors.js";
 export { LIMITS } from "./base/limits.js";
 export { VERSION } from "./base/version.js";
 
@@ -26,6 +27,7 @@ export type { Phase, Ref, RolloutEvent, SideName } from "./record/record.js";
 
 // Driving one through gates.
 export { run, type RunOptions } from "./operations/run.js";
+export { shortfallOf } from "./operations/endings.js";
 export type { Driven, Ending } from "./driver/drive.js";
 export type { Answer, Gate, Outcome, Question, Verdict } from "./gates/verdict.js";
 export type { Metrics, Sample } from "./gates/promql.js";
@@ -37,22 +39,27 @@ export type { Notice } from "./controller/notice.js";
 
 // Setting up a cluster.
 export { install } from "./install/manifests.js";
-export type { InstallOptions } from "./install/layout.js";
+export { PLACEHOLDER_IMAGE, type InstallOptions } from "./install/layout.js";
 export { doctor } from "./app/doctor.js";
 export type { Check } from "./operations/checkup.js";
 export { assign, type Assigned, type AssignOptions } from "./operations/assign.js";
 
 // Being a node.
 export { follow, runAgent, type AgentOptions, type FollowOptions } from "./app/agent.js";
+export { parseAgentSettings } from "./app/agent-settings.js";
 export type { AgentEvent, PassResult } from "./agent/agent.js";
 export type { Update } from "./agent/follow.js";
 
 // Input.
+export { readInputFile } from "./adapters/host/input-file.js";
 export { readConfigFiles } from "./adapters/host/config-files.js";
 export { checkFiles } from "./record/check-files.js";
-export { lint, type LintOptions } from "./presets/lint.js";
+export { lint, requireClean, type LintOptions } from "./presets/lint.js";
+export { PRESET_NAMES, type PresetName } from "./presets/names.js";
 export type { Finding } from "./presets/finding.js";
 export { parseStrategyFile, type StrategySpec } from "./record/strategy-schema.js";
+export { currentStrategy, readStrategy, standingStrategy, type StrategyInput } from "./app/strategy.js";
+export { parseShare } from "./record/share.js";
 export { parseFleetFile } from "./fleet/file/parse.js";
 export type { FleetNode } from "./fleet/node.js";
 export { revisionOf, type Files } from "./record/files.js";

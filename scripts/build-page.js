@@ -3,6 +3,7 @@ import { writeFileSync } from "node:fs";
 import { basename, extname } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
+import { directImports } from "./direct-imports.js";
 
 const DASHBOARD = fileURLToPath(new URL("../cli/dashboard/", import.meta.url));
 const TYPES = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml" };
@@ -15,6 +16,7 @@ export async function buildPage() {
     outdir: "assets",
     write: false,
     bundle: true,
+    plugins: [directImports],
     minify: true,
     format: "esm",
     target: "es2023",

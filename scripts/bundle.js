@@ -1,4 +1,5 @@
 import { fileURLToPath } from "node:url";
+import { directImports } from "./direct-imports.js";
 import { lightKubeClient } from "./light-kube-client.js";
 
 /** How esbuild bundles the command. Unbundled, the Kubernetes client alone costs half a second and 77 MB. */
@@ -8,6 +9,6 @@ export const BUNDLE = {
   minify: true,
   platform: "node",
   target: "node20",
-  plugins: [lightKubeClient],
+  plugins: [directImports, lightKubeClient],
   logLevel: "warning",
 };

@@ -4,14 +4,18 @@ import { toJsonSchema, type ConversionConfig } from "@valibot/to-json-schema";
 import type { Option } from "commander";
 import { format, resolveConfig } from "prettier";
 import * as v from "valibot";
-import { CATALOG } from "../cli/catalog/index.js";
-import { GATES, GLOBAL, SCOPE, STRATEGY, WRITE } from "../cli/catalog/options.js";
-import { describeVerb, type Verb } from "../cli/catalog/verb.js";
+import { CATALOG, describeVerb, type Verb } from "../cli/catalog.js";
+import { FLEET, GATES, GLOBAL, SCOPE, STRATEGY, WRITE } from "../cli/flags/shared.js";
 import { StageShareSchema, STRATEGY_PARTS, StrategySchema } from "../engine/record/strategy-schema.js";
 import { installParts } from "../engine/install/manifests.js";
 import { formatManifests } from "../engine/install/object.js";
 
-const SHARED = { "Write flags": WRITE, "Scope flags": SCOPE, "Strategy flags": STRATEGY, "Gate flags": GATES };
+const SHARED: Record<string, Option[]> = {
+  "Write flags": Object.values({ ...WRITE, ...FLEET }),
+  "Scope flags": Object.values(SCOPE),
+  "Strategy flags": Object.values(STRATEGY),
+  "Gate flags": Object.values(GATES),
+};
 
 const INTRODUCTION = `# Command reference
 
@@ -40,8 +44,9 @@ function table(options: readonly Option[]): string[] {
 }
 
 function section(verb: Verb): string[] {
-  const sets = Object.entries(SHARED).filter(([, set]) => set.every((option) => verb.options.includes(option)));
-  const own = verb.options.filter((option) => !sets.some(([, set]) => set.includes(option)));
+  const options: Option[] = Object.values(verb.flags ?? {});
+  const sets = Object.entries(SHARED).filter(([, set]) => set.every((option) => options.includes(option)));
+  const own = options.filter((option) => !sets.some(([, set]) => set.includes(option)));
   return [
     `### \`${verb.usage}\``,
     cell(describeVerb(verb)),
@@ -55,7 +60,7 @@ function commandReference(): string {
   return [
     INTRODUCTION,
     "## Flags of every command",
-    ...table(GLOBAL),
+    ...table(Object.values(GLOBAL)),
     ...Object.entries(CATALOG).flatMap(([heading, verbs]) => [`## ${heading}`, ...verbs.flatMap(section)]),
     "## Shared flags",
     ...Object.entries(SHARED).flatMap(([heading, options]) => [`### ${heading}`, ...table(options)]),

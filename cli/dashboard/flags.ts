@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { DEFAULT_RECORD } from "../../engine/fleet/group.js";
 import type { Ref } from "../../engine/record/record.js";
-import type { GlobalFlags } from "../invocation.js";
+import type { GlobalFlags } from "../input/invocation.js";
 import { shellWord } from "../render/shell-word.js";
 
 /** The flags that reach a record from another terminal, which may be in another directory. */

@@ -1,9 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { readFile } from "node:fs/promises";
-import { connect } from "../../engine/app/connect.js";
-import { runAgent } from "../../engine/app/agent.js";
-import { scoped } from "../../engine/base/clock.js";
-import { watchStatus } from "../../engine/operations/watch.js";
+import { connect, runAgent, watchStatus } from "../../engine/index.js";
 import { DROP_IN } from "./example.js";
 import { STORE_DIR } from "./sandbox.js";
 
@@ -20,7 +17,6 @@ export class ExampleNodes {
 
   /** They run until `stop` aborts. One that cannot run aborts it, with its error as the reason. */
   start(stop: AbortController): void {
-    const { reportEvery } = this;
     setMaxListeners(0, stop.signal);
     this.agents = this.names.map((node) =>
       runAgent({
@@ -29,7 +25,7 @@ export class ExampleNodes {
         target: targetOf(node),
         state: `nodes/${node}/state`,
         reload: ". ./restart-kubelet.sh",
-        reportEvery,
+        reportEvery: this.reportEvery,
         signal: stop.signal,
       }).catch((error: unknown) => stop.abort(error)),
     );
@@ -42,15 +38,10 @@ export class ExampleNodes {
   /** Waits until every agent says that it runs its side. */
   async settled(signal: AbortSignal): Promise<void> {
     const target = await connect({ dir: STORE_DIR });
-    await scoped(
-      signal,
-      (watching) =>
-        new Promise((resolve, reject) => {
-          watchStatus(target, watching, ({ actual }) => {
-            if (actual?.updated === this.names.length) resolve(undefined);
-          }).then(resolve, reject);
-        }),
-    );
+    const done = new AbortController();
+    await watchStatus(target, AbortSignal.any([signal, done.signal]), ({ actual }) => {
+      if (actual?.updated === this.names.length) done.abort();
+    });
     signal.throwIfAborted();
   }
 

@@ -1,6 +1,6 @@
-import { systemClock } from "../../engine/adapters/host/clock.js";
-import { unavailable } from "../../engine/base/errors.js";
-import { buildProgram } from "../program.js";
+import { setTimeout as sleep } from "node:timers/promises";
+import { unavailable } from "../../engine/index.js";
+import type { Invocation } from "../input/invocation.js";
 import { bold, cyan, dim } from "../render/lines.js";
 import type { Terminal } from "../render/terminal.js";
 
@@ -9,11 +9,14 @@ const READING_MS = 600;
 
 /** Says what comes next, and types it. Every command goes through the real parser to the real verb. */
 export class Presenter {
+  readonly terminal: Terminal;
+
   constructor(
-    private readonly terminal: Terminal,
-    private readonly json: boolean,
+    private readonly call: Invocation,
     readonly signal: AbortSignal,
-  ) {}
+  ) {
+    this.terminal = call.json ? call.err : call.out;
+  }
 
   heading(text: string): void {
     this.terminal.page(["", [bold(`## ${text}`)]]);
@@ -28,16 +31,15 @@ export class Presenter {
   }
 
   async pause(ms: number): Promise<void> {
-    await systemClock.sleep(ms, this.signal);
-    this.signal.throwIfAborted();
+    await sleep(ms, undefined, { signal: this.signal }).catch(() => this.signal.throwIfAborted());
   }
 
   /** Throws unless the command ends as the story says it will. */
   async rollout(words: string, expectedCode = 0): Promise<void> {
-    const args = [...words.split(" "), ...(this.json ? ["--json"] : [])];
+    const args = [...words.split(" "), ...(this.call.json ? ["--json"] : [])];
     this.prompt(`rollout ${args.join(" ")}`);
     await this.pause(this.terminal.live ? READING_MS : 0);
-    await buildProgram().parseAsync(args, { from: "user" });
+    await this.call.program.parseAsync(args, { from: "user" });
     const code = Number(process.exitCode);
     this.signal.throwIfAborted();
     if (code !== 0) this.terminal.print([[dim(`(exit code ${code})`)]]);

@@ -1,7 +1,8 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, resolve } from "node:path";
-import { messageOf, unavailable } from "../../engine/base/errors.js";
+import { messageOf } from "../../engine/format.js";
+import { unavailable } from "../../engine/index.js";
 
 /** The store, relative to the sandbox. */
 export const STORE_DIR = "cluster";

@@ -1,45 +1,33 @@
-import { readConfigFiles } from "../../engine/adapters/host/config-files.js";
-import { readInputFile } from "../../engine/adapters/host/input-file.js";
-import { checkFiles } from "../../engine/record/check-files.js";
-import { LIMITS } from "../../engine/base/limits.js";
-import { describeFinding, type Finding } from "../../engine/presets/finding.js";
-import { lint, requireClean } from "../../engine/presets/lint.js";
-import type { Files } from "../../engine/record/files.js";
-import type { Invocation } from "../invocation.js";
+import { describeFinding } from "../../engine/format.js";
+import { checkFiles, LIMITS, lint, readConfigFiles, readInputFile, requireClean } from "../../engine/index.js";
+import type { Files, Finding } from "../../engine/index.js";
+import { CHECKS } from "../flags/shared.js";
 import { red, type Line } from "../render/lines.js";
 import { warning } from "../render/terminal.js";
-
-export interface CheckFlags {
-  readonly schema?: string;
-  readonly preset?: "kubelet";
-  readonly allowField?: string[];
-}
+import type { Invocation } from "./invocation.js";
 
 export function findingLine(finding: Finding): Line {
   return finding.severity === "error" ? [red("error: "), describeFinding(finding)] : warning(describeFinding(finding));
 }
 
-/** The files for a side. Only `--preset` makes a finding a refusal, but a KubeletConfiguration is checked regardless. */
-export async function readFiles(call: Invocation<CheckFlags>): Promise<Files> {
-  const { preset, allowField: allow } = call.flags;
-  const files = await readCheckedFiles(call);
-  const findings = lint(files, { preset, allow }).map((each) =>
-    preset ? each : { ...each, severity: "warning" as const },
-  );
-  const first = findings.find(({ severity }) => severity === "error");
-  call.err.print(findings.filter((finding) => finding !== first).map(findingLine));
-  if (first) requireClean([first], preset);
-  return files;
+/** The files that the arguments name, and what lint finds in them. Throws if one does not parse or breaks the schema. */
+export async function lintArguments(call: Invocation): Promise<{ files: Files; findings: Finding[] }> {
+  const { preset, allow, schema: source } = call.read(CHECKS);
+  const { files, notes } = await readConfigFiles([...call.args]);
+  call.err.print(notes.map((note) => `note: ${note}`));
+  const schema =
+    source === undefined ? undefined : { source, bytes: await readInputFile(source, LIMITS.documentBytes) };
+  await checkFiles(files, schema);
+  return { files, findings: lint(files, { preset, allow }) };
 }
 
-/** The files that the arguments name, once they parse and fit any schema. */
-export async function readCheckedFiles({ args, flags, err }: Invocation<CheckFlags>): Promise<Files> {
-  const { files, notes } = await readConfigFiles([...args]);
-  err.print(notes.map((note) => `note: ${note}`));
-  const source = flags.schema;
-  await checkFiles(
-    files,
-    source === undefined ? undefined : { source, bytes: await readInputFile(source, LIMITS.documentBytes) },
-  );
+/** The files for a side. With `--preset` an error refuses them. Without it, every finding is only a warning. */
+export async function readSide(call: Invocation): Promise<Files> {
+  const { preset } = call.read(CHECKS);
+  const { files, findings } = await lintArguments(call);
+  const shown = preset ? findings : findings.map((finding): Finding => ({ ...finding, severity: "warning" }));
+  const firstError = shown.find(({ severity }) => severity === "error");
+  call.err.print(shown.filter((finding) => finding !== firstError).map(findingLine));
+  if (firstError) requireClean([firstError], preset);
   return files;
 }

@@ -1,20 +1,11 @@
-import { commandGate, webhookGate } from "../../engine/adapters/host/external-gates.js";
-import { prometheus } from "../../engine/adapters/prometheus/prometheus.js";
-import type { RunOptions } from "../../engine/operations/run.js";
+import { commandGate, prometheus, webhookGate, type RunOptions } from "../../engine/index.js";
+import { GATES } from "../flags/shared.js";
+import type { Invocation } from "./invocation.js";
 
-export interface GateFlags {
-  readonly prometheus?: string;
-  readonly prometheusTokenFile?: string;
-  readonly gateWebhook?: readonly string[];
-  readonly gateCommand?: readonly string[];
-}
-
-export function gateOptions(flags: GateFlags): Pick<RunOptions, "metrics" | "gates"> {
+export function readGates(call: Invocation): Pick<RunOptions, "metrics" | "gates"> {
+  const { url, tokenFile, webhooks = [], commands = [] } = call.read(GATES);
   return {
-    metrics:
-      flags.prometheus === undefined
-        ? undefined
-        : prometheus(flags.prometheus, { tokenFile: flags.prometheusTokenFile }),
-    gates: [...(flags.gateWebhook ?? []).map(webhookGate), ...(flags.gateCommand ?? []).map(commandGate)],
+    metrics: url === undefined ? undefined : prometheus(url, { tokenFile }),
+    gates: [...webhooks.map(webhookGate), ...commands.map(commandGate)],
   };
 }

@@ -1,7 +1,7 @@
 import type { DriveOptions } from "../../engine/driver/drive.js";
 import type { Status } from "../../engine/status/status.js";
-import type { Invocation } from "../invocation.js";
 import { count } from "./lines.js";
+import type { Output } from "./output.js";
 import { renderStatus } from "./status.js";
 import { warning } from "./terminal.js";
 
@@ -14,10 +14,8 @@ function progressLine({ at, percent, phase, nodes, actual, driver }: Status): st
 }
 
 /** A live status on a terminal, and plain lines when piped. With --json they go to standard error. */
-export function showProgress(
-  call: Pick<Invocation, "flags" | "out" | "err">,
-): Pick<DriveOptions, "onStatus" | "onTrouble"> {
-  const terminal = call.flags.json ? call.err : call.out;
+export function showProgress(call: Output): Pick<DriveOptions, "onStatus" | "onTrouble"> {
+  const terminal = call.json ? call.err : call.out;
   let last = { kind: "", line: "", atMs: 0, trouble: "" };
   return {
     onStatus(status) {

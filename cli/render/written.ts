@@ -2,8 +2,8 @@ import { plural } from "../../engine/base/text.js";
 import type { Written } from "../../engine/operations/change.js";
 import { shortRevision } from "../../engine/record/files.js";
 import { formatRef } from "../../engine/record/record.js";
-import type { Invocation } from "../invocation.js";
 import { bold, count, dim, yellow, type Line } from "./lines.js";
+import type { Output } from "./output.js";
 import { warning } from "./terminal.js";
 
 function headline({ action, changed, from, percent, phase, salt, old, new: candidate }: Written): string {
@@ -33,7 +33,7 @@ function nextOf({ phase, percent, action, auto }: Written): string | undefined {
 }
 
 /** Every write says where it went and, where the fleet is known, how many nodes it moves. */
-export function showWritten(call: Invocation, result: Written): void {
+export function showWritten(call: Output, result: Written): void {
   const { nodes, moved, dryRun } = result;
   const sides = nodes && `${count(nodes.new)} of ${count(nodes.total)} on new, ${count(nodes.old)} on old`;
   const next = dryRun ? undefined : nextOf(result);

@@ -1,11 +1,13 @@
 import { Fleet } from "../../engine/bucket/index.js";
+import { BUCKETS } from "../flags/records.js";
 import { readFleet } from "../input/fleet.js";
-import { parseSalt } from "../input/salt.js";
-import type { Invocation } from "../invocation.js";
+import type { Invocation } from "../input/invocation.js";
+import { parseSalt } from "../input/numbers.js";
 
-export default async function (call: Invocation<{ fleet: string; salt: string }>) {
-  const salt = parseSalt(call.flags.salt);
-  const names = (await readFleet(call.flags.fleet, call.err)).map(({ name }) => name);
+export async function bucketsVerb(call: Invocation) {
+  const request = call.read(BUCKETS);
+  const salt = parseSalt(request.salt);
+  const names = (await readFleet(request.fleet, call.err)).map(({ name }) => name);
   const buckets = Fleet.from(names).buckets(salt);
   const rows = names.map((node, index) => ({ node, bucket: buckets[index] ?? 0 }));
   call.show(rows, () => rows.map(({ node, bucket }) => `${node}\t${bucket}`));

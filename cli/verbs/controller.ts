@@ -1,19 +1,22 @@
 import { setFlagsFromString } from "node:v8";
-import { runController, type ControllerOptions } from "../../engine/app/controller.js";
-import { formatRef } from "../../engine/record/record.js";
-import { gateOptions, type GateFlags } from "../input/gates.js";
-import type { Invocation } from "../invocation.js";
+import { formatRef } from "../../engine/format.js";
+import { runController } from "../../engine/index.js";
+import { CONTROLLER } from "../flags/fleet.js";
+import { readGates } from "../input/gates.js";
+import type { Invocation } from "../input/invocation.js";
 
-export default async function (call: Invocation<ControllerOptions & GateFlags & { watchNamespace?: string[] }>) {
+export async function controllerVerb(call: Invocation) {
   // Listing thousands of Nodes would otherwise grow the heap for good.
   setFlagsFromString("--semi-space-growth-factor=1 --optimize-for-size");
-  const { flags, out } = call;
   await runController({
-    ...flags,
-    ...gateOptions(flags),
-    watchNamespaces: flags.watchNamespace,
+    ...call.connection,
+    ...call.read(CONTROLLER),
+    ...readGates(call),
     signal: call.signal,
     onNotice: ({ about, ...notice }) =>
-      out.json({ time: new Date().toISOString(), record: about && formatRef(about), ...notice }, { compact: true }),
+      call.out.json(
+        { time: new Date().toISOString(), record: about && formatRef(about), ...notice },
+        { compact: true },
+      ),
   });
 }

@@ -1,15 +1,15 @@
-import { badInput } from "../../engine/base/errors.js";
+import { badInput } from "../../engine/index.js";
 import { flagsFor } from "../dashboard/flags.js";
 import { parsePort, serveDashboard } from "../dashboard/server.js";
-import type { Invocation } from "../invocation.js";
+import { DASHBOARD } from "../flags/records.js";
+import { FLEET } from "../flags/shared.js";
+import type { Invocation } from "../input/invocation.js";
 import { bold, dim } from "../render/lines.js";
 import { warning } from "../render/terminal.js";
 
-export default async function (
-  call: Invocation<{ port: string; host: string; allowHost?: string[]; allNamespaces?: boolean }>,
-) {
-  const { host, allowHost: allowHosts = [], allNamespaces = false } = call.flags;
-  const port = parsePort(call.flags.port);
+export async function dashboardVerb(call: Invocation) {
+  const { host, port: portText, allowHosts = [], allNamespaces = false } = call.read(DASHBOARD);
+  const port = parsePort(portText);
   // Node.js takes an empty address, as from an unset variable, to mean every interface.
   if (host.trim() === "") throw badInput("bad-address", "The address is empty.", { next: "rollout dashboard --help" });
   const target = await call.target();
@@ -21,11 +21,11 @@ export default async function (
     port,
     allowHosts,
     allNamespaces,
-    flagsFor: (ref) => flagsFor(call.flags, ref),
+    flagsFor: (ref) => flagsFor({ ...call.connection, ...call.read(FLEET) }, ref),
     signal: call.signal,
   });
   if (!isLoopback) call.err.print([warning("There is no login: whoever can reach this port can read your config.")]);
-  if (call.flags.json) call.out.json({ url }, { compact: true });
+  if (call.json) call.out.json({ url }, { compact: true });
   else call.out.print([[`Showing ${target.store.location} at `, bold(url), dim(" (Ctrl-C to stop)")]]);
   await closed;
 }

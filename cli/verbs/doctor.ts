@@ -1,9 +1,8 @@
-import { doctor } from "../../engine/app/doctor.js";
-import { EXIT_CODES } from "../../engine/base/errors.js";
-import type { Invocation } from "../invocation.js";
+import { doctor, EXIT_CODES } from "../../engine/index.js";
+import type { Invocation } from "../input/invocation.js";
 import { dim, green, red, type Line } from "../render/lines.js";
 
-export default async function (call: Invocation) {
+export async function doctorVerb(call: Invocation) {
   const result = await call.busy("Checking", doctor(await call.target()));
   call.show(result, ({ checks }) =>
     checks.flatMap(({ check, ok, message, fix }): Line[] => [

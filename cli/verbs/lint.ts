@@ -1,12 +1,10 @@
-import { plural } from "../../engine/base/text.js";
-import { EXIT_CODES } from "../../engine/base/errors.js";
-import { lint } from "../../engine/presets/lint.js";
-import { findingLine, readCheckedFiles, type CheckFlags } from "../input/files.js";
-import type { Invocation } from "../invocation.js";
+import { plural } from "../../engine/format.js";
+import { EXIT_CODES } from "../../engine/index.js";
+import { findingLine, lintArguments } from "../input/files.js";
+import type { Invocation } from "../input/invocation.js";
 
-export default async function (call: Invocation<CheckFlags>) {
-  const files = await readCheckedFiles(call);
-  const findings = lint(files, { preset: call.flags.preset, allow: call.flags.allowField });
+export async function lintVerb(call: Invocation) {
+  const { files, findings } = await lintArguments(call);
   const errors = findings.filter(({ severity }) => severity === "error").length;
   call.show({ ok: errors === 0, findings }, () => [
     ...findings.map(findingLine),

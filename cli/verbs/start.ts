@@ -1,12 +1,38 @@
-import { start } from "../../engine/operations/start.js";
-import { candidateOptions, type CandidateFlags } from "../input/candidate.js";
-import { readFiles, type CheckFlags } from "../input/files.js";
-import type { Invocation } from "../invocation.js";
+// The verbs that give a record its files.
+import { init, readStrategy, standingStrategy, start, undo, type StartOptions } from "../../engine/index.js";
+import { CANDIDATE, INIT, SAVE_STRATEGY, UNDO } from "../flags/records.js";
+import { SCOPE, STRATEGY, WRITE } from "../flags/shared.js";
+import { readSide } from "../input/files.js";
+import type { Invocation } from "../input/invocation.js";
+import { parseSalt } from "../input/numbers.js";
+import { showProgress } from "../render/progress.js";
 import { showWritten } from "../render/written.js";
 
-export default async function (call: Invocation<CheckFlags & CandidateFlags>) {
-  const files = await readFiles(call);
-  const options = await candidateOptions(call);
-  const starting = start(await call.target(), files, options);
-  showWritten(call, await (options.replace ? starting : call.busy("Reading the fleet and choosing a salt", starting)));
+export async function initVerb(call: Invocation) {
+  const files = await readSide(call);
+  const strategy = await readStrategy(call.read(STRATEGY));
+  const request = { ...call.read(INIT), ...call.read(SCOPE), ...call.read(WRITE), strategy };
+  showWritten(call, await call.busy("Creating the record", init(await call.target(), files, request)));
+}
+
+async function startRequest(call: Invocation): Promise<StartOptions> {
+  const { salt, ...candidate } = call.read({ ...CANDIDATE, ...SCOPE, ...SAVE_STRATEGY, ...WRITE });
+  return {
+    ...candidate,
+    salt: salt === undefined ? undefined : parseSalt(salt),
+    strategy: await readStrategy(call.read(STRATEGY), async () => standingStrategy(await call.target())),
+    ...showProgress(call),
+  };
+}
+
+export async function startVerb(call: Invocation) {
+  const files = await readSide(call);
+  const request = await startRequest(call);
+  const starting = start(await call.target(), files, request);
+  showWritten(call, await (request.replace ? starting : call.busy("Reading the fleet and choosing a salt", starting)));
+}
+
+export async function undoVerb(call: Invocation) {
+  const request = { ...(await startRequest(call)), ...call.read(UNDO) };
+  showWritten(call, await undo(await call.target(), request));
 }

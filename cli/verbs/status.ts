@@ -1,32 +1,27 @@
-import { status } from "../../engine/operations/inspect.js";
-import { watchStatus } from "../../engine/operations/watch.js";
-import type { Invocation } from "../invocation.js";
+import { status, watchStatus, type Status } from "../../engine/index.js";
+import { STATUS } from "../flags/records.js";
+import type { Invocation } from "../input/invocation.js";
 import { renderStatus } from "../render/status.js";
 
-export default async function (call: Invocation<{ watch?: boolean }>) {
-  const { flags, out } = call;
+/** What must differ for a pipe to be sent a status again: it gets each change, and not each tick of a clock. */
+function changeKey({ phase, percent, nodes, actual, reason, warnings, old, new: candidate, gates }: Status): string {
+  const outcomes = gates.map(({ outcome }) => outcome);
+  return JSON.stringify([phase, percent, nodes, actual, reason, warnings, old, candidate, outcomes]);
+}
+
+export async function statusVerb(call: Invocation) {
+  const { out } = call;
   const target = await call.target();
-  if (!flags.watch) return call.show(await call.busy("Reading the fleet", status(target)), renderStatus, "page");
+  if (!call.read(STATUS).watch)
+    return call.show(await call.busy("Reading the fleet", status(target)), renderStatus, "page");
 
   let last: string | undefined;
   await watchStatus(target, call.signal, (value) => {
-    if (out.live && !flags.json) return out.draw(renderStatus(value));
-    // A pipe gets each change, and not each tick of a clock.
-    const { phase, percent, nodes, actual, reason, warnings, old, new: candidate, gates } = value;
-    const gist = JSON.stringify([
-      phase,
-      percent,
-      nodes,
-      actual,
-      reason,
-      warnings,
-      old,
-      candidate,
-      gates.map(({ outcome }) => outcome),
-    ]);
-    if (gist === last) return;
-    if (flags.json) out.json(value, { compact: true });
+    if (out.live && !call.json) return out.draw(renderStatus(value));
+    const key = changeKey(value);
+    if (key === last) return;
+    if (call.json) out.json(value, { compact: true });
     else out.page([...(last === undefined ? [] : [""]), ...renderStatus(value)]);
-    last = gist;
+    last = key;
   });
 }

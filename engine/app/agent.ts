@@ -4,7 +4,6 @@ import { Agent, type AgentEvent, type PassResult } from "../agent/agent.js";
 import { followSource, type Update } from "../agent/follow.js";
 import { scoped } from "../base/clock.js";
 import { badInput, HashrollError, messageOf, unavailable } from "../base/errors.js";
-import { parsePresetName } from "../presets/names.js";
 import type { Preset } from "../presets/preset.js";
 import { parseDuration } from "../base/duration.js";
 import type { AgentSettings } from "./agent-settings.js";
@@ -38,7 +37,7 @@ function directoriesOf({ target, state }: AgentSettings): { targetDir: string; s
 }
 
 async function loadPreset(name: string): Promise<Preset> {
-  const { PRESETS } = await import("../presets/registry.js");
+  const { parsePresetName, PRESETS } = await import("../presets/registry.js");
   return PRESETS[parsePresetName(name, "The preset")];
 }
 

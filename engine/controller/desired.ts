@@ -10,7 +10,7 @@ import { change } from "../operations/change.js";
 import { rollback } from "../operations/rollback.js";
 import { start } from "../operations/start.js";
 import { lint, requireClean } from "../presets/lint.js";
-import { parsePresetName } from "../presets/names.js";
+import { parsePresetName } from "../presets/registry.js";
 import { revisionOf, shortRevision } from "../record/files.js";
 import { phaseOf } from "../record/record.js";
 import { amend } from "../record/transitions.js";

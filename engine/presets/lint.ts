@@ -3,8 +3,8 @@ import { plural } from "../base/text.js";
 import type { Files } from "../record/files.js";
 import { findCredentials } from "./credentials.js";
 import { describeFinding, type Finding } from "./finding.js";
-import { parsePresetName, type PresetName } from "./names.js";
-import { PRESETS } from "./registry.js";
+import type { PresetName } from "./names.js";
+import { parsePresetName, PRESETS } from "./registry.js";
 
 export interface LintOptions {
   /** Every file must be for this preset's program. Without it, each preset checks the files that it recognises. */

@@ -1,5 +1,13 @@
+import { badInput } from "../base/errors.js";
+import { quote } from "../base/text.js";
 import { kubelet } from "./kubelet/index.js";
-import type { PresetName } from "./names.js";
+import { PRESET_NAMES, type PresetName } from "./names.js";
 import type { Preset } from "./preset.js";
 
 export const PRESETS: Readonly<Record<PresetName, Preset>> = { kubelet };
+
+export function parsePresetName(text: string, source: string): PresetName {
+  const name = PRESET_NAMES.find((each) => each === text);
+  if (name) return name;
+  throw badInput("bad-preset", `${source} is ${quote(text)}, and the presets are: ${PRESET_NAMES.join(", ")}.`);
+}

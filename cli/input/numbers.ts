@@ -1,4 +1,10 @@
-import { formatPercent, readPercent } from "../../engine/record/share.js";
+import { formatPercent, quote, readPercent } from "../../engine/format.js";
+import { badInput } from "../../engine/index.js";
+
+export function parseSalt(text: string): number {
+  if (/^\s*\d{1,10}\s*$/.test(text) && Number(text) < 2 ** 32) return Number(text);
+  throw badInput("bad-salt", `${quote(text)} is not a salt: give a whole number from 0 to 4294967295.`);
+}
 
 /** "0.25" is a quarter of one percent, and whoever typed it without the sign may have meant a quarter of the fleet. */
 export function fractionNotes({ to, stages }: { readonly to?: unknown; readonly stages?: unknown }): string[] {

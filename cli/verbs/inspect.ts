@@ -1,0 +1,94 @@
+// The verbs that read a record once and print what they find.
+import { formatRef, listSome, shortRevision } from "../../engine/format.js";
+import { diff, history, list, parseShare, plan, planAll, which } from "../../engine/index.js";
+import { LIST, PLAN } from "../flags/records.js";
+import type { Invocation } from "../input/invocation.js";
+import { renderDiff } from "../render/diff.js";
+import { bold, dim, red, table } from "../render/lines.js";
+import { renderFullPlan, renderPlan } from "../render/plan.js";
+import { phaseSpan, stateSpan } from "../render/status.js";
+
+export async function planVerb(call: Invocation) {
+  const { to } = call.read(PLAN);
+  if (to !== undefined) parseShare(to);
+  const target = await call.target();
+  if (to === undefined) call.show(await call.busy("Reading the fleet", planAll(target)), renderFullPlan);
+  else call.show(await call.busy("Reading the fleet", plan(target, to)), renderPlan);
+}
+
+export async function whichVerb(call: Invocation) {
+  call.show(
+    await which(await call.target(), call.args[0] ?? ""),
+    ({ node, bucket, side, selectedAt, revision, state, message, report }) => [
+      [bold(node), ` is on the ${side} side (${shortRevision(revision)}).`],
+      `Its bucket is ${bucket}, which this salt selects from ${selectedAt}%.`,
+      state && report
+        ? [
+            "It is ",
+            stateSpan(state),
+            report.revision ? `, running ${shortRevision(report.revision)}` : "",
+            message ? `: ${message}` : ".",
+            dim(` (agent ${report.version})`),
+          ]
+        : [dim("No agent has reported for it.")],
+    ],
+  );
+}
+
+export async function diffVerb(call: Invocation) {
+  call.show(await diff(await call.target()), ({ files, new: candidate }) =>
+    files.length > 0 ? renderDiff(files) : [candidate ? "The two sides are the same." : "There is no candidate."],
+  );
+}
+
+const time = (iso: string | null) => iso?.slice(0, 19).replace("T", " ") ?? "";
+
+export async function historyVerb(call: Invocation) {
+  call.show(await history(await call.target()), ({ revisions, events }) => [
+    ...table([
+      ["Revision", "Role", "Until (UTC)", "Files"].map(bold),
+      ...revisions.map(({ revision, role, until, files }) => [
+        shortRevision(revision),
+        role,
+        time(until),
+        listSome(files) || "none",
+      ]),
+    ]),
+    "",
+    ...table([
+      ["Time (UTC)", "Action", "To", "Revision", "By", ""].map(bold),
+      ...events.map(({ at, action, percent, revision = "", by, message = "" }) => [
+        time(at),
+        action,
+        action === "promote" || action === "init" ? "" : `${percent}%`,
+        revision,
+        by,
+        message,
+      ]),
+    ]),
+  ]);
+}
+
+export async function listVerb(call: Invocation) {
+  const { store, ref } = await call.target();
+  const namespace = call.read(LIST).allNamespaces ? undefined : ref.namespace;
+  call.show(await list(store, namespace), (records) => {
+    if (records.length === 0)
+      return [
+        `No records in ${store.nodes ? `${namespace ?? "any namespace"} of ` : ""}${store.location}.`,
+        call.suggest("rollout start PATH"),
+      ];
+    const rows = records.map((record) =>
+      record.problem === null
+        ? [
+            formatRef(record),
+            phaseSpan(record.phase),
+            record.new ? `${record.percent}%` : "",
+            shortRevision(record.old.revision),
+            shortRevision(record.new?.revision ?? ""),
+          ]
+        : [formatRef(record), red("unreadable"), "", "", record.problem],
+    );
+    return table([["Record", "Phase", "At", "Old", "New"].map(bold), ...rows]);
+  });
+}

@@ -1,8 +1,0 @@
-import type { WriteOptions } from "../../engine/operations/change.js";
-import { resume } from "../../engine/operations/steer.js";
-import type { Invocation } from "../invocation.js";
-import { showWritten } from "../render/written.js";
-
-export default async function (call: Invocation<WriteOptions>) {
-  showWritten(call, await resume(await call.target(), call.flags));
-}

@@ -1,0 +1,32 @@
+// The verbs that make one change to a rollout that is under way.
+import { advance, parseShare, pause, promote, resume, retry } from "../../engine/index.js";
+import { ADVANCE, PAUSE, PROMOTE } from "../flags/records.js";
+import { WRITE } from "../flags/shared.js";
+import { readGates } from "../input/gates.js";
+import type { Invocation } from "../input/invocation.js";
+import { showProgress } from "../render/progress.js";
+import { showWritten } from "../render/written.js";
+
+export async function advanceVerb(call: Invocation) {
+  const request = { ...call.read(ADVANCE), ...call.read(WRITE) };
+  // Bad input is reported as that, whether or not a cluster can be reached.
+  if (request.to !== undefined) parseShare(request.to);
+  const target = await call.target();
+  showWritten(call, await advance(target, { ...request, metrics: readGates(call).metrics, ...showProgress(call) }));
+}
+
+export async function pauseVerb(call: Invocation) {
+  showWritten(call, await pause(await call.target(), { ...call.read(PAUSE), ...call.read(WRITE) }));
+}
+
+export async function resumeVerb(call: Invocation) {
+  showWritten(call, await resume(await call.target(), call.read(WRITE)));
+}
+
+export async function retryVerb(call: Invocation) {
+  showWritten(call, await retry(await call.target(), call.read(WRITE)));
+}
+
+export async function promoteVerb(call: Invocation) {
+  showWritten(call, await promote(await call.target(), { ...call.read(PROMOTE), ...call.read(WRITE) }));
+}

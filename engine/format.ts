@@ -1,0 +1,10 @@
+// The surface of `hashroll/format`: values in the words that the command uses for them. It is kept working too.
+
+export { formatDuration } from "./base/duration.js";
+export { messageOf } from "./base/errors.js";
+export { listSome, plural, quote } from "./base/text.js";
+export { formatManifests } from "./install/object.js";
+export { describeFinding } from "./presets/finding.js";
+export { shortRevision } from "./record/files.js";
+export { formatRef } from "./record/record.js";
+export { formatPercent, readPercent } from "./record/share.js";
