@@ -1,0 +1,138 @@
+// Each line is "second  what the agents say  =>  what the driver does". For each node in turn, an agent says:
+//   o  ready on old     N  ready on new     ~  applying new     F  failed on new     -  nothing more
+import { expect, test } from "vitest";
+import { step } from "../../engine/driver/step.js";
+import { stateOf } from "../../engine/record/record.js";
+import { formatPercent } from "../../engine/record/share.js";
+import { evenPlacement, healthAt, reportOn, stampAt, started } from "./fleet.js";
+
+const SAYINGS = {
+  o: ["old"],
+  N: ["new"],
+  "~": ["new", { state: "applying" }],
+  F: ["new", { state: "failed", message: "it crashed" }],
+};
+
+function describeMove({ move, activity }) {
+  if (move.kind !== "write") return `${move.kind}: ${activity}`;
+  const { record } = move;
+  return `${stateOf(record)} at ${formatPercent(record.cutoff)}: ${record.meta.reason?.message ?? activity}`;
+}
+
+function expectTranscript(strategy, transcript: string, { answer = undefined, ...options } = {}) {
+  const lines = transcript.trim().split(/\n\s*/);
+  const reports = new Map();
+  let record = started({ stages: [25, 100], bake: "60s", deadline: "300s", maxInFlight: 2, ...strategy });
+  let [ledger, blockedSinceMs, asked] = [undefined, undefined, answer && null];
+  const played = lines.map((line) => {
+    const [given] = line.split(" => ");
+    const [second, says] = given.split(/\s+/);
+    const stamp = stampAt(Number(second));
+    const placement = evenPlacement(says.length);
+    placement.nodes.forEach(({ name }, index) => {
+      const [side, more] = SAYINGS[says[index]] ?? [];
+      if (side) reports.set(name, reportOn(record, name, side, Number(second), more));
+    });
+    const health = healthAt(Number(second), record, placement, [...reports.values()]);
+    ledger = step({
+      record,
+      health,
+      ledger,
+      stamp,
+      asked,
+      blockedSinceMs,
+      until: "promoted",
+      force: false,
+      ...options,
+    });
+    const { move } = ledger;
+    if (move.kind === "write") record = move.record;
+    if (move.kind === "ask") asked = { baked: move.baked, atMs: stamp.nowMs, verdicts: [answer] };
+    blockedSinceMs = move.blocked ? (blockedSinceMs ?? stamp.nowMs) : undefined;
+    return `${given} => ${describeMove(ledger)}`;
+  });
+  expect(played).toEqual(lines);
+}
+
+test("a good candidate settles, bakes and moves on in slices, until it is promoted", () =>
+  expectTranscript(
+    {},
+    `0   oooo => progressing at 25%: Moving to 25%
+     1   ~ooo => wait: 1 node still updating: a.
+     5   Nooo => progressing at 25%: Baking
+     30  Nooo => wait: Baking for 1m
+     65  Nooo => progressing at 75%: Moving to 100%
+     66  N~~o => wait: 2 nodes still updating: b, c.
+     70  NN~o => progressing at 100%: Moving to 100%
+     75  NNNN => progressing at 100%: Baking
+     135 NNNN => stable at 0%: Promoting`,
+  ));
+
+test("a failure rolls back in one write", () =>
+  expectTranscript(
+    {},
+    `0 oooo => progressing at 25%: Moving to 25%
+     5 Fooo => rolled-back at 0%: The candidate failed on a: it crashed`,
+  ));
+
+test("with a paced rollback, a failure rolls back in slices", () =>
+  expectTranscript(
+    { stages: [100], pacedRollback: true, maxInFlight: 1 },
+    `0  oooo => progressing at 25%: Moving to 100%
+     5  Nooo => progressing at 50%: Moving to 100%
+     10 NNoo => progressing at 75%: Moving to 100%
+     15 NNFo => rolling-back at 49.9999%: The candidate failed on c: it crashed
+     16 NNoo => wait: Rolling back to 0% in slices
+     20 Nooo => rolled-back at 0%: The candidate failed on c: it crashed`,
+  ));
+
+test("a report from before the bake does not end it", () =>
+  expectTranscript(
+    { stages: [50, 100] },
+    `0  oooo => progressing at 50%: Moving to 50%
+     1  N~oo => wait: 1 node still updating: b.
+     5  -Noo => progressing at 50%: Baking
+     65 -Noo => wait: 1 node not heard from since the bake began: a.
+     66 NNoo => progressing at 100%: Moving to 100%`,
+  ));
+
+test("a canary that falls silent is waited for until the deadline, and then blamed", () =>
+  expectTranscript(
+    {},
+    `0   oooooooo => progressing at 25%: Moving to 25%
+     1   ~~oooooo => wait: 2 nodes still updating: a, b.
+     100 --oooooo => wait: 2 nodes missing: a (last reported 1m 39s ago), b (last reported 1m 39s ago).
+     301 --oooooo => rolled-back at 0%: 2 of 2 new-side nodes went silent, against 0 of 6 old-side nodes. 2 nodes missing: a (last reported 5m ago), b (last reported 5m ago).`,
+  ));
+
+test("a stage that needs approval pauses before it", () =>
+  expectTranscript(
+    { stages: [25, { to: 100, approve: true }] },
+    `0  oooo => progressing at 25%: Moving to 25%
+     5  Nooo => progressing at 25%: Baking
+     65 Nooo => paused at 25%: The stage at 100% needs approval.`,
+  ));
+
+test.for([
+  ["pass", "progressing at 75%: Moving to 100%"],
+  ["wait", "wait: Gate mine: because"],
+  ["pause", "paused at 25%: Gate mine: because"],
+  ["fail", "rolled-back at 0%: Gate mine: because"],
+])("a gate that is asked after the bake and says %s", ([outcome, result]) =>
+  expectTranscript(
+    {},
+    `0  oooo => progressing at 25%: Moving to 25%
+     5  Nooo => progressing at 25%: Baking
+     65 Nooo => ask: Asking the gates
+     65 Nooo => ${result}`,
+    { answer: { gate: "mine", outcome, reason: "because" } },
+  ),
+);
+
+test("force goes on over a failure", () =>
+  expectTranscript(
+    { stages: [100] },
+    `0 oooo => progressing at 50%: Moving to 100%
+     5 FNoo => progressing at 100%: Moving to 100%`,
+    { force: true },
+  ));
