@@ -9,14 +9,12 @@ export type Line = string | readonly Span[];
 export const styled =
   (style: Style) =>
   (text: string): Span => ({ text, style });
-export const [bold, dim, red, green, yellow, cyan] = [
-  styled("bold"),
-  styled("dim"),
-  styled("red"),
-  styled("green"),
-  styled("yellow"),
-  styled("cyan"),
-];
+export const bold = styled("bold");
+export const dim = styled("dim");
+export const red = styled("red");
+export const green = styled("green");
+export const yellow = styled("yellow");
+export const cyan = styled("cyan");
 
 const spansOf = (line: Line) =>
   (typeof line === "string" ? [line] : line).map((span) =>
@@ -65,7 +63,8 @@ export function table(
     ...row.flatMap((cell, column) => {
       const padding = " ".repeat((widths[column] ?? 0) - lengthOf(cell));
       const last = column === row.length - 1;
-      return right.includes(column) ? [padding, cell, last ? "" : "  "] : last ? [cell] : [cell, `${padding}  `];
+      if (right.includes(column)) return [padding, cell, last ? "" : "  "];
+      return last ? [cell] : [cell, `${padding}  `];
     }),
   ]);
 }

@@ -1,24 +1,13 @@
 import { formatDuration } from "../../engine/base/duration.js";
+import { plural } from "../../engine/base/text.js";
 import { shortRevision } from "../../engine/record/files.js";
 import { formatRef, type Phase } from "../../engine/record/record.js";
 import type { Outcome } from "../../engine/gates/verdict.js";
 import type { StageView } from "../../engine/status/stages.js";
 import type { Status } from "../../engine/status/status.js";
 import { NODE_STATES, type NodeState } from "../../engine/health/node-health.js";
-import {
-  bold,
-  count,
-  cyan,
-  dim,
-  green,
-  red,
-  styled,
-  table,
-  yellow,
-  type Line,
-  type Span,
-  type Style,
-} from "./lines.js";
+import { bold, count, cyan, dim, green, red, styled, table, yellow } from "./lines.js";
+import type { Line, Span, Style } from "./lines.js";
 import { warning } from "./terminal.js";
 
 const PHASE_STYLES: Record<Phase, Style> = {
@@ -72,56 +61,40 @@ function candidateLines(status: Status): Line[] {
   const target = nodes
     ? ` ${count(nodes.new)} of ${count(nodes.total)} on new, ${count(nodes.old)} on old`
     : " the fleet is not known";
-  const driverAgeMs = driver ? Date.parse(status.at) - Date.parse(driver.at) : 0;
-  return [
-    field(
-      "New",
-      shortRevision(status.new.revision),
-      dim(`  attempt ${status.attempt}, salt ${status.salt}${status.auto ? ", auto" : ""}`),
-    ),
-    field("Target", ...bar(status), target),
-    ...(stages.length > 0
-      ? [
-          field(
-            "Stages",
-            ...joined(stages.map(stageSpan), " → "),
-            bakeLeftMs ? `  bakes ${formatDuration(Math.ceil(bakeLeftMs / 1000) * 1000)} more` : "",
-          ),
-        ]
-      : []),
-    ...(driver
-      ? [field("Driver", driverAgeMs > 60_000 ? `none for ${formatDuration(driverAgeMs)}` : driver.activity)]
-      : []),
-  ];
+  const about = `  attempt ${status.attempt}, salt ${status.salt}${status.auto ? ", auto" : ""}`;
+  const lines = [field("New", shortRevision(status.new.revision), dim(about)), field("Target", ...bar(status), target)];
+  if (stages.length > 0) {
+    const baking = bakeLeftMs ? `  bakes ${formatDuration(Math.ceil(bakeLeftMs / 1000) * 1000)} more` : "";
+    lines.push(field("Stages", ...joined(stages.map(stageSpan), " → "), baking));
+  }
+  if (driver) {
+    const ageMs = Date.parse(status.at) - Date.parse(driver.at);
+    lines.push(field("Driver", ageMs > 60_000 ? `none for ${formatDuration(ageMs)}` : driver.activity));
+  }
+  return lines;
 }
+
+/** Indented, after an empty line. With no rows there is nothing. */
+const section = (rows: Span[][]): Line[] => (rows.length > 0 ? ["", ...table(rows, { indent: "  " })] : []);
 
 export function renderStatus(status: Status): Line[] {
   const { phase, percent, nodes, actual, reason, gates, problems } = status;
   const states = NODE_STATES.toReversed().filter((state) => actual?.[state]);
   const tallies = states.map((state) => styled(STATE_STYLES[state])(`${count(actual?.[state] ?? 0)} ${state}`));
   const unlisted = actual && nodes ? nodes.total - actual.updated - actual.pending - problems.length : 0;
+  const onNodes = nodes ? ` on ${plural(nodes.total, "node")}` : "";
   const gateRows = gates.map(({ gate, outcome, reason: why }) => [styled(OUTCOME_STYLES[outcome])(outcome), gate, why]);
   return [
     [bold(formatRef(status)), dim(` in ${status.location}`)],
-    field(
-      "Phase",
-      phaseSpan(phase),
-      status.new ? ` at ${percent}%` : nodes ? ` on ${count(nodes.total)} node${nodes.total === 1 ? "" : "s"}` : "",
-    ),
+    field("Phase", phaseSpan(phase), status.new ? ` at ${percent}%` : onNodes),
     ...(reason ? [field("Reason", (phase === "rolled-back" ? red : yellow)(reason.message))] : []),
     field("Old", shortRevision(status.old.revision)),
     ...candidateLines(status),
     field("Actual", ...(actual ? joined(tallies, ", ") : [dim("no agent has reported")])),
-    ...(gates.length > 0 && phase === "progressing" ? ["", ...table(gateRows, { indent: "  " })] : []),
-    ...(problems.length > 0
-      ? [
-          "",
-          ...table(
-            problems.map(({ node, side, state, message }) => [stateSpan(state), `${node} (${side} side): ${message}`]),
-            { indent: "  " },
-          ),
-        ]
-      : []),
+    ...section(phase === "progressing" ? gateRows : []),
+    ...section(
+      problems.map(({ node, side, state, message }) => [stateSpan(state), `${node} (${side} side): ${message}`]),
+    ),
     ...(unlisted > 0 ? [[dim(`  and ${count(unlisted)} more`)]] : []),
     ...status.warnings.map(warning),
   ];

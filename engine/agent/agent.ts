@@ -1,5 +1,6 @@
 // The machine on a node: its actions are performed on a disk and a service.
 import { messageOf } from "../base/errors.js";
+import { parseRef } from "../fleet/group.js";
 import type { Change, Service } from "../presets/service.js";
 import { shortRevision } from "../record/files.js";
 import type { Ref } from "../record/record.js";
@@ -88,8 +89,8 @@ export class Agent {
     const { parts, workspace } = this;
     const { state, damage, wasDamaged } = await workspace.open();
     if (damage !== undefined) this.sayOnce("warn", "state", damage);
-    const [namespace, name] = state.record?.split("/") ?? [];
-    if (namespace !== undefined && name !== undefined) this.reporter.leave({ namespace, name });
+    const former = parseRef(state.record ?? "");
+    if (former) this.reporter.leave(former);
 
     const { before, after, disrupts } = parts.service;
     const settings: Settings = {

@@ -1,11 +1,10 @@
 // What a node makes of a record: take a side, or hold. Pure.
-import { bucket } from "../bucket/index.js";
+import { sideOf } from "../fleet/placement.js";
 import { decodeRecord } from "../record/codec.js";
 import { shortRevision } from "../record/files.js";
 import {
   attemptId,
   formatRef,
-  liveCutoff,
   sealIsBroken,
   type Reason,
   type Ref,
@@ -66,7 +65,7 @@ export function choose(state: State, snapshot: Snapshot, node: string): Choice {
 
   const { record } = decoded;
   const { old, new: candidate } = record.meta;
-  const selected = bucket(node, record.meta.salt) < liveCutoff(record);
+  const selected = sideOf(record, node) === "new";
   const zero = record.cutoff === 0;
   const current = state.pending ?? state.running;
   // Pointing a node at another record is an operator's own act, so nothing seen of the last one counts against it.

@@ -20,12 +20,9 @@ export interface ControllerParts extends SupervisorParts, Pick<DriveOptions, "me
   readonly onRecords?: ((records: ReadonlyMap<string, RolloutRecord>) => void) | undefined;
 }
 
-const targetOf = ({ store, clock, actor }: ControllerParts, { namespace, name }: Ref): Target => ({
-  store,
-  clock,
-  actor,
-  ref: { namespace, name },
-});
+function targetOf({ store, clock, actor }: ControllerParts, { namespace, name }: Ref): Target {
+  return { store, clock, actor, ref: { namespace, name } };
+}
 
 async function driveRecord(parts: ControllerParts, configMap: ConfigMap, record: RolloutRecord, nodeWatch: NodeWatch) {
   const { metrics, gates, onStatus, signal, notify } = parts;
@@ -72,13 +69,8 @@ function feedJobs(parts: ControllerParts, configMaps: readonly ConfigMap[]): Map
       const rivals = configMaps.filter((other) => formatRef(fed(other)) === key).map(({ metadata }) => metadata);
       const run = async () => {
         if (rivals.length > 1) {
-          throw refused(
-            "two-feeds",
-            `${listSome(rivals.map(({ name }) => name))} all feed ${key}, so none is followed.`,
-            {
-              next: `Take the label ${FEEDS_LABEL} off all but one.`,
-            },
-          );
+          const why = `${listSome(rivals.map(({ name }) => name))} all feed ${key}, so none is followed.`;
+          throw refused("two-feeds", why, { next: `Take the label ${FEEDS_LABEL} off all but one.` });
         }
         const done = await feedRecord(target, configMap, parts.signal);
         if (done) parts.notify({ level: "info", ...done, about: target.ref });

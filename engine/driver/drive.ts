@@ -1,15 +1,16 @@
 // Drives a record that is in a store.
 import { scoped } from "../base/clock.js";
+import { HashrollError } from "../base/errors.js";
 import type { ConfigMap } from "../record/configmap.js";
-import type { Ledger } from "../gates/ledger.js";
+import { decodeLedger, encodeLedger, isWorthWriting, ledgerRef, type Ledger } from "../gates/ledger.js";
 import { FleetCache, type NodeWatch } from "../health/fleet-cache.js";
 import type { Memory } from "../health/fleet-health.js";
 import { attemptId, isMoving, type RolloutRecord } from "../record/record.js";
 import { strategyOf } from "../record/strategy.js";
+import { save } from "../store/commit.js";
 import { liveConfigMaps, type Live } from "../store/live.js";
 import { load, requireRecord, type Loaded, type Target } from "../store/target.js";
 import { writeOnce } from "../store/write.js";
-import { LedgerKeeper } from "./ledger-keeper.js";
 import { DriverLoop, stageKey, type Driven, type LoopOptions, type Rollout } from "./loop.js";
 
 export type { Driven, Ending } from "./loop.js";
@@ -25,7 +26,8 @@ const REREAD_MS = 30_000;
 
 class StoredRollout implements Rollout {
   readonly changes: Live<ConfigMap>;
-  private readonly keeper: LedgerKeeper;
+  ledger: Ledger | undefined;
+  private storedLedger: { configMap: ConfigMap | undefined; ledger: Ledger | undefined } | undefined;
   private read = { version: -1, atMs: 0 };
   private ledgerStage: string | undefined;
 
@@ -36,18 +38,12 @@ class StoredRollout implements Rollout {
     private loaded: Loaded,
   ) {
     this.changes = liveConfigMaps(fleet.wakeup.notify);
-    this.keeper = new LedgerKeeper(target);
   }
 
   get record() {
     return this.loaded.record;
   }
 
-  get ledger() {
-    return this.keeper.ledger;
-  }
-
-  readonly keep = (ledger: Ledger) => this.keeper.keep(ledger);
   readonly health = (memory: Memory) => this.fleet.health(this.record, memory);
 
   async refresh(afterError: boolean): Promise<void> {
@@ -62,8 +58,27 @@ class StoredRollout implements Rollout {
     if (!isMoving(record) || attemptId(record) !== this.options.attempt || this.ledgerStage === stageKey(record))
       return;
     const knowsThisBake = ledger?.awaited && ledger.awaited.baking === record.meta.progress?.baking;
-    if (!knowsThisBake) await this.keeper.read(this.options.attempt);
+    if (!knowsThisBake) {
+      // Another driver may have begun this bake, and then only its ledger says who was there.
+      const configMap = await this.target.store.get(ledgerRef(this.target.ref));
+      this.storedLedger = { configMap, ledger: decodeLedger(configMap, this.options.attempt) };
+      this.ledger = this.storedLedger.ledger ?? ledger;
+    }
     this.ledgerStage = stageKey(record);
+  }
+
+  /** A ledger that cannot be written costs a later driver only some waiting, so it never stops this one. */
+  async keep(ledger: Ledger): Promise<void> {
+    this.ledger = ledger;
+    if (!isWorthWriting(this.storedLedger?.ledger, ledger)) return;
+    const { store, ref } = this.target;
+    try {
+      const base = this.storedLedger ? this.storedLedger.configMap : await store.get(ledgerRef(ref));
+      this.storedLedger = { configMap: await save(store, encodeLedger(ref, ledger, base)), ledger };
+    } catch (error) {
+      if (!(error instanceof HashrollError)) throw error;
+      this.storedLedger = undefined;
+    }
   }
 
   async write(after: RolloutRecord): Promise<void> {

@@ -1,10 +1,10 @@
 // The one way back, for a failed gate, `rollback` and `start --replace` alike. Pure.
 import type { FleetHealth } from "../health/fleet-health.js";
 import type { NodeHealth } from "../health/node-health.js";
-import type { Reason, RolloutRecord } from "../record/record.js";
+import { stateOf, type Reason, type RolloutRecord } from "../record/record.js";
 import { isFresh } from "../record/report.js";
 import { inFlightLimit, strategyOf } from "../record/strategy.js";
-import { logged, lower, rollBack, type Stamp } from "../record/transitions.js";
+import { logged, lower, type Stamp } from "../record/transitions.js";
 import { flightOf, sliceDown } from "./pacing.js";
 
 export interface Rollback {
@@ -26,8 +26,12 @@ function nextSlice(record: RolloutRecord, goal: number, health: FleetHealth, now
 
 /** The first write of a rollback. If that does not reach the goal, it leaves the record "rolling-back". */
 export function beginRollback(record: RolloutRecord, { goal, reason, pacedBy }: Rollback, stamp: Stamp): RolloutRecord {
+  if (!record.meta.new) return record.cutoff === 0 ? record : { ...record, cutoff: 0 };
+  // At 0% there may still be the attempt to close.
+  const isDone = goal === 0 ? stateOf(record) === "rolled-back" : goal === record.cutoff;
+  if (isDone) return record;
   const cutoff = pacedBy ? nextSlice(record, goal, pacedBy, stamp.nowMs) : goal;
-  return rollBack(record, goal, cutoff, reason, stamp);
+  return logged(lower(record, goal, cutoff, stamp, reason), stamp, "rollback", reason.message);
 }
 
 /** The next write of a record that is "rolling-back", or the same record while the last slice is still moving. */

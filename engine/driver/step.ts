@@ -7,7 +7,7 @@ import type { Ledger } from "../gates/ledger.js";
 import { mostSevere, type Verdict } from "../gates/verdict.js";
 import { describeOutsiders, type FleetHealth } from "../health/fleet-health.js";
 import { counted, namesOf, withVerdict } from "../health/node-health.js";
-import { brokenSide, type Progress, type RolloutRecord } from "../record/record.js";
+import { brokenSides, type Progress, type RolloutRecord } from "../record/record.js";
 import { formatPercent, FULL } from "../record/share.js";
 import { describeWindows, inFlightLimit, strategyOf } from "../record/strategy.js";
 import { amend, enterStage, pause, promote, type Stamp } from "../record/transitions.js";
@@ -167,7 +167,7 @@ function askInMs({ asked, progress, strategy, nowMs }: Situation, baked: boolean
 /** A stage goes through these in order: its slices, settling, the bake, and a last word from every gate. */
 function stepProgressing(at: Situation): Decision {
   const { record, progress, nowMs, until } = at;
-  if (brokenSide(record)) return pauseFor(at, "seal", "A side was edited in place, which breaks its seal.");
+  if (brokenSides(record).length > 0) return pauseFor(at, "seal", "A side was edited in place, which breaks its seal.");
   const worst = mostSevere(at.verdicts);
   if (worst?.outcome === "fail" && !at.force) return rollBackFor(at, explain(worst));
   if (worst?.outcome === "pause" && !at.force) return pauseFor(at, "gate", explain(worst));

@@ -4,9 +4,10 @@ import { formatShare, FULL, type Share } from "../record/share.js";
 import type { Strategy } from "../record/strategy.js";
 import type { Placement } from "./placement.js";
 
-// Throughout, `placement` is undefined where the fleet is not known.
+/** Undefined where the fleet is not known. */
+type Known = Placement | undefined;
 
-export function cutoffOf(share: Share, placement: Placement | undefined): number {
+export function cutoffOf(share: Share, placement: Known): number {
   if ("cutoff" in share) return share.cutoff;
   if (!placement) {
     throw refused("no-fleet", `${formatShare(share)} is a count, and the fleet is not known.`, {
@@ -17,7 +18,7 @@ export function cutoffOf(share: Share, placement: Placement | undefined): number
 }
 
 /** The last stage that `cutoff` has reached; -1 below the first. */
-export function stageAt(strategy: Strategy, cutoff: number, placement: Placement | undefined): number {
+export function stageAt(strategy: Strategy, cutoff: number, placement: Known): number {
   const ahead = strategy.stages.findIndex(({ share }) =>
     "cutoff" in share ? share.cutoff > cutoff : cutoff < (placement ? cutoffOf(share, placement) : 1),
   );
@@ -25,12 +26,7 @@ export function stageAt(strategy: Strategy, cutoff: number, placement: Placement
 }
 
 /** Where the record stands. One that no driver or `advance` has placed is at the start of its present percentage. */
-export function progressOf(
-  record: RolloutRecord,
-  strategy: Strategy,
-  placement: Placement | undefined,
-  nowMs: number,
-): Progress {
+export function progressOf(record: RolloutRecord, strategy: Strategy, placement: Known, nowMs: number): Progress {
   const { progress } = record.meta;
   if (progress && !patchedByHand(record)) return progress;
   const now = new Date(nowMs).toISOString();
@@ -45,12 +41,7 @@ export interface NextStage {
 }
 
 /** The stage after `stage`, raised until it selects a new node. Once every node is selected, only 100% is left. */
-export function nextStage(
-  strategy: Strategy,
-  stage: number,
-  cutoff: number,
-  placement: Placement | undefined,
-): NextStage {
+export function nextStage(strategy: Strategy, stage: number, cutoff: number, placement: Known): NextStage {
   const last = strategy.stages.length - 1;
   const least = placement?.nodes.length ? (placement.nextCutoff(cutoff) ?? FULL) : cutoff + 1;
   const index = Math.min(Math.max(stage, placement ? -1 : stageAt(strategy, cutoff, placement)) + 1, last);
@@ -65,12 +56,7 @@ export function bakeMsOf(strategy: Strategy, progress: Progress): number {
 }
 
 /** The stages still to come after `stage` at `cutoff`, as a driver would take them with this fleet. */
-export function stagesAhead(
-  strategy: Strategy,
-  stage: number,
-  cutoff: number,
-  placement: Placement | undefined,
-): NextStage[] {
+export function stagesAhead(strategy: Strategy, stage: number, cutoff: number, placement: Known): NextStage[] {
   if (cutoff >= FULL) return [];
   const next = nextStage(strategy, stage, cutoff, placement);
   return [next, ...stagesAhead(strategy, next.stage, next.goal, placement)];

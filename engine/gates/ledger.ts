@@ -58,3 +58,20 @@ export function decodeLedger(configMap: ConfigMap | undefined, attempt: string |
     awaited: awaited && { baking: awaited.baking, buckets: awaited.gaps.map((gap) => (bucket += gap)) },
   };
 }
+
+/** How often a change of wording alone is written, and how often nothing but the time. */
+const WORDING_MS = 2000;
+const SIGN_OF_LIFE_MS = 30_000;
+
+export function isWorthWriting(stored: Ledger | undefined, next: Ledger): boolean {
+  if (!stored) return true;
+  const differs = (pick: (each: Ledger) => unknown) => JSON.stringify(pick(stored)) !== JSON.stringify(pick(next));
+  const facts = ({ down, awaited, verdicts }: Ledger) => [
+    down,
+    awaited?.baking,
+    verdicts.map(({ outcome }) => outcome),
+  ];
+  if (differs(facts)) return true;
+  const ageMs = Date.parse(next.at) - Date.parse(stored.at);
+  return ageMs >= (differs(({ activity, verdicts }) => [activity, verdicts]) ? WORDING_MS : SIGN_OF_LIFE_MS);
+}

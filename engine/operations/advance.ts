@@ -74,11 +74,8 @@ export async function advance(target: Target, options: AdvanceOptions = {}): Pro
     if (goal === record.cutoff) return record;
     if (goal < record.cutoff) {
       const lower = formatPercent(goal);
-      throw refused(
-        "lower",
-        `The candidate is at ${formatPercent(record.cutoff)}, and advance never lowers it to ${lower}.`,
-        { next: `rollout rollback --to ${lower}` },
-      );
+      const why = `The candidate is at ${formatPercent(record.cutoff)}, and advance never lowers it to ${lower}.`;
+      throw refused("lower", why, { next: `rollout rollback --to ${lower}` });
     }
     requireMovable(record, options.force);
     plan.warnings = guardFleet(health, strategy, "advance", options.force);
@@ -89,13 +86,8 @@ export async function advance(target: Target, options: AdvanceOptions = {}): Pro
     }
     plan.paced = strategy.maxInFlight !== undefined && !options.now && !writer.dryRun;
     if (plan.paced && strategy.evidence === "reports" && !health?.nodes.some(({ report }) => report)) {
-      throw refused(
-        "no-evidence",
-        "The strategy sets maxInFlight, but no agent has reported, so there is nothing to pace by.",
-        {
-          next: "Start the agents, or move in one write: rollout advance --now",
-        },
-      );
+      const why = "The strategy sets maxInFlight, but no agent has reported, so there is nothing to pace by.";
+      throw refused("no-evidence", why, { next: "Start the agents, or move in one write: rollout advance --now" });
     }
     if (!record.sealed && !options.wait) return { ...record, cutoff: goal };
     const underWay = plan.paced && record.meta.progress?.goal === goal && phaseOf(record) === "progressing";

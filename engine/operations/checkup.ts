@@ -35,10 +35,8 @@ export async function attempt(check: string, work: () => Promise<Check[]>): Prom
 
 async function agentChecks(target: Target, record: RolloutRecord, fleet: FleetCache): Promise<Check[]> {
   const health = (await fleet.read({ need: "health" })).health(record);
-  if (!health?.nodes.length)
-    return [
-      unsound("agents", "The fleet is empty.", target.store.nodes ? "rollout assign NODE" : "rollout agent --help"),
-    ];
+  const joining = target.store.nodes ? "rollout assign NODE" : "rollout agent --help";
+  if (!health?.nodes.length) return [unsound("agents", "The fleet is empty.", joining)];
   const { nodes, outsiders } = health;
   const who = (some: typeof nodes) => `${plural(some.length, "node")} (${listSome(namesOf(some))})`;
   const silent = nodes.filter(({ state }) => state === "silent");
@@ -48,22 +46,17 @@ async function agentChecks(target: Target, record: RolloutRecord, fleet: FleetCa
   );
   const [first] = stuck;
   const deploying = target.store.nodes ? REINSTALL : "rollout agent --help";
-  const problems = [
-    silent.length > 0 &&
-      unsound("agents", `No agent is reporting on ${who(silent)}.`, `Read its log, or start it: ${deploying}`),
-    first &&
-      unsound(
-        "agents",
-        `Not on their side: ${who(stuck)}. ${detailOf(first, target.store.now())}`,
-        `rollout which ${first.node.name}`,
-      ),
-    outdated.length > 0 &&
-      unsound("agents", `The agent is older than ${VERSION} on ${who(outdated)}.`, `Upgrade it: ${deploying}`),
-    outsiders.length > 0 && unsound("agents", describeOutsiders(outsiders), "Add them to the fleet, or stop them."),
-  ].filter((problem) => typeof problem === "object");
-  return problems.length > 0
-    ? problems
-    : [sound("agents", `${plural(nodes.length, "agent")} reporting, and none is missing.`)];
+  const problems: Check[] = [];
+  const found = (message: string, fix: string) => problems.push(unsound("agents", message, fix));
+  if (silent.length > 0) found(`No agent is reporting on ${who(silent)}.`, `Read its log, or start it: ${deploying}`);
+  if (first) {
+    const detail = detailOf(first, target.store.now());
+    found(`Not on their side: ${who(stuck)}. ${detail}`, `rollout which ${first.node.name}`);
+  }
+  if (outdated.length > 0) found(`The agent is older than ${VERSION} on ${who(outdated)}.`, `Upgrade it: ${deploying}`);
+  if (outsiders.length > 0) found(describeOutsiders(outsiders), "Add them to the fleet, or stop them.");
+  if (problems.length > 0) return problems;
+  return [sound("agents", `${plural(nodes.length, "agent")} reporting, and none is missing.`)];
 }
 
 async function groupChecks({ store }: Target, nodes: readonly FleetNode[]): Promise<Check[]> {

@@ -104,13 +104,10 @@ export async function draft(
   const base = withScope(resealOld(record), options);
   const resealed = base.meta.old.revision !== record.meta.old.revision;
   if (revision === base.meta.old.revision && !options.reapply) {
-    throw refused(
-      "no-change",
-      `These files are the same as the old side (${shortRevision(revision)}), so there is nothing to roll out.`,
-      {
-        next: `To stage them anyway, for nodes that are holding: rollout ${action} --reapply`,
-      },
-    );
+    const why = `These files are the same as the old side (${shortRevision(revision)}), so there is nothing to roll out.`;
+    throw refused("no-change", why, {
+      next: `To stage them anyway, for nodes that are holding: rollout ${action} --reapply`,
+    });
   }
 
   const byReference = options.byReference ?? base.meta.old.ref !== undefined;

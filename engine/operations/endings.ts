@@ -1,6 +1,8 @@
 import type { Driven } from "../driver/drive.js";
 import { failed, refused, unavailable, type HashrollError } from "../base/errors.js";
 
+const NO_EVIDENCE = "There is no source of evidence: no agent in the fleet is reporting, and silence is not health.";
+
 /** The error that stands for a drive that stopped short; undefined for one that arrived. */
 export function shortfallOf({ ending, status }: Driven): HashrollError | undefined {
   const why = status.reason?.message ?? "";
@@ -22,13 +24,9 @@ export function shortfallOf({ ending, status }: Driven): HashrollError | undefin
     case "superseded":
       return refused("superseded", "The record has moved on to another attempt.", { next: "rollout status" });
     case "no-evidence":
-      return refused(
-        "no-evidence",
-        "There is no source of evidence: no agent in the fleet is reporting, and silence is not health.",
-        {
-          next: "Start the agents. For ones that cannot report: rollout run --evidence metrics --prometheus URL, or --evidence none",
-        },
-      );
+      return refused("no-evidence", NO_EVIDENCE, {
+        next: "Start the agents. For ones that cannot report: rollout run --evidence metrics --prometheus URL, or --evidence none",
+      });
     case "interrupted":
       return unavailable("interrupted", `Interrupted. The rollout stays at ${status.percent}%.`, {
         next: "Run the same command to go on.",

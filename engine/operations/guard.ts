@@ -11,16 +11,9 @@ export function guardFleet(health: FleetHealth | undefined, strategy: Strategy, 
   const { nodes = [], new: selected = [], old = [] } = health ?? {};
   const failures = excessFailures(withVerdict(selected, "failed"), selected.length, strategy);
   const outsiders = health?.outsiders.length ? describeOutsiders(health.outsiders) : undefined;
-  if (failures !== undefined && !force) {
-    throw refused("nodes-failed", failures, {
-      next: `rollout rollback, or to go on regardless: rollout ${verb} --force`,
-    });
-  }
-  if (outsiders !== undefined && !force) {
-    throw refused("outsiders", outsiders, {
-      next: `Add them to the fleet or stop them, or to go on regardless: rollout ${verb} --force`,
-    });
-  }
+  const next = (remedy: string) => ({ next: `${remedy}, or to go on regardless: rollout ${verb} --force` });
+  if (failures && !force) throw refused("nodes-failed", failures, next("rollout rollback"));
+  if (outsiders && !force) throw refused("outsiders", outsiders, next("Add them to the fleet or stop them"));
 
   const warnings = [failures, outsiders].filter((warning) => warning !== undefined);
   if (!nodes.some(({ report }) => report))

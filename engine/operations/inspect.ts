@@ -8,14 +8,8 @@ import { badInput } from "../base/errors.js";
 import { bucketOf, cutoffSelecting, Placement, sideAt } from "../fleet/placement.js";
 import { nameFromArgument } from "../fleet/node.js";
 import { LIMITS } from "../base/limits.js";
-import {
-  attemptId,
-  formatRef,
-  type Ref,
-  type RolloutEvent,
-  type RolloutRecord,
-  type SideName,
-} from "../record/record.js";
+import { attemptId, formatRef } from "../record/record.js";
+import type { Ref, RolloutEvent, RolloutRecord, SideName } from "../record/record.js";
 import { percentOf } from "../record/share.js";
 import { diffFiles, type FileDiff } from "../status/diff.js";
 import { nodeViewOf, statusOf, summaryOf, type Status, type Summary } from "../status/status.js";

@@ -77,10 +77,8 @@ export async function planAll(
 ): Promise<FullPlan> {
   const { record: stored, placement } = await loadPlaced(target);
   requireExpected(stored, options.expect);
-  const record = {
-    ...stored,
-    meta: { ...stored.meta, strategy: mergeStrategy(strategyOf(stored).spec, options.strategy) },
-  };
+  const spec = mergeStrategy(strategyOf(stored).spec, options.strategy);
+  const record = { ...stored, meta: { ...stored.meta, strategy: spec } };
   const strategy = strategyOf(record);
   const inFlight = inFlightLimit(strategy, placement.nodes.length);
   const stages = stageViews(record, placement, target.store.now()).map((view, index, views): PlannedStage => {

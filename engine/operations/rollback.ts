@@ -78,10 +78,8 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
         next: `rollout advance --to ${higher}`,
       });
     }
-    // At 0% there is still the attempt to close.
-    if (goal === record.cutoff && (goal > 0 || !record.sealed)) return { before: record, after: record };
     // A hand-written record stays so: sealing it here would make its owner's next edit hold the fleet.
-    if (!record.sealed) return { before: record, after: { ...record, cutoff: goal } };
+    if (!record.sealed) return { before: record, after: goal === record.cutoff ? record : { ...record, cutoff: goal } };
     const pacedBy = paced ? fleet?.health(record) : undefined;
     return { before: record, after: beginRollback(record, { goal, reason, pacedBy }, stampOf(writer)) };
   });

@@ -3,7 +3,7 @@ import { beginRollback } from "../driver/going-back.js";
 import { readFleet } from "../health/fleet-cache.js";
 import type { ConfigMap } from "../record/configmap.js";
 import type { Files } from "../record/files.js";
-import { brokenSide, liveCutoff } from "../record/record.js";
+import { brokenSides, liveCutoff } from "../record/record.js";
 import { describeStages, strategyOf } from "../record/strategy.js";
 import type { Target } from "../store/target.js";
 import { writeRecord } from "../store/write.js";
@@ -46,7 +46,8 @@ export async function stage(target: Target, files: Files, options: StartOptions,
   // Whatever can refuse does so before the present candidate is touched.
   const trial = await propose(first);
   const displaces = liveCutoff(trial.before) > 0 && trial.after !== trial.before;
-  if (displaces && !options.now && !writer.dryRun && !brokenSide(trial.before)) await makeWay(writer, options);
+  const inOneWrite = options.now === true || writer.dryRun || brokenSides(trial.before).length > 0;
+  if (displaces && !inOneWrite) await makeWay(writer, options);
 
   const outcome = await writeRecord(writer, (current) =>
     current?.metadata.resourceVersion === first?.metadata.resourceVersion ? trial : propose(current),

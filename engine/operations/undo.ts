@@ -26,11 +26,8 @@ export async function undo(target: Target, options: UndoOptions = {}): Promise<W
   const [match, another] = [...known].filter(([revision]) => revision.startsWith(wanted));
   if (!match || another) {
     const problem = match ? "More than one revision begins with" : "No stored revision begins with";
-    throw badInput(
-      "unknown-revision",
-      `${problem} ${shortRevision(wanted)}. The last ${LIMITS.keptRevisions} are kept.`,
-      { next: "rollout history" },
-    );
+    const why = `${problem} ${shortRevision(wanted)}. The last ${LIMITS.keptRevisions} are kept.`;
+    throw badInput("unknown-revision", why, { next: "rollout history" });
   }
   return stage(target, match[1], options, "undo");
 }

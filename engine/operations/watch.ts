@@ -2,16 +2,13 @@ import { scoped } from "../base/clock.js";
 import { decodeLedger, ledgerRef } from "../gates/ledger.js";
 import { FleetCache, type NodeWatch } from "../health/fleet-cache.js";
 import { HashrollError, messageOf } from "../base/errors.js";
-import { attemptId, type RolloutRecord } from "../record/record.js";
-import { statusOf, type Status } from "../status/status.js";
-import type { FleetHealth } from "../health/fleet-health.js";
+import { attemptId } from "../record/record.js";
+import { statusOf, type Observation, type Status } from "../status/status.js";
 import { liveConfigMaps } from "../store/live.js";
 import { load, requireRecord, type Target } from "../store/target.js";
 
-export interface Watched {
+export interface Watched extends Pick<Observation, "record" | "health"> {
   readonly status: Status;
-  readonly record: RolloutRecord;
-  readonly health: FleetHealth | undefined;
   /** Why this may be out of date; undefined while every watch is current. */
   readonly stale: string | undefined;
 }

@@ -114,9 +114,6 @@ export function requireSendable(configMap: ConfigMap, next: string): void {
   const escaped = Buffer.byteLength(JSON.stringify(configMap));
   if (escaped <= LIMITS.requestBytes) return;
   const limit = `an API request holds ${plural(LIMITS.requestBytes, "byte")}`;
-  throw badInput(
-    "too-large",
-    `The files are too large: escaped as JSON they take ${plural(escaped, "byte")}, and ${limit}.`,
-    { next },
-  );
+  const why = `The files are too large: escaped as JSON they take ${plural(escaped, "byte")}, and ${limit}.`;
+  throw badInput("too-large", why, { next });
 }

@@ -42,10 +42,8 @@ export function parseManifest(bytes: Uint8Array, source: string, defaults: Confi
   if (!parsed.success) {
     const [issue] = parsed.issues;
     const inner = issue.issues?.find(({ path }) => path);
-    throw badInput(
-      "bad-manifest",
-      `${source} is not a ConfigMap: ${describeIssue(inner ? { ...inner, path: [...(issue.path ?? []), ...(inner.path ?? [])] as never } : issue)}.`,
-    );
+    const why = `${source} is not a ConfigMap: ${describeIssue(inner ? { ...inner, path: [...(issue.path ?? []), ...(inner.path ?? [])] as never } : issue)}.`;
+    throw badInput("bad-manifest", why);
   }
   const others = v.parse(OthersSchema, parseYaml(text, source)[0]);
   const miscased = Object.keys(others).find(

@@ -164,6 +164,6 @@ export function sealIsBroken(record: RolloutRecord, side: SideName): boolean {
   return revisions.get(files) !== seal.revision;
 }
 
-export function brokenSide(record: RolloutRecord): SideName | undefined {
-  return (["old", "new"] as const).find((side) => sealIsBroken(record, side));
+export function brokenSides(record: RolloutRecord): SideName[] {
+  return (["old", "new"] as const).filter((side) => sealIsBroken(record, side));
 }

@@ -134,12 +134,10 @@ function explain(issue: v.BaseIssue<unknown>): string {
   if (issue.type !== "strict_object" || issue.expected !== "never") return describeIssue(issue);
   const key = String(issue.input);
   const homes = Object.entries(STRATEGY_PARTS).filter(([, schema]) => Object.hasOwn(schema.entries, key));
-  const where = Object.hasOwn(StrategySchema.entries, key)
-    ? "It belongs at the top level"
-    : homes.length > 0
-      ? `It belongs in an entry of ${homes.map(([name]) => name).join(" or ")}`
-      : `The top-level keys are ${Object.keys(StrategySchema.entries).slice(1).join(", ")}`;
-  return `unknown key ${quote(v.getDotPath(issue) ?? key)}. ${where}`;
+  const unknown = `unknown key ${quote(v.getDotPath(issue) ?? key)}`;
+  if (Object.hasOwn(StrategySchema.entries, key)) return `${unknown}. It belongs at the top level`;
+  if (homes.length > 0) return `${unknown}. It belongs in an entry of ${homes.map(([name]) => name).join(" or ")}`;
+  return `${unknown}. The top-level keys are ${Object.keys(StrategySchema.entries).slice(1).join(", ")}`;
 }
 
 export function checkStrategy(value: unknown, source: string): StrategySpec {

@@ -49,20 +49,14 @@ function stagesOf(spec: StrategySpec, bakeMs: number): Stage[] {
   const isFull = ({ share }: Stage) => "cutoff" in share && share.cutoff === FULL;
   stages.forEach(({ share }, index) => {
     if (sizeOf(share) === 0) throw invalid(`A stage of ${formatShare(share)} selects nobody.`);
-    const earlier = stages
-      .slice(0, index)
-      .find(
-        (other) =>
-          isFull(other) || ("nodes" in other.share === "nodes" in share && sizeOf(other.share) >= sizeOf(share)),
-      );
-    if (earlier)
-      throw badInput(
-        "bad-strategy",
-        `Stages must rise, but ${formatShare(share)} comes after ${formatShare(earlier.share)}.`,
-        {
-          next: "List them in rising order. Commas part them, so write a decimal with a point: 12.5%",
-        },
-      );
+    const isNoLower = (other: Stage) =>
+      "nodes" in other.share === "nodes" in share && sizeOf(other.share) >= sizeOf(share);
+    const earlier = stages.slice(0, index).find((other) => isFull(other) || isNoLower(other));
+    if (!earlier) return;
+    const why = `Stages must rise, but ${formatShare(share)} comes after ${formatShare(earlier.share)}.`;
+    throw badInput("bad-strategy", why, {
+      next: "List them in rising order. Commas part them, so write a decimal with a point: 12.5%",
+    });
   });
   return stages.some(isFull) ? stages : [...stages, { share: { cutoff: FULL }, approve: false, bakeMs }];
 }

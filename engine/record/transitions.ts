@@ -6,7 +6,7 @@ import { LIMITS } from "../base/limits.js";
 import { NO_FILES, revisionOf, shortRevision } from "./files.js";
 import {
   attemptId,
-  brokenSide,
+  brokenSides,
   BY_REFERENCE,
   patchedByHand,
   reasonOf,
@@ -60,20 +60,15 @@ export function requireCandidate(record: RolloutRecord): Seal {
 }
 
 export function requireSeals(record: RolloutRecord): void {
-  const side = brokenSide(record);
+  const [side] = brokenSides(record);
   if (side === undefined) return;
-  throw refused(
-    "seal-broken",
-    `The ${side} side was edited in place: its files do not match its revision, so nodes hold.`,
-    {
-      next: "Undo the edit, or seal the record again: rollout start --replace PATH",
-    },
-  );
+  const why = `The ${side} side was edited in place: its files do not match its revision, so nodes hold.`;
+  throw refused("seal-broken", why, { next: "Undo the edit, or seal the record again: rollout start --replace PATH" });
 }
 
 /** Refuses unless the percentage may rise. A person may go on from a percentage that a person patched in. */
-export function requireMovable(record: RolloutRecord, force = false): void {
-  requireCandidate(record);
+export function requireMovable(record: RolloutRecord, force = false): Seal {
+  const candidate = requireCandidate(record);
   requireSeals(record);
   const why = reasonOf(record)?.message ?? "";
   if (stateOf(record) === "rolled-back") {
@@ -84,8 +79,10 @@ export function requireMovable(record: RolloutRecord, force = false): void {
       next: "rollout resume",
     });
   }
+  return candidate;
 }
 
+const PROGRESSING = { phase: "progressing", reason: undefined, retreat: undefined } as const;
 const AFRESH = { reason: undefined, progress: undefined, retreat: undefined, closed: undefined };
 
 /** Begins an attempt at 0%, with whatever candidate, salt and strategy `changes` gives. */
@@ -112,7 +109,7 @@ export function enterStage(
   stamp: Stamp,
 ): RolloutRecord {
   const progress = { stage: to.stage, from: record.cutoff, goal: to.goal, entered: iso(stamp), moved: iso(stamp) };
-  const next = amend(record, { phase: "progressing", reason: undefined, retreat: undefined, progress }, cutoff);
+  const next = amend(record, { ...PROGRESSING, progress }, cutoff);
   return logged(next, stamp, "advance");
 }
 
@@ -136,61 +133,35 @@ export function resume(record: RolloutRecord, stamp: Stamp): RolloutRecord {
   const kept = patchedByHand(record) ? undefined : record.meta.progress;
   const approved = record.meta.reason?.code === "approval" || kept?.approved;
   const progress = kept && { ...kept, resumed: iso(stamp), moved: iso(stamp), approved };
-  return logged(
-    amend(record, { phase: "progressing", reason: undefined, retreat: undefined, progress }),
-    stamp,
-    "resume",
-  );
+  return logged(amend(record, { ...PROGRESSING, progress }), stamp, "resume");
 }
 
 /** Lowers the percentage to `cutoff`, on the way down to `goal`. Checks no seal. */
-export function lower(record: RolloutRecord, goal: number, cutoff: number, stamp: Stamp): RolloutRecord {
+export function lower(record: RolloutRecord, goal: number, cutoff: number, stamp: Stamp, why?: Reason): RolloutRecord {
   const retreat = cutoff > goal ? { goal, moved: iso(stamp) } : undefined;
   const over = cutoff === 0 ? ({ phase: "rolled-back", closed: true } as const) : ({ phase: "paused" } as const);
-  return amend(record, { ...over, progress: undefined, retreat }, cutoff);
-}
-
-export function rollBack(
-  record: RolloutRecord,
-  goal: number,
-  cutoff: number,
-  reason: Reason,
-  stamp: Stamp,
-): RolloutRecord {
-  if (!record.meta.new) return record.cutoff === 0 ? record : { ...record, cutoff: 0 };
-  if (goal === 0 && stateOf(record) === "rolled-back") return record;
-  return logged(
-    amend(lower(record, goal, cutoff, stamp), { reason: clipped(reason) }),
-    stamp,
-    "rollback",
-    reason.message,
-  );
+  const reason = why ? clipped(why) : record.meta.reason;
+  return amend(record, { ...over, reason, progress: undefined, retreat }, cutoff);
 }
 
 export function retry(record: RolloutRecord, stamp: Stamp): RolloutRecord {
   requireCandidate(record);
   requireSeals(record);
   if (record.cutoff > 0) {
-    throw refused(
-      "in-progress",
-      `The candidate is at ${formatPercent(record.cutoff)}; only one at 0% can start again.`,
-      {
-        next: "rollout rollback",
-      },
-    );
+    const why = `The candidate is at ${formatPercent(record.cutoff)}; only one at 0% can start again.`;
+    throw refused("in-progress", why, { next: "rollout rollback" });
   }
   return logged(beginAttempt(record, {}, stamp), stamp, "retry");
 }
 
 export function promote(record: RolloutRecord, stamp: Stamp, force = false): RolloutRecord {
-  requireMovable(record, force);
+  const candidate = requireMovable(record, force);
   if (record.cutoff < FULL) {
     throw refused("not-complete", `The candidate is at ${formatPercent(record.cutoff)}; promotion needs 100%.`, {
       next: "rollout advance --to 100%",
     });
   }
   const { old } = record.meta;
-  const candidate = requireCandidate(record);
   const lineage = candidate.revision === old.revision ? old.ancestors : [old.revision, ...old.ancestors];
   const promoted = {
     ...candidate,
@@ -198,13 +169,7 @@ export function promote(record: RolloutRecord, stamp: Stamp, force = false): Rol
     generation: (old.generation ?? old.ancestors.length) + 1,
     attempt: attemptId(record),
   };
-  const changes = {
-    ...AFRESH,
-    old: promoted,
-    new: undefined,
-    phase: "stable",
-    strategy: undefined,
-    auto: undefined,
-  } as const;
-  return logged({ ...amend(record, changes, 0), files: { old: record.files.new, new: NO_FILES } }, stamp, "promote");
+  const noCandidate = { ...AFRESH, new: undefined, phase: "stable", strategy: undefined, auto: undefined } as const;
+  const next = amend(record, { ...noCandidate, old: promoted }, 0);
+  return logged({ ...next, files: { old: record.files.new, new: NO_FILES } }, stamp, "promote");
 }

@@ -5,7 +5,7 @@ import {
   liveCutoff,
   phaseOf,
   reasonOf,
-  sealIsBroken,
+  brokenSides,
   type Phase,
   type Reason,
   type Ref,
@@ -112,10 +112,8 @@ export interface Observation {
 export function statusOf({ store, ref }: Target, { record, health, ledger, ...seen }: Observation): Status {
   const nowMs = store.now();
   const warnings = [...(seen.warnings ?? [])];
-  for (const side of ["old", "new"] as const) {
-    if (sealIsBroken(record, side))
-      warnings.push(`The ${side} side was edited in place, which breaks its seal: nodes hold.`);
-  }
+  for (const side of brokenSides(record))
+    warnings.push(`The ${side} side was edited in place, which breaks its seal: nodes hold.`);
   if (health?.outsiders.length) warnings.push(describeOutsiders(health.outsiders));
 
   let stages: StageView[] = [];

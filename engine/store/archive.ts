@@ -33,13 +33,8 @@ export async function archive(target: Target, files: Files, was: SideName): Prom
   const key = claimKey(target.ref);
   await commit({ ...target, ref: wanted.metadata }, (current) => {
     if (current && !decodeRevision(current, revisionOf(files))) {
-      throw refused(
-        "revision-tampered",
-        `The ConfigMap ${wanted.metadata.name} does not hold the files that its name stands for.`,
-        {
-          next: `Delete it from ${target.store.location}, then try again.`,
-        },
-      );
+      const why = `The ConfigMap ${wanted.metadata.name} does not hold the files that its name stands for.`;
+      throw refused("revision-tampered", why, { next: `Delete it from ${target.store.location}, then try again.` });
     }
     const { metadata, ...base } = current ?? wanted;
     const claim = JSON.stringify({ record: target.ref.name, at: new Date(target.store.now()).toISOString(), was });
@@ -72,11 +67,8 @@ export async function filesOf({ store, ref }: Target, record: RolloutRecord, sid
   if (seal?.ref === undefined) return record.files[side];
   const files = await fetchRevision(store, ref.namespace, seal);
   if (files) return files;
-  throw refused(
-    "revision-missing",
-    `Revision ${shortRevision(seal.revision)} is held by reference, and its ConfigMap ${seal.ref} is missing or altered.`,
-    { next: "Store those files again: rollout start --replace --reapply PATH" },
-  );
+  const why = `Revision ${shortRevision(seal.revision)} is held by reference, and its ConfigMap ${seal.ref} is missing or altered.`;
+  throw refused("revision-missing", why, { next: "Store those files again: rollout start --replace --reapply PATH" });
 }
 
 /** Keeps the sides in use and the last ten others, among them the previous old side, which `undo` needs. */

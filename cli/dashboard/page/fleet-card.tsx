@@ -1,4 +1,5 @@
 import { useMemo, useState } from "preact/hooks";
+import { plural } from "../../../engine/base/text.js";
 import { bucketOf, cutoffSelecting, orderingOf, Placement } from "../../../engine/fleet/placement.js";
 import { cutoffAt, percentOf } from "../../../engine/record/share.js";
 import type { Status } from "../../../engine/status/status.js";
@@ -28,12 +29,8 @@ export function FleetCard({ board, status }: { board: Partial<Board>; status: St
   const [slid, setSlid] = useState<number>();
 
   // Members come in the placement's order, so those that a percentage selects are the first so many.
-  const place = () =>
-    new Placement(
-      names.map((name) => ({ name })),
-      status,
-    );
-  const placement = useMemo(place, [names, JSON.stringify(orderingOf(status))]);
+  const named = useMemo(() => names.map((name) => ({ name })), [names]);
+  const placement = useMemo(() => new Placement(named, status), [named, JSON.stringify(orderingOf(status))]);
   const selected = candidate ? placement.countAt(cutoffAt(percent)) : 0;
   const wanted = slid === undefined || !candidate ? selected : placement.countAt(cutoffAt(slid));
   const kinds = useMemo(
@@ -58,7 +55,8 @@ export function FleetCard({ board, status }: { board: Partial<Board>; status: St
     return exact < 0 ? found : [exact, ...found];
   }, [query, byKind]);
   const at = useMemo(() => names.indexOf(pointed ?? ""), [names, pointed]);
-  const node = at >= 0 ? at : query.trim() === "" ? undefined : listed[0];
+  const bestMatch = query.trim() === "" ? undefined : listed[0];
+  const node = at >= 0 ? at : bestMatch;
 
   if (names.length === 0)
     return <section class="quiet">The fleet is not known: no Node matches, and no agent has reported.</section>;
@@ -79,9 +77,7 @@ export function FleetCard({ board, status }: { board: Partial<Board>; status: St
   return (
     <section aria-label="Fleet">
       <div class="toolbar">
-        <h2>
-          {names.length.toLocaleString("en-US")} {names.length === 1 ? "node" : "nodes"}
-        </h2>
+        <h2>{plural(names.length, "node")}</h2>
         <ul class="legend">
           {byKind.map(([kind, nodes]) => (
             <li>

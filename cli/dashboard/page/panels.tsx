@@ -1,4 +1,5 @@
 import { formatDuration } from "../../../engine/base/duration.js";
+import { plural } from "../../../engine/base/text.js";
 import type { StageView } from "../../../engine/status/stages.js";
 import type { Status } from "../../../engine/status/status.js";
 import type { Board } from "../board.js";
@@ -15,15 +16,14 @@ function stageNote({ state, bakeMs, bakeLeftMs, approve }: StageView, { phase }:
 
 export function Stages({ status }: { status: Status }) {
   const baked = ({ state, bakeMs, bakeLeftMs }: StageView) =>
-    state === "done" ? 1 : bakeLeftMs === null ? 0 : 1 - bakeLeftMs / (bakeMs || 1);
+    bakeLeftMs === null ? Number(state === "done") : 1 - bakeLeftMs / (bakeMs || 1);
   return (
     <ol class="stages" aria-label="Stages">
       {status.stages.map((stage) => (
         <li class={stage.state} aria-current={stage.state === "current" ? "step" : undefined}>
           <b>{stage.stage}</b>
           <small>
-            {stage.nodes !== null &&
-              `${stage.nodes.toLocaleString("en-US")} ${stage.nodes === 1 ? "node" : "nodes"} · `}
+            {stage.nodes !== null && `${plural(stage.nodes, "node")} · `}
             {stageNote(stage, status)}
           </small>
           <i style={{ width: `${100 * baked(stage)}%` }} />

@@ -67,11 +67,8 @@ export class Roster {
   #notAName(text: string, position: number): HashrollError {
     if (text === "") return this.refuse(position, "the name is empty", "Fill it in, or remove the entry.");
     if (text.length > LIMITS.nodeNameLength) {
-      return this.refuse(
-        position,
-        `${quote(text, 40)} is over ${LIMITS.nodeNameLength} characters`,
-        "Give one name per line.",
-      );
+      const why = `${quote(text, 40)} is over ${LIMITS.nodeNameLength} characters`;
+      return this.refuse(position, why, "Give one name per line.");
     }
     const odd = /[^\p{L}\p{N}\p{M}\p{Extended_Pictographic} -~]/u
       .exec(text)?.[0]

@@ -59,11 +59,8 @@ export function rowReader(headings: readonly string[], headerLine: number, roste
       return;
     }
     if (/^(name|(grand |sub)?totals?:?)$/i.test(name)) {
-      throw roster.refuse(
-        line,
-        `${quote(name)} looks like a header or a total`,
-        `Remove the line, or write node/${name} if it is a node.`,
-      );
+      const why = `${quote(name)} looks like a header or a total`;
+      throw roster.refuse(line, why, `Remove the line, or write node/${name} if it is a node.`);
     }
     if (cells.length > headings.length && cells.slice(headings.length).some(Boolean)) {
       const why = `it has ${cells.length} cells, and the header on line ${headerLine} has ${headings.length}`;
@@ -80,11 +77,8 @@ export function rowReader(headings: readonly string[], headerLine: number, roste
       // A misspelt "control-plane" would make that node an ordinary one.
       const role = Object.keys(traits.labels).find((key) => key.startsWith(ROLE_PREFIX) && !isLabelKey(key));
       if (role !== undefined) {
-        throw roster.refuse(
-          line,
-          `${quote(role.slice(ROLE_PREFIX.length))} is not a role`,
-          "Write it like control-plane.",
-        );
+        const why = `${quote(role.slice(ROLE_PREFIX.length))} is not a role`;
+        throw roster.refuse(line, why, "Write it like control-plane.");
       }
       if (shared.size < MAX_SHARED_ROWS) shared.set(identity, traits);
       labelCount += Object.keys(traits.labels).length;

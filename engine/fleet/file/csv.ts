@@ -46,11 +46,8 @@ export function readCsv(text: string, header: Line, delimiter: string, headings:
       start = meta.cursor;
       for (let at = row.indexOf("\n"); at !== -1; at = row.indexOf("\n", at + 1)) line++;
       if (errors.length > 0 || (line - first > 1 && (isFiller(row) || holdsRows(data, delimiter, headings.length)))) {
-        throw roster.refuse(
-          first,
-          "a quoted cell is not closed",
-          'Close the quote, and write "" for a quote inside it.',
-        );
+        const why = "a quoted cell is not closed";
+        throw roster.refuse(first, why, 'Close the quote, and write "" for a quote inside it.');
       }
       if (!isFiller(row)) read(data.map(tidy), first);
       // Where the name is not first, a # may be the start of a cell.

@@ -31,11 +31,8 @@ export function readNameList(text: string, header: Line | undefined, roster: Ros
     const name = cells[0] ?? "";
     if (cells.length > 1) {
       const why = `${quote(line.trim())} has ${cells.length} cells, and no header says which is the name`;
-      throw roster.refuse(
-        number,
-        why,
-        "Give one name per line, or add a header such as `name,zone`. Start a title with #.",
-      );
+      const next = "Give one name per line, or add a header such as `name,zone`. Start a title with #.";
+      throw roster.refuse(number, why, next);
     }
     if (heading === undefined && isListHeading(name)) throw headingOrNode(name, number, roster);
     if (heading !== undefined && name.toLowerCase() === heading) {
@@ -52,11 +49,8 @@ export function readNameList(text: string, header: Line | undefined, roster: Ros
   if (!header && first && count > 1 && numbered === count - 1 && /^\p{Lu}\D*$/u.test(first.name)) {
     if (capitals > 1) return roster.note(`read ${quote(first.name)} on line ${first.number} as a node, not a title.`);
     const why = `${quote(first.name)} could be a title or a node`;
-    throw roster.refuse(
-      first.number,
-      why,
-      "Start it with # if it is a title, or write it in lower case if it is a node.",
-    );
+    const next = "Start it with # if it is a title, or write it in lower case if it is a node.";
+    throw roster.refuse(first.number, why, next);
   }
 }
 

@@ -21,20 +21,13 @@ const COLOUR = /\x1b\[[\d;]*m/g;
  */
 export function parseFleetFile(bytes: Uint8Array, source: string): { nodes: FleetNode[]; notes: string[] } {
   if (bytes.length > LIMITS.fleetFileBytes) {
-    throw badInput(
-      "too-large",
-      `${source} is over ${plural(LIMITS.fleetFileBytes, "byte")}, the limit for a fleet file.`,
-    );
+    const why = `${source} is over ${plural(LIMITS.fleetFileBytes, "byte")}, the limit for a fleet file.`;
+    throw badInput("too-large", why);
   }
   const decoded = decodeText(bytes);
   if (decoded.includes("\0")) {
-    throw badInput(
-      "bad-fleet",
-      `${source} is not text: it is a workbook, an archive, or UTF-16 with no byte order mark.`,
-      {
-        next: "Save it as CSV or plain text in UTF-8.",
-      },
-    );
+    const why = `${source} is not text: it is a workbook, an archive, or UTF-16 with no byte order mark.`;
+    throw badInput("bad-fleet", why, { next: "Save it as CSV or plain text in UTF-8." });
   }
   const text = plainText(decoded);
   const [first] = linesOf(text);
@@ -106,11 +99,8 @@ function checkedHead(text: string, roster: Roster): Line[] {
     const end = text.indexOf("\n", start) + 1 || text.length;
     if (++lines > LIMITS.fleetLines) throw tooManyNodes(roster.source, plural(LIMITS.fleetLines, "line"));
     if (end - start > LIMITS.fleetLineLength) {
-      throw roster.refuse(
-        lines,
-        `it is over ${plural(LIMITS.fleetLineLength, "character")}`,
-        "Give one node per line.",
-      );
+      const why = `it is over ${plural(LIMITS.fleetLineLength, "character")}`;
+      throw roster.refuse(lines, why, "Give one node per line.");
     }
     start = end;
   }

@@ -48,11 +48,8 @@ export function readBareTable(text: string, roster: Roster): void {
     const cells = words(row);
     const [name = "", status = "", roles = ""] = cells;
     if (!isStatus(status)) {
-      throw roster.refuse(
-        number,
-        "it is not a row of `kubectl get nodes` like the others",
-        "Start a title or a remark with #.",
-      );
+      const why = "it is not a row of `kubectl get nodes` like the others";
+      throw roster.refuse(number, why, "Start a title or a remark with #.");
     }
     const last = cells.at(-1) ?? "";
     const labels = last.includes("=") ? last : "";
