@@ -9,6 +9,12 @@ import { until } from "../support/processes.js";
 import { NODES_PER_CONNECTION, SharedTransport } from "../support/shared-transport.js";
 
 const AGENTS = 1000;
+const OUTAGE_MS = 10_000;
+/**
+ * Each wait is random, up to 2, 4, 8, 16 and then 30 s. After an outage of 10 s that brings about 145 agents back in the
+ * busiest second, and fewer after a longer one. Waits that stopped growing at 8 s would bring about 240, and no jitter 1,000.
+ */
+const BUSIEST_SECOND = 220;
 
 describeWith(["etcd", "kube-apiserver"], "1,000 agents", () => {
   test("come back from an outage spread over time", { timeout: 300_000 }, async () => {
@@ -22,9 +28,11 @@ describeWith(["etcd", "kube-apiserver"], "1,000 agents", () => {
 
     // When each agent sent its latest list, not when a busy server answered it, which would spread any herd.
     const [askedMs, backMs, reported] = [new Map(), new Map(), new Set()];
+    let isAway = false;
     const shared = Array.from({ length: AGENTS / NODES_PER_CONNECTION }, () => new SharedTransport());
     const running = Array.from({ length: AGENTS }, (_, index) => {
       const send = async (request) => {
+        if (isAway) throw Object.assign(new Error("connect ECONNREFUSED"), { code: "ECONNREFUSED" });
         const { searchParams } = request.url;
         if (searchParams.has("limit")) askedMs.set(index, performance.now());
         const response = await shared[index % shared.length].send(request);
@@ -38,17 +46,18 @@ describeWith(["etcd", "kube-apiserver"], "1,000 agents", () => {
     onTestFinished(() => (stop.abort(), Promise.all(running)));
     await until(() => backMs.size === AGENTS && reported.size === AGENTS, "every agent to connect", 120_000);
 
+    // A fast machine restarts the server sooner, so the agents are kept from it until the outage has had its length.
+    isAway = true;
     await cluster.killApiServer();
     backMs.clear();
-    await sleep(5000);
-    await cluster.startApiServer();
+    await Promise.all([cluster.startApiServer(), sleep(OUTAGE_MS)]);
+    isAway = false;
     await expect.poll(() => backMs.size, { timeout: 120_000 }).toBe(AGENTS);
     const times = [...backMs.values()];
     const busiest = Math.max(...times.map((from) => times.filter((time) => time >= from && time < from + 1000).length));
     console.log(
       `Back over ${Math.round((Math.max(...times) - Math.min(...times)) / 1000)} s, at most ${busiest} in a second.`,
     );
-    // Without jitter all of them would ask in the same second.
-    expect(busiest).toBeLessThan(0.6 * AGENTS);
+    expect(busiest).toBeLessThan(BUSIEST_SECOND);
   });
 });

@@ -48,8 +48,9 @@ function build(commit: string, root: string): void {
   rmSync(root, { recursive: true, force: true });
   mkdirSync(root);
   execFileSync("tar", ["-x"], { cwd: root, input: archive });
+  const env = { ...process.env, NODE_EXTRA_CA_CERTS: process.env.REGISTRY_CA_CERTS };
   if (canBorrowPackages(root)) symlinkSync("../../../node_modules", join(root, "node_modules"));
-  else execFileSync("npm", ["ci", "--ignore-scripts", "--no-audit", "--no-fund"], { cwd: root });
+  else execFileSync("npm", ["ci", "--ignore-scripts", "--no-audit", "--no-fund"], { cwd: root, env });
   execFileSync("npm", ["run", "build"], { cwd: root });
 }
 

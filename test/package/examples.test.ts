@@ -7,6 +7,7 @@ import { describeUnavailable } from "../support/describe-with.js";
 import { installPacked } from "../support/packed.js";
 import { runProcess, startProcess } from "../support/processes.js";
 import { directoryOf, ROOT } from "../support/rollout.js";
+import { howToGet, installDebianPackages } from "../support/tools.js";
 
 /** Debian's, for which python3-xxhash is built. */
 const PYTHON = "/usr/bin/python3";
@@ -43,8 +44,11 @@ test("a service follows a record, and a program drives it through a gate of its 
   expect((await replicas[0].stop()).code).toBe(0);
 });
 
-const hasXxhash = (await runProcess(PYTHON, ["-c", "import xxhash"])).code === 0;
-const describePython = hasXxhash ? describe : (title) => describeUnavailable(title, "apt-get install python3-xxhash");
+const hasXxhash = async () => (await runProcess(PYTHON, ["-c", "import xxhash"])).code === 0;
+if (!(await hasXxhash())) installDebianPackages();
+const describePython = (await hasXxhash())
+  ? describe
+  : (title) => describeUnavailable(title, howToGet("python3-xxhash"));
 
 describePython("the Python agent", () => {
   test("agrees with the vectors", async () => {

@@ -46,7 +46,8 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "the test cluster", () => {
     expect((await cluster.kubectl(["create", "-f", "-"], { input })).code).toBe(0);
 
     await cluster.killEtcd();
-    expect((await cluster.request("GET", `${MAPS}/second?timeout=200ms`)).status).toBe(504);
+    // A read would time out, and the API server then either answers 504 or hangs up, as two of its timers race.
+    expect((await cluster.request("GET", "/healthz/etcd")).status).toBe(500);
     await cluster.startEtcd();
     expect((await cluster.request("GET", `${MAPS}/second`)).status).toBe(200);
 

@@ -8,7 +8,7 @@ test("a wait says what it waited for, and what the program printed before it die
   await expect(child.until(() => false, "its port")).rejects.toThrow(/its port: sh exited with 7.*\nno such flag/);
 });
 
-test.runIf(process.platform === "linux")("a killed test leaves no process and no directory behind", async () => {
+test("a killed test leaves no process and no directory behind", async () => {
   const script = `
     import { startProcess, tempDir } from ${JSON.stringify(new URL("processes.ts", import.meta.url))};
     console.log(JSON.stringify([startProcess("sleep", ["600"]).pid, tempDir()]));

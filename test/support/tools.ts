@@ -9,16 +9,18 @@ const PREFIX = join(CACHE, "tools");
 const CONDA_PROGRAMS = ["etcd", "etcdctl", "kube-apiserver", "kubectl", "kubelet", "prometheus"];
 // The minor version is the one that the kubelet preset's field list describes.
 const CONDA_PACKAGES = ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd", "prometheus"];
-const DEBIAN_PACKAGES: Record<string, string> = { ip: "iproute2", unshare: "util-linux", nginx: "nginx-light" };
+const DEBIAN_SCRIPT = join(import.meta.dirname, "../../scripts/debian-packages.sh");
 const INSTALL_TIMEOUT_MS = 600_000;
 
 let installFailure: string | undefined;
+let debianFailure: string | undefined;
 
-/** The path of a program, installed first if conda-forge has it; undefined if it cannot be had. */
+/** The path of a program, installed first if need be; undefined if it cannot be had. */
 export function findTool(name: string): string | undefined {
   const found = locate(name);
-  if (found || !CONDA_PROGRAMS.includes(name)) return found;
-  installFailure ??= install();
+  if (found) return found;
+  if (CONDA_PROGRAMS.includes(name)) installFailure ??= install();
+  else installDebianPackages();
   return locate(name);
 }
 
@@ -31,12 +33,33 @@ export function tool(name: string): string {
 
 export function howToGet(name: string): string {
   if (!CONDA_PROGRAMS.includes(name)) {
-    return `${name} is not on PATH. On Debian: apt-get install ${DEBIAN_PACKAGES[name] ?? name}`;
+    const why = debianFailure ? `, and was not installed (${debianFailure})` : "";
+    return `${name} is missing${why}. On Debian, this installs all that the tests need: sudo ${DEBIAN_SCRIPT}`;
   }
   return (
     `${name} is not in KUBEBUILDER_ASSETS or on PATH, and could not be installed (${installFailure ?? `not in ${PREFIX}`}). ` +
     `With micromamba: micromamba ${createArguments(PREFIX).join(" ")}`
   );
+}
+
+/**
+ * Only as root in a container. On a machine with systemd, installing nginx and containerd also starts them as
+ * services, which its owner should be the one to decide.
+ */
+export function installDebianPackages(): void {
+  const isContainerRoot = process.getuid?.() === 0 && !existsSync("/run/systemd/system");
+  if (!isContainerRoot || !locate("apt-get")) debianFailure = "that is done unasked only as root in a Debian container";
+  if (debianFailure !== undefined) return;
+
+  mkdirSync(CACHE, { recursive: true });
+  const release = takeLock(join(CACHE, "debian.lock"), INSTALL_TIMEOUT_MS);
+  const { status, stderr, error } = spawnSync("bash", [DEBIAN_SCRIPT], {
+    encoding: "utf8",
+    timeout: INSTALL_TIMEOUT_MS,
+  });
+  release();
+  process.stderr.write(stderr ?? "");
+  if (status !== 0) debianFailure = error?.message ?? stderr.trim().slice(-300);
 }
 
 function locate(name: string): string | undefined {
