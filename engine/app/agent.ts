@@ -25,10 +25,11 @@ export interface AgentOptions extends AgentSettings {
 }
 
 function directoriesOf({ target, state }: AgentSettings): { targetDir: string; stateDir: string } {
-  if (!target || !state)
+  if (!target || !state) {
     throw badInput("usage", `The agent needs ${target ? "--state" : "--target"} DIR.`, {
       next: "rollout agent --help",
     });
+  }
   const [targetDir, stateDir] = [resolve(target), resolve(state)];
   // A service that reads its directory to any depth, as the kubelet does, would load staged files.
   if ((stateDir + sep).startsWith(targetDir + sep))
@@ -41,25 +42,19 @@ async function loadPreset(name: string): Promise<Preset> {
   return PRESETS[parsePresetName(name, "The preset")];
 }
 
-async function assemble(
-  options: AgentOptions,
-  preset: Preset | undefined,
-  link: NodeLink,
-  onEvent: (event: AgentEvent) => void,
-): Promise<Agent> {
+type Emit = (event: AgentEvent) => void;
+const warning = (message: string): AgentEvent => ({ level: "warn", event: "state", message });
+
+async function buildAgent(options: AgentOptions, preset: Preset | undefined, link: NodeLink, emit: Emit) {
   const { join = "apply", drift = "repair" } = options;
   const { targetDir, stateDir } = directoriesOf(options);
-  const limit = (value: string | number | undefined, fallback: string) => parseDuration(String(value ?? fallback));
-  const probeTimeoutMs = limit(options.probeTimeout, "10s");
-  const timeouts = {
-    probeTimeoutMs,
-    hookTimeoutMs: limit(options.hookTimeout, "1m"),
-    drainTimeoutMs: limit(options.drainTimeout, "15m"),
-  };
-  const hooks = hookService(options, { node: link.node, targetDir, ...timeouts });
-  const { client } = link;
+  const { node, client } = link;
+  const probeTimeoutMs = parseDuration(String(options.probeTimeout ?? "10s"));
+  const hookTimeoutMs = parseDuration(String(options.hookTimeout ?? "1m"));
+  const drainTimeoutMs = parseDuration(String(options.drainTimeout ?? "15m"));
+  const hooks = hookService(options, { node, targetDir, probeTimeoutMs, hookTimeoutMs, drainTimeoutMs });
   const service = await preset?.service(hooks, {
-    node: link.node,
+    node,
     targetDir,
     allowFields: options.allowFields ?? [],
     readBack: options.readBack ?? true,
@@ -68,8 +63,9 @@ async function assemble(
     credentials: client && (() => client.connection.credentials()),
     readFile: async (path) => (await hostDisk.read(path))?.bytes,
     httpGet: (url, timeoutMs, signal) => httpRequest(url, { timeoutMs, maxBytes: 1024, signal }),
-    warn: (message) => onEvent({ level: "warn", event: "state", message }),
+    warn: (message) => emit(warning(message)),
   });
+  const autoJoin = bootedRecently() ? "apply" : "hold";
   return new Agent({
     ...link,
     disk: hostDisk,
@@ -80,10 +76,10 @@ async function assemble(
     bootId: await bootId(),
     probeEveryMs: Math.min(intervalMs(options.probeEvery ?? "5s", "The probe interval"), link.reportEveryMs),
     probeTimeoutMs,
-    join: join === "auto" ? (bootedRecently() ? "apply" : "hold") : join,
+    join: join === "auto" ? autoJoin : join,
     drift,
     boot: options.boot,
-    onEvent,
+    onEvent: emit,
   });
 }
 
@@ -91,21 +87,23 @@ function liftTaint(agent: Agent, { client, node }: NodeLink, { onEvent }: AgentO
   if (!client) throw badInput("usage", "Lifting a taint needs credentials for a cluster.");
   // A node that has given up a candidate is configured too, once it is back on its old side.
   const isConfigured = () => agent.isSettled;
-  const onWarning = (message: string) => onEvent?.({ level: "warn", event: "state", message });
+  const onWarning = (message: string) => onEvent?.(warning(message));
   void liftWhenConfigured({ client, node, clock: systemClock, isConfigured, onWarning }, signal);
 }
 
 /** Keeps this node on its side until the signal aborts, or with `once` or `boot` for one pass. */
 export async function runAgent(given: AgentOptions): Promise<PassResult | undefined> {
-  const stated = Object.entries(given).filter(([, value]) => value !== undefined);
+  const defined = Object.entries(given).filter(([, value]) => value !== undefined);
   const preset = given.preset && (await loadPreset(given.preset));
-  const options: AgentOptions = { ...preset?.agentDefaults, ...Object.fromEntries(stated) };
+  const options: AgentOptions = { ...preset?.agentDefaults, ...Object.fromEntries(defined) };
   const { stateDir } = directoriesOf(options);
   const link = await linkNode(options);
   const cleanups = [() => link.close()];
   const listeners = [options.onEvent];
   try {
-    const agent = await assemble(options, preset, link, (event) => listeners.forEach((listener) => listener?.(event)));
+    const agent = await buildAgent(options, preset, link, (event) =>
+      listeners.forEach((listener) => listener?.(event)),
+    );
     cleanups.push(await claimStateDir(stateDir));
     if (options.once ?? options.boot) return await agent.once(options.signal);
 
@@ -122,11 +120,8 @@ export async function runAgent(given: AgentOptions): Promise<PassResult | undefi
       monitoring = ` Metrics on port ${monitor.port}.`;
     }
     const reporting = link.send ? "" : " With no credentials, it does not report.";
-    options.onEvent?.({
-      level: "info",
-      event: "state",
-      message: `Node ${link.node} is reading ${link.location}.${reporting}${monitoring}`,
-    });
+    const message = `Node ${link.node} is reading ${link.location}.${reporting}${monitoring}`;
+    options.onEvent?.({ level: "info", event: "state", message });
     await scoped(options.signal, (signal) => {
       if (options.liftTaint) liftTaint(agent, link, options, signal);
       return agent.run(signal);

@@ -6,12 +6,11 @@ import type { Notice, Notify } from "../controller/notice.js";
 import type { DriveOptions } from "../driver/drive.js";
 import { badInput, messageOf } from "../base/errors.js";
 import { parseDuration } from "../base/duration.js";
-import { formatRef } from "../record/record.js";
 import { clientOf, connect, refOf, type ConnectOptions } from "./connect.js";
-import { httpRequest, httpUrl } from "../adapters/host/http.js";
+import { httpUrl } from "../adapters/host/http.js";
 import { serveMonitor } from "../adapters/host/monitor.js";
 import { Election } from "../adapters/kubernetes/election.js";
-import { postEvent } from "./events.js";
+import { postEvent, postWebhook } from "./notices.js";
 import { controllerMetrics } from "../adapters/prometheus/controller-metrics.js";
 
 export interface ControllerOptions
@@ -30,24 +29,14 @@ export interface ControllerOptions
   readonly signal: AbortSignal;
 }
 
-/** `text` is what the incoming webhooks of chat services show. They read <, > and & as markup. */
-async function postNotice(url: URL, { about, ...notice }: Notice): Promise<void> {
-  if (!about) return;
-  const text = `${formatRef(about)}: ${notice.message}`.replace(/[&<>]/g, (char) => ENTITIES[char] ?? char);
-  const body = JSON.stringify({ text, namespace: about.namespace, name: about.name, ...notice });
-  const headers = { "content-type": "application/json" };
-  const { status } = await httpRequest(url, { body, headers, timeoutMs: 10_000, maxBytes: 1024 });
-  if (status < 200 || status > 299) throw new Error(`${url.host} answered ${status}`);
-}
-const ENTITIES: Readonly<Record<string, string>> = { "&": "&amp;", "<": "&lt;", ">": "&gt;" };
-
 /** Drives every record started with `auto`, until the signal aborts. */
 export async function runController(options: ControllerOptions): Promise<void> {
   const webhook = options.notifyWebhook === undefined ? undefined : httpUrl(options.notifyWebhook, "The webhook");
   const leaseMs = parseDuration(options.leaseDuration ?? "15s");
   if (leaseMs < 1000) throw badInput("bad-duration", "The Lease must last at least 1s.");
   const watched = options.watchNamespaces?.map((namespace) => refOf({ namespace }).namespace);
-  const { store, ref, clock } = await connect({ ...options, name: undefined });
+  const { namespace, dir, kubeconfig, context, metrics, gates } = options;
+  const { store, ref, clock } = await connect({ namespace, dir, kubeconfig, context });
   const client = clientOf(store);
   const { registry, leader, events, onRecords, onStatus } = controllerMetrics();
 
@@ -55,26 +44,26 @@ export async function runController(options: ControllerOptions): Promise<void> {
     events.inc({ event: notice.event });
     options.onNotice?.(notice);
   };
-  let complaint = "";
-  const complain = (message: string) => {
-    if (message !== complaint) log({ level: "warn", event: "trouble", message: (complaint = message) });
+  let lastTrouble = "";
+  const logTrouble = (message: string) => {
+    if (message !== lastTrouble) log({ level: "warn", event: "trouble", message });
+    lastTrouble = message;
   };
-  // Beside the driving and never in its way, but in order.
+  // Each destination gets its notices in order, and a slow one never holds up a rollout.
   const outboxes = [
     client && ((notice: Notice) => postEvent(client, notice)),
-    webhook && ((notice: Notice) => postNotice(webhook, notice)),
+    webhook && ((notice: Notice) => postWebhook(webhook, notice)),
   ].flatMap((send) => (send ? { send, sent: Promise.resolve() } : []));
   const notify: Notify = (notice) => {
     log(notice);
     for (const outbox of outboxes) {
       outbox.sent = outbox.sent
         .then(() => outbox.send(notice))
-        .catch((error: unknown) => complain(`A notice was not delivered: ${messageOf(error)}`));
+        .catch((error: unknown) => logTrouble(`A notice was not delivered: ${messageOf(error)}`));
     }
   };
 
   const namespaces = options.allNamespaces || !client ? [undefined] : [...new Set(watched ?? [ref.namespace])];
-  const { metrics, gates } = options;
   const parts = { store, clock, namespaces, notify, metrics, gates, onRecords, onStatus, actor: "controller" };
   async function lead(signal: AbortSignal) {
     leader.set(1);
@@ -90,7 +79,7 @@ export async function runController(options: ControllerOptions): Promise<void> {
     const monitoring = monitor ? ` Metrics on port ${monitor.port}.` : "";
     log({ level: "info", event: "standby", message: `Waiting to be the leader.${monitoring}` });
     const identity = `${hostname()}_${randomUUID().slice(0, 8)}`;
-    const onTrouble = (error: unknown) => complain(messageOf(error));
+    const onTrouble = (error: unknown) => logTrouble(messageOf(error));
     const election = client && new Election({ client, clock, namespace: ref.namespace, identity, leaseMs, onTrouble });
     await (election ? election.run(options.signal, lead) : lead(options.signal));
     await Promise.all(outboxes.map(({ sent }) => sent));

@@ -25,39 +25,26 @@ async function rights(client: KubeClient, { ref: { namespace } }: Target): Promi
   const lacking = all
     .filter((_, index) => !answers[index]?.status.allowed)
     .map(({ verb, resource, namespace: where }) => `${verb} ${resource}${where ? ` in ${where}` : ""}`);
-  return [
-    lacking.length === 0
-      ? sound("rights", "You may run rollouts here.")
-      : unsound(
-          "rights",
-          `You may not ${lacking.join(", ")}.`,
-          `Have an administrator run: rollout install --operators GROUP`,
-        ),
-  ];
+  if (lacking.length === 0) return [sound("rights", "You may run rollouts here.")];
+  const fix = "Have an administrator run: rollout install --operators GROUP";
+  return [unsound("rights", `You may not ${lacking.join(", ")}.`, fix)];
 }
 
 async function policies(client: KubeClient, { ref }: Target): Promise<Check[]> {
+  type Policy = { spec: { validationActions?: string[] } };
+  const get = (path: string) =>
+    client.request<Policy>({ method: "GET", path: `/apis/${POLICY_GROUP}/v1/${path}` }).catch(ifNotFound);
   const missing: string[] = [];
   for (const name of POLICY_NAMES) {
-    const get = (path: string) =>
-      client
-        .request<{ spec: { validationActions?: string[] } }>({
-          method: "GET",
-          path: `/apis/${POLICY_GROUP}/v1/${path}`,
-        })
-        .catch(ifNotFound);
     const binding = await get(`validatingadmissionpolicybindings/${bindingName(name, ref.namespace)}`);
-    if (!binding?.spec.validationActions?.includes("Deny") || !(await get(`validatingadmissionpolicies/${name}`)))
-      missing.push(name);
+    const denies = binding?.spec.validationActions?.includes("Deny");
+    if (!denies || !(await get(`validatingadmissionpolicies/${name}`))) missing.push(name);
   }
-  return [
-    missing.length === 0
-      ? sound("policies", `Both admission policies guard ${ref.namespace}.`)
-      : unsound("policies", `Not enforced in ${ref.namespace}: ${missing.join(", ")}.`, REINSTALL),
-  ];
+  if (missing.length === 0) return [sound("policies", `Both admission policies guard ${ref.namespace}.`)];
+  return [unsound("policies", `Not enforced in ${ref.namespace}: ${missing.join(", ")}.`, REINSTALL)];
 }
 
-/** Only an `--auto` rollout that has not begun shows that no controller is there: its Lease may be in any namespace. */
+/** The controller's Lease may be in another namespace, so a missing one counts only if an `--auto` rollout is still at 0%. */
 async function controller(client: KubeClient, { store, ref }: Target): Promise<Check[]> {
   const path = `${leasesPath(ref.namespace)}/${CONTROLLER_LEASE}`;
   const lease = await client.request<Lease>({ method: "GET", path }).catch(ifNotFound);
@@ -65,13 +52,8 @@ async function controller(client: KubeClient, { store, ref }: Target): Promise<C
   if (beat && store.now() - beat.heardMs < 2 * beat.validMs) return [sound("controller", "A controller is leading.")];
   const { meta, cutoff } = decodeRecord((await store.get(ref)) ?? {}).record ?? {};
   if (!meta?.auto || meta.phase !== "progressing" || (cutoff !== 0 && !lease)) return [];
-  return [
-    unsound(
-      "controller",
-      "The rollout was started with --auto, and no controller is leading.",
-      `rollout run, or: ${REINSTALL}`,
-    ),
-  ];
+  const message = "The rollout was started with --auto, and no controller is leading.";
+  return [unsound("controller", message, `rollout run, or: ${REINSTALL}`)];
 }
 
 /** Everything that would get in a rollout's way, each with its fix. */

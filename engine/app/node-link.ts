@@ -4,6 +4,7 @@ import { groupSource, recordSource, type Source } from "../agent/source.js";
 import { MAX_REPORT_EVERY_MS } from "../record/report.js";
 import { quote } from "../base/text.js";
 import { badInput, hasCode } from "../base/errors.js";
+import { DEFAULT_RECORD } from "../fleet/group.js";
 import { normalizeName } from "../fleet/node.js";
 import { LIMITS } from "../base/limits.js";
 import { parseDuration } from "../base/duration.js";
@@ -35,27 +36,25 @@ export interface NodeLink {
   close(): void;
 }
 
-const LEAST_INTERVAL_MS = 50;
+const MIN_INTERVAL_MS = 50;
 
 export function intervalMs(value: string | number, what: string): number {
   const ms = parseDuration(String(value));
-  if (ms >= LEAST_INTERVAL_MS && ms <= MAX_REPORT_EVERY_MS) return ms;
-  throw badInput("bad-duration", `${what} must be from ${LEAST_INTERVAL_MS}ms to 1h, not ${value}.`);
+  if (ms >= MIN_INTERVAL_MS && ms <= MAX_REPORT_EVERY_MS) return ms;
+  throw badInput("bad-duration", `${what} must be from ${MIN_INTERVAL_MS}ms to 1h, not ${value}.`);
 }
 
-/** Connects a node to one of the three sources, and to wherever its reports go. */
+/** Connects a node to its record (in a cluster, a directory or a mount), and to wherever its reports go. */
 export async function linkNode(options: SourceOptions): Promise<NodeLink> {
   const node = normalizeName(options.node ?? hostname());
   if (node === "" || node.length > LIMITS.nodeNameLength) {
-    throw badInput(
-      "bad-node-name",
-      `${quote(node)} is not a node's name, which has 1 to ${LIMITS.nodeNameLength} characters.`,
-    );
+    const rule = `which has 1 to ${LIMITS.nodeNameLength} characters`;
+    throw badInput("bad-node-name", `${quote(node)} is not a node's name, ${rule}.`);
   }
   const reportEveryMs = intervalMs(options.reportEvery ?? "30s", "The report interval");
   const relistMs = intervalMs(options.relistEvery ?? "5m", "The relist interval");
-  const { mount } = options;
-  const target = await connect({ ...options, relistMs }).catch((error: unknown) => {
+  const { name, namespace, dir, kubeconfig, context, mount } = options;
+  const target = await connect({ name, namespace, dir, kubeconfig, context, relistMs }).catch((error: unknown) => {
     // A mount needs no rights at all. With no credentials it just does not report.
     if (mount !== undefined && hasCode(error, "no-kubeconfig")) return undefined;
     throw error;
@@ -68,21 +67,18 @@ export async function linkNode(options: SourceOptions): Promise<NodeLink> {
     close: () => target?.store.close(),
   };
   if (mount !== undefined || !target) {
-    return {
-      ...link,
-      source: volumeSource(mount ?? "", target?.ref ?? refOf(options)),
-      location: `mount ${mount ?? ""}`,
-    };
+    const source = volumeSource(mount ?? "", target?.ref ?? refOf(options));
+    return { ...link, source, location: `mount ${mount ?? ""}` };
   }
 
   const { store, ref } = target;
-  if (options.name === undefined && ref.namespace !== refOf({}).namespace && store.nodes) {
+  if (name === undefined && ref.namespace !== DEFAULT_RECORD.namespace && store.nodes) {
     throw badInput("no-name", "An agent with no --name follows its Node's group, so a namespace alone means nothing.", {
       next: "Pass --name too.",
     });
   }
   const first = options.firstRecord === undefined ? undefined : refOf({ name: options.firstRecord });
   const source =
-    options.name === undefined && store.nodes ? groupSource(store, store.nodes, node, first) : recordSource(store, ref);
+    name === undefined && store.nodes ? groupSource(store, store.nodes, node, first) : recordSource(store, ref);
   return { ...link, source, location: store.location };
 }

@@ -16,11 +16,12 @@ export const MARKS = {
   /** Granted by name: the records that a writer may write. */
   record: { group: "hashroll.io", resource: "records", verb: "write" },
 } as const;
+export type Mark = (typeof MARKS)[keyof typeof MARKS];
 
-const HERE = ".namespace(request.?namespace.orValue(''))";
+const IN_REQUEST_NAMESPACE = ".namespace(request.?namespace.orValue(''))";
 
-export function holds({ group, resource, verb }: (typeof MARKS)[keyof typeof MARKS], name = ""): string {
-  return `authorizer.group('${group}').resource('${resource}')${HERE}${name && `.name(${name})`}.check('${verb}').allowed()`;
+export function holds({ group, resource, verb }: Mark, name = ""): string {
+  return `authorizer.group('${group}').resource('${resource}')${IN_REQUEST_NAMESPACE}${name && `.name(${name})`}.check('${verb}').allowed()`;
 }
 
 /**
@@ -28,7 +29,7 @@ export function holds({ group, resource, verb }: (typeof MARKS)[keyof typeof MAR
  * are told apart by `deletecollection`, which admin and edit have and none of our roles do.
  */
 export function confinedAs(mark: "agent" | "writer"): string {
-  const wider = `authorizer.group(request.resource.group).resource(request.resource.resource)${HERE}`;
+  const wider = `authorizer.group(request.resource.group).resource(request.resource.resource)${IN_REQUEST_NAMESPACE}`;
   return `${holds(MARKS[mark])} &&\n!${wider}.check('deletecollection').allowed()`;
 }
 

@@ -54,17 +54,13 @@ export interface Pool {
   readonly label: NodeLabel | undefined;
 }
 
-export interface Layout {
+/** The options, checked and with their defaults. */
+export interface Layout extends Pick<InstallOptions, "anyRecord" | "startupTaint" | "allowFields" | "prometheus"> {
   readonly namespace: string;
   readonly image: string;
   readonly agents: "api" | "mount" | "host";
   readonly records: readonly Ref[];
   readonly pools: readonly Pool[];
-  readonly anyRecord: boolean;
-  readonly startupTaint: boolean;
-  readonly allowFields: readonly string[];
-  readonly prometheus: string | undefined;
-  readonly controller: boolean;
   readonly operators: readonly string[];
   readonly viewers: readonly string[];
 }
@@ -106,7 +102,7 @@ function privatePool(text: string, home: string, shared: readonly Ref[]): Pool {
   return { name, hostGroup: `hashroll:agents:${record.name}`, record, reads: [...shared, record], label };
 }
 
-function requireApart(pools: readonly Pool[], options: InstallOptions, home: string): void {
+function requireSeparate(pools: readonly Pool[], options: InstallOptions, home: string): void {
   for (const pool of pools.filter(({ label }) => label)) {
     const { record, label } = pool;
     const others = pools.filter((other) => other !== pool);
@@ -145,18 +141,14 @@ export function layoutOf(options: InstallOptions): Layout {
     { name: AGENT_NAME, hostGroup: "hashroll:agents", record, reads: shared, label: undefined },
     ...(options.privateGroups ?? []).map((text) => privatePool(text, namespace, shared)),
   ];
-  requireApart(pools, options, namespace);
+  requireSeparate(pools, options, namespace);
   return {
+    ...options,
     namespace,
     image,
     agents,
     records: distinct(pools.flatMap(({ reads }) => reads)),
     pools,
-    anyRecord: options.anyRecord ?? false,
-    startupTaint: options.startupTaint ?? false,
-    allowFields: options.allowFields ?? [],
-    prometheus: options.prometheus,
-    controller: options.controller ?? true,
     operators: groupsOf(options.operators, "hashroll:operators"),
     viewers: groupsOf(options.viewers, "hashroll:viewers"),
   };

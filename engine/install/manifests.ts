@@ -17,15 +17,14 @@ export function installParts(options: InstallOptions): { base: KubeObject[]; age
   const namespaces = namespacesOf([{ namespace: layout.namespace, name: "" }, ...layout.records]).filter(
     (name) => name !== DEFAULT_RECORD.namespace && name !== "default",
   );
+  const controller = [account(CONTROLLER_NAME), ...controllerRoles(layout), controllerDeployment(layout)];
   return {
     // The policies come before the roles that they narrow.
     base: [
       ...namespaces.map((name) => core("Namespace", name)),
       ...policies(layout),
       ...peopleRoles(layout),
-      ...(layout.controller
-        ? [account(CONTROLLER_NAME), ...controllerRoles(layout), controllerDeployment(layout)]
-        : []),
+      ...((options.controller ?? true) ? controller : []),
     ],
     agents: [
       ...layout.pools.map(({ name }) => account(name)),

@@ -11,6 +11,10 @@ export const POLICY_NAMES = ["hashroll-agents", "hashroll-records"] as const;
 /** A binding for each namespace, so that a role left behind by an earlier install keeps its binding too. */
 export const bindingName = (policy: string, namespace: string) => `${policy}.${namespace}`;
 
+/** A binding for every policy in every namespace that has records. */
+export const bindings = (layout: Layout) =>
+  namespacesOf(layout.records).flatMap((namespace) => POLICY_NAMES.map((name) => binding(name, namespace)));
+
 const on = (group: string, resource: string, ...operations: string[]) => ({
   apiGroups: [group],
   apiVersions: ["v1"],
@@ -60,6 +64,6 @@ export function policies(layout: Layout): KubeObject[] {
       `!(request.userInfo.username in ${CONTROL_PLANE}) &&\n${confinedAs("agent")}`,
     ),
     policy(records, [on("", "configmaps", "CREATE", "UPDATE", "DELETE"), nodes], RECORD_RULES),
-    ...namespacesOf(layout.records).flatMap((namespace) => POLICY_NAMES.map((name) => binding(name, namespace))),
+    ...bindings(layout),
   ];
 }

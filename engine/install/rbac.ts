@@ -1,10 +1,10 @@
 // Who may do what. RBAC cannot match part of a name or limit a create, so policies.ts narrows these further.
 import { CONTROLLER_LEASE } from "../record/configmap.js";
 import type { Ref } from "../record/record.js";
-import { MARKS } from "./cel.js";
+import { MARKS, type Mark } from "./cel.js";
 import { namespacesOf, type Layout, type Pool } from "./layout.js";
 import { metadataOf, type KubeObject } from "./object.js";
-import { bindingName, POLICY_GROUP, POLICY_NAMES } from "./policies.js";
+import { bindings, POLICY_GROUP, POLICY_NAMES } from "./policies.js";
 
 interface Rule {
   readonly apiGroups: readonly string[];
@@ -35,8 +35,7 @@ const rule =
 const configMaps = rule("", "configmaps");
 const nodes = rule("", "nodes");
 const leases = rule("coordination.k8s.io", "leases");
-const mark = ({ group, resource, verb }: (typeof MARKS)[keyof typeof MARKS], names?: readonly string[]) =>
-  rule(group, resource)([verb], names);
+const mark = ({ group, resource, verb }: Mark, names?: readonly string[]) => rule(group, resource)([verb], names);
 
 const namesIn = (namespace: string, refs: readonly Ref[]) =>
   refs.filter((ref) => ref.namespace === namespace).map(({ name }) => name);
@@ -75,7 +74,7 @@ function inRecordNamespaces(layout: Layout, writes: readonly string[]): Identity
 }
 
 function people(layout: Layout): Identity[] {
-  const policies = ["validatingadmissionpolicies", "validatingadmissionpolicybindings"] as const;
+  const bindingNames = bindings(layout).map(({ metadata }) => metadata.name);
   return [
     {
       name: "hashroll-operator",
@@ -83,11 +82,8 @@ function people(layout: Layout): Identity[] {
       cluster: [
         nodes([...READ, "patch"]),
         mark(MARKS.writer),
-        rule(POLICY_GROUP, policies[0])(["get"], POLICY_NAMES),
-        rule(POLICY_GROUP, policies[1])(
-          ["get"],
-          namespacesOf(layout.records).flatMap((namespace) => POLICY_NAMES.map((name) => bindingName(name, namespace))),
-        ),
+        rule(POLICY_GROUP, "validatingadmissionpolicies")(["get"], POLICY_NAMES),
+        rule(POLICY_GROUP, "validatingadmissionpolicybindings")(["get"], bindingNames),
       ],
       namespaced: [...inRecordNamespaces(layout, ["create", "update", "patch", "delete"]), HEARTBEATS],
     },

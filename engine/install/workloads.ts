@@ -22,10 +22,11 @@ function requirement({ key, value }: NodeLabel, wanted: boolean): object {
 
 /** A Node with the labels of two private pools belongs to the first, so that no Node runs two agents. */
 function affinityOf({ pools }: Layout, pool: Pool): object {
-  const rivals = pool.label ? pools.slice(0, pools.indexOf(pool)) : pools;
+  const excluded = pool.label ? pools.slice(0, pools.indexOf(pool)) : pools;
   const matchExpressions = [
     requirement({ key: "kubernetes.io/os", value: "linux" }, true),
-    ...[pool, ...rivals].flatMap((each, index) => (each.label ? requirement(each.label, index === 0) : [])),
+    ...(pool.label ? [requirement(pool.label, true)] : []),
+    ...excluded.flatMap(({ label }) => (label ? requirement(label, false) : [])),
   ];
   return {
     nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [{ matchExpressions }] } },
@@ -42,7 +43,7 @@ export function agentDaemonSet(layout: Layout, pool: Pool): KubeObject {
       "--reload=nsenter --target 1 --mount -- systemctl restart kubelet",
       ...(mounted ? [`--mount=${MOUNT}`, `--namespace=${pool.record.namespace}`, `--name=${pool.record.name}`] : []),
       ...(layout.startupTaint ? ["--lift-taint"] : []),
-      ...layout.allowFields.map((field) => `--allow-field=${field}`),
+      ...(layout.allowFields ?? []).map((field) => `--allow-field=${field}`),
     ],
     env: [{ name: "NODE_NAME", valueFrom: { fieldRef: { fieldPath: "spec.nodeName" } } }],
     // Restarting the host's kubelet, and finding it in /proc, take root on the host.
@@ -67,13 +68,8 @@ export function agentDaemonSet(layout: Layout, pool: Pool): KubeObject {
       ...(mounted ? [{ name: "record", configMap: { name: pool.record.name, optional: true } }] : []),
     ],
   };
-  return workload(
-    "DaemonSet",
-    pool.name,
-    layout,
-    { updateStrategy: { rollingUpdate: { maxUnavailable: "10%" } } },
-    pod,
-  );
+  const updateStrategy = { rollingUpdate: { maxUnavailable: "10%" } };
+  return workload("DaemonSet", pool.name, layout, { updateStrategy }, pod);
 }
 
 export function controllerDeployment(layout: Layout): KubeObject {
