@@ -22,14 +22,16 @@ export type { Diff, History, Listed, Which } from "./operations/inspect.js";
 export { plan, planAll, type FullPlan, type Plan } from "./operations/plan.js";
 export { watchStatus } from "./operations/watch.js";
 export type { NodeView, Status, Summary } from "./status/status.js";
-export type { NodeState } from "./health/node-health.js";
+export type { FileDiff } from "./status/diff.js";
+export type { StageView } from "./status/stages.js";
+export { NODE_STATES, type NodeState } from "./health/node-health.js";
 export type { Phase, Ref, RolloutEvent, SideName } from "./record/record.js";
 
 // Driving one through gates.
 export { run, type RunOptions } from "./operations/run.js";
 export { shortfallOf } from "./operations/endings.js";
 export type { Driven, Ending } from "./driver/drive.js";
-export type { Answer, Gate, Outcome, Question, Verdict } from "./gates/verdict.js";
+export type { Answer, Gate, Outcome, Question, Spread, Verdict } from "./gates/verdict.js";
 export type { Metrics, Sample } from "./gates/promql.js";
 export { prometheus } from "./adapters/prometheus/prometheus.js";
 export { commandGate, webhookGate } from "./adapters/host/external-gates.js";

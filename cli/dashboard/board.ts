@@ -1,9 +1,5 @@
 // What the server tells the page. Each message of the stream holds the parts that have changed since the last.
-import type { RolloutEvent } from "../../engine/record/record.js";
-import type { FileDiff } from "../../engine/status/diff.js";
-import type { Status } from "../../engine/status/status.js";
-import type { NodeState } from "../../engine/health/node-health.js";
-import type { Listed } from "../../engine/operations/inspect.js";
+import type { FileDiff, Listed, NodeState, RolloutEvent, Status } from "../../engine/index.js";
 
 /** Something that is read apart from the status, and can fail apart from it. */
 export interface Fetched<T> {

@@ -1,12 +1,10 @@
+import { formatRef, messageOf } from "../../engine/format.js";
+import { list, type Listed, type Ref, type Target } from "../../engine/index.js";
 import { Wakeup } from "../../engine/base/clock.js";
 import { KIND_LABEL } from "../../engine/record/configmap.js";
 import { NodeWatch } from "../../engine/health/fleet-cache.js";
-import { messageOf } from "../../engine/base/errors.js";
 import { parseRef } from "../../engine/fleet/group.js";
-import { list, type Listed } from "../../engine/operations/inspect.js";
-import { formatRef, type Ref } from "../../engine/record/record.js";
 import { liveConfigMaps } from "../../engine/store/live.js";
-import type { Target } from "../../engine/store/target.js";
 import { BoardCache } from "./board-cache.js";
 import { followRecord } from "./follow-record.js";
 

@@ -1,6 +1,5 @@
 import { resolve } from "node:path";
-import { DEFAULT_RECORD } from "../../engine/fleet/group.js";
-import type { Ref } from "../../engine/record/record.js";
+import { DEFAULT_RECORD, type Ref } from "../../engine/index.js";
 import type { GlobalFlags } from "../input/invocation.js";
 import { shellWord } from "../render/shell-word.js";
 

@@ -1,11 +1,10 @@
+import { messageOf } from "../../engine/format.js";
+import { HashrollError, revisionOf, type Target } from "../../engine/index.js";
 import type { NodeWatch } from "../../engine/health/fleet-cache.js";
-import { HashrollError, messageOf } from "../../engine/base/errors.js";
 import { diffSides } from "../../engine/operations/inspect.js";
 import { watchRecord } from "../../engine/operations/watch.js";
-import { revisionOf } from "../../engine/record/files.js";
 import type { RolloutRecord } from "../../engine/record/record.js";
 import { readEvents } from "../../engine/store/history.js";
-import type { Target } from "../../engine/store/target.js";
 import type { DiffView, Fetched } from "./board.js";
 import type { BoardCache } from "./board-cache.js";
 import { FleetParts } from "./fleet-parts.js";

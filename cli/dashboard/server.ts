@@ -1,9 +1,8 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { isIPv6, type AddressInfo } from "node:net";
-import { quote } from "../../engine/base/text.js";
-import { badInput, messageOf, unavailable } from "../../engine/base/errors.js";
-import type { Target } from "../../engine/store/target.js";
+import { messageOf, quote } from "../../engine/format.js";
+import { badInput, unavailable, type Target } from "../../engine/index.js";
 import { ASSETS } from "./assets.generated.js";
 import { Feeds, type FeedOptions } from "./feeds.js";
 import { streamBoard } from "./stream.js";

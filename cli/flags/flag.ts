@@ -1,6 +1,7 @@
 import { Option } from "commander";
 
 /** A commander option that knows the type of its value. */
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- FlagSet reads it
 export class Flag<Value> extends Option {
   declare readonly value: Value;
 }

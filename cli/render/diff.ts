@@ -1,4 +1,4 @@
-import type { FileDiff } from "../../engine/status/diff.js";
+import type { FileDiff } from "../../engine/index.js";
 import { bold, cyan, green, red, type Line } from "./lines.js";
 
 export function renderDiff(files: readonly FileDiff[]): Line[] {

@@ -1,6 +1,5 @@
-import { plural } from "../../engine/base/text.js";
-import type { FullPlan, Plan } from "../../engine/operations/plan.js";
-import { formatDuration } from "../../engine/base/duration.js";
+import { formatDuration, plural } from "../../engine/format.js";
+import type { FullPlan, Plan } from "../../engine/index.js";
 import { renderDiff } from "./diff.js";
 import { bold, count, dim, table, type Line } from "./lines.js";
 import { warning } from "./terminal.js";

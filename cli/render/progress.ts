@@ -1,5 +1,4 @@
-import type { DriveOptions } from "../../engine/driver/drive.js";
-import type { Status } from "../../engine/status/status.js";
+import type { RunOptions, Status } from "../../engine/index.js";
 import { count } from "./lines.js";
 import type { Output } from "./output.js";
 import { renderStatus } from "./status.js";
@@ -14,7 +13,7 @@ function progressLine({ at, percent, phase, nodes, actual, driver }: Status): st
 }
 
 /** A live status on a terminal, and plain lines when piped. With --json they go to standard error. */
-export function showProgress(call: Output): Pick<DriveOptions, "onStatus" | "onTrouble"> {
+export function showProgress(call: Output): Pick<RunOptions, "onStatus" | "onTrouble"> {
   const terminal = call.json ? call.err : call.out;
   let last = { kind: "", line: "", atMs: 0, trouble: "" };
   return {

@@ -1,11 +1,12 @@
-import { formatDuration } from "../../engine/base/duration.js";
-import { plural } from "../../engine/base/text.js";
-import { shortRevision } from "../../engine/record/files.js";
-import { formatRef, type Phase } from "../../engine/record/record.js";
-import type { Outcome } from "../../engine/gates/verdict.js";
-import type { StageView } from "../../engine/status/stages.js";
-import type { Status } from "../../engine/status/status.js";
-import { NODE_STATES, type NodeState } from "../../engine/health/node-health.js";
+import { formatDuration, formatRef, plural, shortRevision } from "../../engine/format.js";
+import {
+  NODE_STATES,
+  type NodeState,
+  type Outcome,
+  type Phase,
+  type StageView,
+  type Status,
+} from "../../engine/index.js";
 import { bold, count, cyan, dim, green, red, styled, table, yellow } from "./lines.js";
 import type { Line, Span, Style } from "./lines.js";
 import { warning } from "./terminal.js";

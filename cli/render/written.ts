@@ -1,7 +1,5 @@
-import { plural } from "../../engine/base/text.js";
-import type { Written } from "../../engine/operations/change.js";
-import { shortRevision } from "../../engine/record/files.js";
-import { formatRef } from "../../engine/record/record.js";
+import { formatRef, plural, shortRevision } from "../../engine/format.js";
+import type { Written } from "../../engine/index.js";
 import { bold, count, dim, yellow, type Line } from "./lines.js";
 import type { Output } from "./output.js";
 import { warning } from "./terminal.js";

@@ -1,8 +1,8 @@
 import { useMemo, useState } from "preact/hooks";
-import { plural } from "../../../engine/base/text.js";
+import { plural } from "../../../engine/format.js";
+import type { Status } from "../../../engine/index.js";
 import { bucketOf, cutoffSelecting, orderingOf, Placement } from "../../../engine/fleet/placement.js";
 import { cutoffAt, percentOf } from "../../../engine/record/share.js";
-import type { Status } from "../../../engine/status/status.js";
 import { inert } from "../../render/inert.js";
 import type { Board, Members } from "../board.js";
 import { FleetMap } from "./fleet-map.js";

@@ -1,5 +1,4 @@
-import type { Spread, Verdict } from "../../../engine/gates/verdict.js";
-import type { Status } from "../../../engine/status/status.js";
+import type { Spread, Status, Verdict } from "../../../engine/index.js";
 
 /** A box plot of each side, on one scale. */
 function Comparison({ compared }: { compared: NonNullable<Verdict["compared"]> }) {

@@ -1,7 +1,6 @@
 import { render } from "preact";
 import { useEffect } from "preact/hooks";
-import type { Listed } from "../../../engine/operations/inspect.js";
-import type { Status } from "../../../engine/status/status.js";
+import type { Listed, Status } from "../../../engine/index.js";
 import { FleetCard } from "./fleet-card.js";
 import { Gates } from "./gates.js";
 import { Diff, Events, Stages } from "./panels.js";

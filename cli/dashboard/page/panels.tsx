@@ -1,7 +1,5 @@
-import { formatDuration } from "../../../engine/base/duration.js";
-import { plural } from "../../../engine/base/text.js";
-import type { StageView } from "../../../engine/status/stages.js";
-import type { Status } from "../../../engine/status/status.js";
+import { formatDuration, plural } from "../../../engine/format.js";
+import type { StageView, Status } from "../../../engine/index.js";
 import type { Board } from "../board.js";
 
 const EVENTS_SHOWN = 100;

@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { Status } from "../../../engine/status/status.js";
+import type { Status } from "../../../engine/index.js";
 import { inert } from "../../render/inert.js";
 
 interface Props {
