@@ -1,8 +1,6 @@
 // Every verb, as `--help` knows it. A verb's code is loaded only when it runs, which keeps help and the agent light.
 import type { FlagSet } from "./flags/flag.js";
-import { AGENT, ASSIGN, CONTROLLER, INSTALL } from "./flags/fleet.js";
-import * as own from "./flags/records.js";
-import { CHECKS, FLEET, GATES, PROMETHEUS, SCOPE, STRATEGY, WRITE } from "./flags/shared.js";
+import * as sets from "./flags/sets.js";
 import type { Run } from "./input/invocation.js";
 
 export interface Verb {
@@ -19,15 +17,22 @@ export function describeVerb({ summary, details }: Verb): string {
   return `${summary.charAt(0).toUpperCase()}${summary.slice(1)}. ${details ?? ""}`.trim();
 }
 
-const WRITING = { ...WRITE, ...FLEET };
-const STARTING = { ...own.CANDIDATE, ...own.NOT_BY_REFERENCE, ...SCOPE, ...STRATEGY, ...own.SAVE_STRATEGY, ...WRITING };
+const WRITING = { ...sets.WRITE, ...sets.FLEET };
+const STARTING = {
+  ...sets.CANDIDATE,
+  ...sets.NOT_BY_REFERENCE,
+  ...sets.SCOPE,
+  ...sets.STRATEGY,
+  ...sets.SAVE_STRATEGY,
+  ...WRITING,
+};
 
 const MOVING: readonly Verb[] = [
   {
     usage: "init [paths...]",
     summary: "create a record whose old side is these files",
     details: "They should be what the nodes run already. Strategy flags set what every candidate begins with.",
-    flags: { ...CHECKS, ...SCOPE, ...own.INIT, ...STRATEGY, ...WRITING },
+    flags: { ...sets.CHECKS, ...sets.SCOPE, ...sets.INIT, ...sets.STRATEGY, ...WRITING },
     examples: ["rollout init current/", "rollout init --name gpu --group"],
     load: async () => (await import("./verbs/start.js")).initVerb,
   },
@@ -35,7 +40,7 @@ const MOVING: readonly Verb[] = [
     usage: "start <paths...>",
     summary: "set the candidate, at 0%",
     details: "The files are the whole new set, not a patch. The record is created if there is none.",
-    flags: { ...CHECKS, ...STARTING },
+    flags: { ...sets.CHECKS, ...STARTING },
     examples: ["rollout start new/", "rollout start 50-tuning.conf --stages 1node,10,50,100 --bake 30m"],
     load: async () => (await import("./verbs/start.js")).startVerb,
   },
@@ -43,7 +48,7 @@ const MOVING: readonly Verb[] = [
     usage: "run",
     summary: "drive every stage through the gates, then promote or roll back",
     details: "Ctrl-C leaves the rollout where it is, and the next run goes on from there.",
-    flags: { ...STRATEGY, ...GATES, ...WRITING },
+    flags: { ...sets.STRATEGY, ...sets.GATES, ...WRITING },
     examples: [
       "rollout start new/ && rollout run",
       "rollout run --strategy careful.yaml --prometheus http://localhost:9090",
@@ -53,14 +58,14 @@ const MOVING: readonly Verb[] = [
   {
     usage: "advance",
     summary: "raise the percentage",
-    flags: { ...own.ADVANCE, ...PROMETHEUS, ...WRITING },
+    flags: { ...sets.ADVANCE, ...sets.PROMETHEUS, ...WRITING },
     examples: ["rollout advance --to 25%", "rollout advance --to 3nodes --wait"],
     load: async () => (await import("./verbs/steer.js")).advanceVerb,
   },
   {
     usage: "pause",
     summary: "hold the rollout where it is",
-    flags: { ...own.PAUSE, ...WRITING },
+    flags: { ...sets.PAUSE, ...WRITING },
     examples: ['rollout pause --reason "looking into node-17"'],
     load: async () => (await import("./verbs/steer.js")).pauseVerb,
   },
@@ -75,7 +80,7 @@ const MOVING: readonly Verb[] = [
     usage: "rollback",
     summary: "lower the percentage, by default to 0",
     details: "One write, which no gate, pause, broken seal or unreadable fleet can block.",
-    flags: { ...own.ROLLBACK, ...WRITING },
+    flags: { ...sets.ROLLBACK, ...WRITING },
     examples: ["rollout rollback", "rollout rollback --to 5%"],
     load: async () => (await import("./verbs/rollback.js")).rollbackVerb,
   },
@@ -89,14 +94,14 @@ const MOVING: readonly Verb[] = [
   {
     usage: "promote",
     summary: "at 100%, make the candidate the old side",
-    flags: { ...own.PROMOTE, ...WRITING },
+    flags: { ...sets.PROMOTE, ...WRITING },
     examples: ["rollout promote"],
     load: async () => (await import("./verbs/steer.js")).promoteVerb,
   },
   {
     usage: "undo",
     summary: "start an earlier revision as a candidate",
-    flags: { ...own.UNDO, ...STARTING },
+    flags: { ...sets.UNDO, ...STARTING },
     examples: ["rollout undo && rollout run", "rollout undo --revision 3f9a1c"],
     load: async () => (await import("./verbs/start.js")).undoVerb,
   },
@@ -106,14 +111,14 @@ const LOOKING: readonly Verb[] = [
   {
     usage: "status",
     summary: "show where nodes should be, and where they are",
-    flags: { ...own.STATUS, ...FLEET },
+    flags: { ...sets.STATUS, ...sets.FLEET },
     examples: ["rollout status --watch", "rollout status --json"],
     load: async () => (await import("./verbs/status.js")).statusVerb,
   },
   {
     usage: "plan",
     summary: "lay out the whole rollout, or show who one step would move",
-    flags: { ...own.PLAN, ...FLEET },
+    flags: { ...sets.PLAN, ...sets.FLEET },
     examples: ["rollout plan", "rollout plan --to 25% --fleet nodes.csv"],
     load: async () => (await import("./verbs/inspect.js")).planVerb,
   },
@@ -138,14 +143,14 @@ const LOOKING: readonly Verb[] = [
   {
     usage: "list",
     summary: "list records",
-    flags: own.LIST,
+    flags: sets.LIST,
     examples: ["rollout list -A"],
     load: async () => (await import("./verbs/inspect.js")).listVerb,
   },
   {
     usage: "buckets",
     summary: "print each node's bucket for a salt; needs no record",
-    flags: own.BUCKETS,
+    flags: sets.BUCKETS,
     examples: ["kubectl get nodes | rollout buckets --fleet - --salt 7"],
     load: async () => (await import("./verbs/buckets.js")).bucketsVerb,
   },
@@ -153,14 +158,14 @@ const LOOKING: readonly Verb[] = [
     usage: "lint <paths...>",
     summary: "check files as start would; needs no cluster",
     details: "A KubeletConfiguration is recognised by its kind. Any file is searched for credentials. Errors exit 2.",
-    flags: CHECKS,
+    flags: sets.CHECKS,
     examples: ["rollout lint config/", "rollout lint --preset kubelet --allow-field featureGates config/"],
     load: async () => (await import("./verbs/lint.js")).lintVerb,
   },
   {
     usage: "dashboard",
     summary: "serve a live, read-only page of the records and their nodes",
-    flags: { ...own.DASHBOARD, ...FLEET },
+    flags: { ...sets.DASHBOARD, ...sets.FLEET },
     examples: ["rollout dashboard", "rollout dashboard -A --port 9000"],
     load: async () => (await import("./verbs/dashboard.js")).dashboardVerb,
   },
@@ -168,7 +173,7 @@ const LOOKING: readonly Verb[] = [
     usage: "demo",
     summary: "see a good rollout promoted and a bad one undone; needs no cluster",
     details: "Real agents run on a temporary directory, which is removed at the end.",
-    flags: own.DEMO,
+    flags: sets.DEMO,
     examples: ["rollout demo", "rollout demo --dashboard"],
     load: async () => (await import("./verbs/demo.js")).demoVerb,
   },
@@ -187,7 +192,7 @@ const RUNNING: readonly Verb[] = [
     summary: "keep one node on its side",
     details:
       "It reads its record from the cluster, a mount or a directory. On a cluster with no --name it follows its Node's group.",
-    flags: AGENT,
+    flags: sets.AGENT,
     examples: [
       "rollout agent --name nginx --target /etc/nginx/conf.d --state /var/lib/hashroll \\\n    --reload 'nginx -s reload' --probe http://127.0.0.1/healthz",
       "rollout agent --preset kubelet --kubeconfig /etc/hashroll/kubeconfig",
@@ -199,7 +204,7 @@ const RUNNING: readonly Verb[] = [
     usage: "controller",
     summary: "drive every record started with --auto, and start what Git asks for",
     details: "One of its replicas leads, by a Lease in its namespace. It logs JSON.",
-    flags: { ...CONTROLLER, ...GATES },
+    flags: { ...sets.CONTROLLER, ...sets.GATES },
     examples: ["rollout controller --listen :9464 --prometheus http://prometheus.monitoring:9090"],
     load: async () => (await import("./verbs/controller.js")).controllerVerb,
   },
@@ -207,7 +212,7 @@ const RUNNING: readonly Verb[] = [
     usage: "install",
     summary: "print the manifests for agents, the controller, roles and policies",
     details: "It touches no cluster. Applying them restarts no kubelet.",
-    flags: INSTALL,
+    flags: sets.INSTALL,
     examples: [
       "rollout install --image registry.example/hashroll:0.1.0 | kubectl apply -f -",
       "rollout install --agents host --no-controller --record gpu --private control-plane",
@@ -218,7 +223,7 @@ const RUNNING: readonly Verb[] = [
     usage: "doctor",
     summary: "check rights, policies, agents and groups",
     details: "Each problem comes with its fix, and any problem exits 3.",
-    flags: FLEET,
+    flags: sets.FLEET,
     examples: ["rollout doctor"],
     load: async () => (await import("./verbs/doctor.js")).doctorVerb,
   },
@@ -226,7 +231,7 @@ const RUNNING: readonly Verb[] = [
     usage: "assign [nodes...]",
     summary: "move Nodes into the group that --name gives, one at a time",
     details: "Each must pass the gates. The first that does not is moved back, and the rest stay where they are.",
-    flags: { ...ASSIGN, ...GATES },
+    flags: { ...sets.ASSIGN, ...sets.GATES },
     examples: [
       "rollout assign --name gpu --selector pool=gpu --bake 2m",
       "rollout assign --name kubelet-default gpu-7",

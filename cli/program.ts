@@ -1,7 +1,7 @@
 import { Command } from "commander";
 import { EXIT_CODES, VERSION } from "../engine/index.js";
 import { CATALOG, describeVerb } from "./catalog.js";
-import { GLOBAL } from "./flags/shared.js";
+import { GLOBAL } from "./flags/sets.js";
 import { inert } from "./render/inert.js";
 
 const EXIT_CODE_HELP = `

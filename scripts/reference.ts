@@ -5,7 +5,7 @@ import type { Option } from "commander";
 import { format, resolveConfig } from "prettier";
 import * as v from "valibot";
 import { CATALOG, describeVerb, type Verb } from "../cli/catalog.js";
-import { FLEET, GATES, GLOBAL, SCOPE, STRATEGY, WRITE } from "../cli/flags/shared.js";
+import { FLEET, GATES, GLOBAL, SCOPE, STRATEGY, WRITE } from "../cli/flags/sets.js";
 import { StageShareSchema, STRATEGY_PARTS, StrategySchema } from "../engine/record/strategy-schema.js";
 import { installParts } from "../engine/install/manifests.js";
 import { formatManifests } from "../engine/install/object.js";

@@ -1,7 +1,7 @@
 import { describeFinding } from "../../engine/format.js";
 import { checkFiles, LIMITS, lint, readConfigFiles, readInputFile, requireClean } from "../../engine/index.js";
 import type { Files, Finding } from "../../engine/index.js";
-import { CHECKS } from "../flags/shared.js";
+import { CHECKS } from "../flags/sets.js";
 import { red, type Line } from "../render/lines.js";
 import { warning } from "../render/terminal.js";
 import type { Invocation } from "./invocation.js";

@@ -1,5 +1,5 @@
 import { commandGate, prometheus, webhookGate, type RunOptions } from "../../engine/index.js";
-import { GATES } from "../flags/shared.js";
+import { GATES } from "../flags/sets.js";
 import type { Invocation } from "./invocation.js";
 
 export function readGates(call: Invocation): Pick<RunOptions, "metrics" | "gates"> {

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { messageOf } from "../../engine/format.js";
 import { connect, EXIT_CODES, HashrollError, unavailable, type ErrorKind, type Target } from "../../engine/index.js";
 import type { Flag, FlagSet } from "../flags/flag.js";
-import { CONNECTION, FLEET, GLOBAL } from "../flags/shared.js";
+import { CONNECTION, FLEET, GLOBAL } from "../flags/sets.js";
 import { red } from "../render/lines.js";
 import { Output } from "../render/output.js";
 import { fractionNotes } from "./numbers.js";

@@ -7,7 +7,7 @@ import {
   runAgent,
   type AgentEvent,
 } from "../../engine/index.js";
-import { AGENT } from "../flags/fleet.js";
+import { AGENT } from "../flags/sets.js";
 import type { Invocation } from "../input/invocation.js";
 import { dim, yellow } from "../render/lines.js";
 

@@ -1,6 +1,6 @@
 import { formatRef, listSome, plural } from "../../engine/format.js";
 import { assign, readStrategy } from "../../engine/index.js";
-import { ASSIGN } from "../flags/fleet.js";
+import { ASSIGN } from "../flags/sets.js";
 import { readGates } from "../input/gates.js";
 import type { Invocation } from "../input/invocation.js";
 import { bold, dim } from "../render/lines.js";

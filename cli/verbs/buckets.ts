@@ -1,5 +1,5 @@
 import { Fleet } from "../../engine/bucket/index.js";
-import { BUCKETS } from "../flags/records.js";
+import { BUCKETS } from "../flags/sets.js";
 import { readFleet } from "../input/fleet.js";
 import type { Invocation } from "../input/invocation.js";
 import { parseSalt } from "../input/numbers.js";

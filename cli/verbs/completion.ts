@@ -2,7 +2,7 @@
 import type { Command, Option } from "commander";
 import { quote } from "../../engine/format.js";
 import { badInput } from "../../engine/index.js";
-import { GLOBAL } from "../flags/shared.js";
+import { GLOBAL } from "../flags/sets.js";
 import type { Invocation } from "../input/invocation.js";
 import { shellWord } from "../render/shell-word.js";
 

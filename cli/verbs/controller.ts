@@ -1,7 +1,7 @@
 import { setFlagsFromString } from "node:v8";
 import { formatRef } from "../../engine/format.js";
 import { runController } from "../../engine/index.js";
-import { CONTROLLER } from "../flags/fleet.js";
+import { CONTROLLER } from "../flags/sets.js";
 import { readGates } from "../input/gates.js";
 import type { Invocation } from "../input/invocation.js";
 

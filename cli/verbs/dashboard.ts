@@ -1,8 +1,7 @@
 import { badInput } from "../../engine/index.js";
 import { flagsFor } from "../dashboard/flags.js";
 import { parsePort, serveDashboard } from "../dashboard/server.js";
-import { DASHBOARD } from "../flags/records.js";
-import { FLEET } from "../flags/shared.js";
+import { DASHBOARD, FLEET } from "../flags/sets.js";
 import type { Invocation } from "../input/invocation.js";
 import { bold, dim } from "../render/lines.js";
 import { warning } from "../render/terminal.js";

@@ -4,7 +4,7 @@ import { ExampleNodes } from "../demo/nodes.js";
 import { Presenter } from "../demo/presenter.js";
 import { enterSandbox } from "../demo/sandbox.js";
 import { badRollout, goodRollout, setUp } from "../demo/story.js";
-import { DEMO } from "../flags/records.js";
+import { DEMO } from "../flags/sets.js";
 import type { Invocation } from "../input/invocation.js";
 import { nextStep } from "../render/terminal.js";
 

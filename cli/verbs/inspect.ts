@@ -1,7 +1,7 @@
 // The verbs that read a record once and print what they find.
 import { formatRef, listSome, shortRevision } from "../../engine/format.js";
 import { diff, history, list, parseShare, plan, planAll, which } from "../../engine/index.js";
-import { LIST, PLAN } from "../flags/records.js";
+import { LIST, PLAN } from "../flags/sets.js";
 import type { Invocation } from "../input/invocation.js";
 import { renderDiff } from "../render/diff.js";
 import { bold, dim, red, table } from "../render/lines.js";

@@ -1,6 +1,6 @@
 import { formatManifests } from "../../engine/format.js";
 import { install, PLACEHOLDER_IMAGE } from "../../engine/index.js";
-import { INSTALL } from "../flags/fleet.js";
+import { INSTALL } from "../flags/sets.js";
 import type { Invocation } from "../input/invocation.js";
 import { warning } from "../render/terminal.js";
 

@@ -1,7 +1,6 @@
 import { messageOf } from "../../engine/format.js";
 import { parseShare, rollback } from "../../engine/index.js";
-import { ROLLBACK } from "../flags/records.js";
-import { FLEET, WRITE } from "../flags/shared.js";
+import { FLEET, ROLLBACK, WRITE } from "../flags/sets.js";
 import type { Invocation } from "../input/invocation.js";
 import { showProgress } from "../render/progress.js";
 import { warning } from "../render/terminal.js";

@@ -1,6 +1,6 @@
 import { formatRef, plural, shortRevision } from "../../engine/format.js";
 import { currentStrategy, EXIT_CODES, planAll, readStrategy, run, shortfallOf } from "../../engine/index.js";
-import { STRATEGY, WRITE } from "../flags/shared.js";
+import { STRATEGY, WRITE } from "../flags/sets.js";
 import { readGates } from "../input/gates.js";
 import type { Invocation } from "../input/invocation.js";
 import { bold, dim, green, red, yellow } from "../render/lines.js";

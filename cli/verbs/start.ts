@@ -1,7 +1,6 @@
 // The verbs that give a record its files.
 import { init, readStrategy, standingStrategy, start, undo, type StartOptions } from "../../engine/index.js";
-import { CANDIDATE, INIT, SAVE_STRATEGY, UNDO } from "../flags/records.js";
-import { SCOPE, STRATEGY, WRITE } from "../flags/shared.js";
+import { CANDIDATE, INIT, SAVE_STRATEGY, SCOPE, STRATEGY, UNDO, WRITE } from "../flags/sets.js";
 import { readSide } from "../input/files.js";
 import type { Invocation } from "../input/invocation.js";
 import { parseSalt } from "../input/numbers.js";

@@ -1,5 +1,5 @@
 import { status, watchStatus, type Status } from "../../engine/index.js";
-import { STATUS } from "../flags/records.js";
+import { STATUS } from "../flags/sets.js";
 import type { Invocation } from "../input/invocation.js";
 import { renderStatus } from "../render/status.js";
 

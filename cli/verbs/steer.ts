@@ -1,7 +1,6 @@
 // The verbs that make one change to a rollout that is under way.
 import { advance, parseShare, pause, promote, resume, retry } from "../../engine/index.js";
-import { ADVANCE, PAUSE, PROMOTE } from "../flags/records.js";
-import { WRITE } from "../flags/shared.js";
+import { ADVANCE, PAUSE, PROMOTE, WRITE } from "../flags/sets.js";
 import { readGates } from "../input/gates.js";
 import type { Invocation } from "../input/invocation.js";
 import { showProgress } from "../render/progress.js";

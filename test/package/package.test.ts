@@ -16,22 +16,23 @@ test.for(["rollout", "kubectl-hashroll"])("it gives the %s command, at the packa
   expect((await runProcess(join(packed.bin, command), ["--version"])).stdout).toBe(`${version}\n`);
 });
 
-test("a typed program compiles against both entry points, and runs", async () => {
+test("a typed program compiles against every entry point, and runs", async () => {
   const program = `
     import { bucket, Fleet, select } from "hashroll";
     import { advance, connect, start, type Written } from "hashroll/engine";
+    import { plural } from "hashroll/format";
     const side: "old" | "new" = select("node-1", { salt: 7, percent: 25 });
     // @ts-expect-error a salt is a number
     void (() => bucket("node-1", "7"));
     const target = await connect({ dir: "store", fleet: [{ name: "node-1", labels: {} }] });
     await start(target, new Map([["a.txt", new Uint8Array([1])]]), { salt: 7 });
     const { moved }: Written = await advance(target, { to: 25 });
-    console.log(side, Fleet.from(["node-1"]).buckets(7)[0], moved);`;
+    console.log(side, Fleet.from(["node-1"]).buckets(7)[0], plural(moved ?? 0, "node"));`;
   writeFileSync(join(packed.project, "main.ts"), program);
   const flags = ["--strict", "--module", "nodenext", "--target", "es2022", "--types", "node", "main.ts"];
   expect(await devTool("tsc", flags, packed.project)).toMatchObject({ code: 0, stdout: "" });
   const { stdout, stderr } = await runProcess(process.execPath, ["main.js"], { cwd: packed.project });
-  expect(stdout, stderr).toBe("new 172136 1\n");
+  expect(stdout, stderr).toBe("new 172136 1 node\n");
 });
 
 test("publint and Are the Types Wrong find nothing", async () => {
