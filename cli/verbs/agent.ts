@@ -27,6 +27,8 @@ export async function agentVerb(call: Invocation) {
     config === undefined ? {} : parseAgentSettings(await readInputFile(config, LIMITS.documentBytes), config);
   // A single pass keeps standard output for its result.
   const log = (flags.once ?? flags.boot) ? call.err : call.out;
+  // A node needs its agent more than its log.
+  if (log === call.out) process.stdout.removeAllListeners("error").on("error", () => undefined);
   const onEvent = (event: AgentEvent) => {
     const time = new Date().toISOString();
     if (call.json) log.json({ time, ...event }, { compact: true });

@@ -116,13 +116,14 @@ export class Agent {
         await workspace.stage(action.plan.files);
         return { problem: await service.validate?.(this.changeOf(action.plan), signal) };
       case "prepare":
-        await workspace.prepare(action.plan, action.journal);
+        await workspace.prepare(action.plan, action.journal, action.journalBack);
         return {};
       case "write":
         await workspace.write(action.plan);
         return {};
       case "reload":
-        return action.plan.changed.length > 0 ? { problem: await service.reload?.(this.changeOf(action.plan)) } : {};
+        if (action.plan.changed.length === 0) return {};
+        return { problem: await service.reload?.(this.changeOf(action.plan), signal) };
       case "before":
       case "verify":
         return { problem: await service[action.kind]?.(this.changeOf(action.plan), signal) };

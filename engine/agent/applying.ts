@@ -7,10 +7,10 @@
 import type { Problem } from "../presets/service.js";
 import type { Files } from "../record/files.js";
 import type { FoundFiles } from "./disk.js";
-import { closeJournal, failureOf, withFailure } from "./fallback.js";
+import { closeJournal, failureOf, journalBack, withFailure } from "./fallback.js";
 import { block, enter, firstTry, probeAgain, settle, type Machine, type PhaseNamed } from "./machine.js";
 import { namesInPlay, resolve, type FilePlan } from "./resolve.js";
-import { NO_STATE, withCached, type DesiredSide } from "./state.js";
+import { NO_STATE, withCached, type DesiredSide, type State } from "./state.js";
 
 export function beginApplying(machine: Machine, { side, revision, key }: DesiredSide, files: Files): Machine {
   const names = namesInPlay(machine.state, files);
@@ -44,6 +44,8 @@ function knownHealth({ state, settings }: Machine, plan: FilePlan): boolean | un
   return undefined;
 }
 
+const isRollback = ({ running }: State, plan: FilePlan) => running?.side === "new" && plan.side === "old";
+
 export function probedBefore(machine: Machine, plan: FilePlan, healthyBefore: boolean): Machine {
   const { state, settings } = machine;
   const needsDrain = settings.mode !== "boot" && plan.changed.length > 0 && settings.needsDrain(plan.changed);
@@ -52,13 +54,13 @@ export function probedBefore(machine: Machine, plan: FilePlan, healthyBefore: bo
   const owing = { ...machine, state: state.afterOwed ? state : { ...state, afterOwed: true } };
   // A rescue waits for no drain, which may need the API server.
   const isRescue = state.pending !== undefined || failureOf(state, state.running) !== undefined;
-  if (isRescue) return prepare(owing, plan, healthyBefore);
+  const isStillDrained = isRollback(state, plan) && state.afterOwed === true;
+  if (isRescue || isStillDrained) return prepare(owing, plan, healthyBefore);
   return enter(owing, { name: "draining", plan, healthyBefore }, { kind: "before", plan });
 }
 
 export function drained(machine: Machine, { plan, healthyBefore }: PhaseNamed<"draining">, problem: Problem): Machine {
-  const isRollback = machine.state.running?.side === "new" && plan.side === "old";
-  if (problem === undefined || isRollback) return prepare(machine, plan, healthyBefore);
+  if (problem === undefined || isRollback(machine.state, plan)) return prepare(machine, plan, healthyBefore);
   return block(machine, plan.key, { code: "before-failed", message: problem });
 }
 
@@ -70,10 +72,13 @@ function prepare(machine: Machine, plan: FilePlan, healthyBefore: boolean): Mach
   const pending = { side, revision, key, changed, boot: settings.bootId, tries, healthyBefore, loaded: false };
   // The cached old side is in the same file, so no candidate goes live before the way back is on disk.
   const journal = { ...withCached(state, revision, plan.files), ...plan.ownership, pending };
-  return enter(machine, { name: "preparing", plan, journal }, { kind: "prepare", plan, journal });
+  // Files that are in place under a journal of their own need no room on the disk.
+  if (state.pending?.key === key && plan.replacements.size === 0) return prepared(machine, plan, journal);
+  const action = { kind: "prepare", plan, journal, journalBack: journalBack(journal, pending) } as const;
+  return enter(machine, { name: "preparing", plan, journal }, action);
 }
 
-export function prepared(machine: Machine, { plan, journal }: PhaseNamed<"preparing">): Machine {
+export function prepared(machine: Machine, plan: FilePlan, journal: State): Machine {
   return enter({ ...machine, state: journal }, { name: "writing", plan }, { kind: "write", plan });
 }
 
@@ -138,6 +143,8 @@ function live(machine: Machine, plan: FilePlan, unhealthy: Problem): Machine {
   return settle(machine, {
     state: closeJournal(machine.state, plan, unhealthy === undefined),
     unhealthy,
+    liveAtMs: machine.nowMs,
+    lapsesMs: [],
     obstacle: undefined,
     drift: [],
     repaired: wasRepair ? machine.drift : [],

@@ -6,15 +6,22 @@ import type { FoundFiles } from "./disk.js";
 import { closeJournal, withFailure } from "./fallback.js";
 import { enter, firstTry, probeAgain, settle, type Machine, type PhaseNamed } from "./machine.js";
 import { differences } from "./resolve.js";
-import { cachedFiles, type State } from "./state.js";
+import { cachedFiles, type DesiredSide, type State } from "./state.js";
+
+/** A candidate whose probe begins to fail this often within the window is flapping, however soon it recovers. */
+const MAX_LAPSES = 3;
+const LAPSE_WINDOW_MS = 600_000;
 
 function runningFiles(state: State): Files {
   return (state.running && cachedFiles(state, state.running.revision)) ?? NO_FILES;
 }
 
 export function beginChecking(machine: Machine): Machine {
-  const checkAtMs = machine.nowMs + machine.settings.probeEveryMs;
-  const names = [...runningFiles(machine.state).keys()];
+  const { nowMs, liveAtMs, settings, state } = machine;
+  // A fresh candidate is looked at after 1, 2, 4… seconds, so that even a short bake sees it flap.
+  const ageMs = state.running?.side === "new" ? Math.max(nowMs - liveAtMs, 1000) : Infinity;
+  const checkAtMs = nowMs + (settings.mode === "follow" ? Infinity : Math.min(settings.probeEveryMs, ageMs));
+  const names = [...runningFiles(state).keys()];
   return enter({ ...machine, checkAtMs }, { name: "checking-files" }, { kind: "read", names });
 }
 
@@ -24,23 +31,46 @@ export function filesChecked(machine: Machine, found: FoundFiles): Machine {
   const checked = { ...machine, drift: differences(files, found) };
   const mayRepair = settings.drift === "repair" && reading.choice.kind === "take" && !obstacle && !machine.afterHook;
   if (state.running && checked.drift.length > 0 && mayRepair) return beginApplying(checked, state.running, files);
-  return enter(checked, { name: "checking-health", ...firstTry(machine) }, { kind: "probe" });
+  return enter(checked, { name: "checking-health", isFailing: false, ...firstTry(machine) }, { kind: "probe" });
 }
 
 export function healthChecked(machine: Machine, phase: PhaseNamed<"checking-health">, problem: Problem): Machine {
-  const { state } = machine;
+  const { state, nowMs, settings } = machine;
   const { running } = state;
   if (!running) return settle(machine);
-  if (problem === undefined) {
-    // A failure on a service that was unhealthy already is forgiven now, so that the side is tried again.
-    const failures = state.failures.filter(({ blameless }) => !blameless);
-    const isNews = failures.length < state.failures.length || !running.proven;
-    const next = isNews ? closeJournal({ ...state, failures }, running, true) : state;
-    return settle(machine, { state: next, unhealthy: undefined });
-  }
+  if (problem !== undefined && running.side === "old") return settle(machine, { unhealthy: problem });
+  if (problem !== undefined) return candidateIsFailing(machine, phase, running, problem);
 
-  const sick = { ...machine, unhealthy: problem };
-  if (running.side === "old") return settle(sick);
-  if (machine.nowMs < phase.deadlineMs) return probeAgain(sick, phase);
-  return settle(sick, { state: withFailure(state, running, { code: "probe-failed", message: problem }, false) });
+  // After a lapse one good probe proves little. The node is not ready until the probe has passed for as long as it is
+  // allowed to fail, or for twice as long after a second lapse.
+  const steadyAtMs = phase.isFailing ? nowMs + settings.probeTimeoutMs * machine.lapsesMs.length : phase.deadlineMs;
+  if (running.side === "new" && machine.unhealthy !== undefined && nowMs < steadyAtMs)
+    return probeAgain(machine, { ...phase, isFailing: false, deadlineMs: steadyAtMs });
+
+  // A failure on a service that was unhealthy already is forgiven now, so that the side is tried again.
+  const failures = state.failures.filter(({ blameless }) => !blameless);
+  const isNews = failures.length < state.failures.length || !running.proven;
+  const next = isNews ? closeJournal({ ...state, failures }, running, true) : state;
+  return settle(machine, { state: next, unhealthy: undefined });
+}
+
+function candidateIsFailing(
+  machine: Machine,
+  phase: PhaseNamed<"checking-health">,
+  candidate: DesiredSide,
+  problem: string,
+): Machine {
+  const { state, nowMs } = machine;
+  const recent = machine.lapsesMs.filter((atMs) => nowMs - atMs < LAPSE_WINDOW_MS);
+  const lapsesMs = phase.isFailing ? machine.lapsesMs : [...recent, nowMs];
+  const sick = { ...machine, unhealthy: problem, lapsesMs };
+  const fail = (code: string, message: string) =>
+    settle(sick, { state: withFailure(state, candidate, { code, message }, false) });
+  if (lapsesMs.length >= MAX_LAPSES)
+    return fail("flapping", `The probe began to fail ${MAX_LAPSES} times, and passed in between: ${problem}`);
+
+  const isRelapse = !phase.isFailing && machine.unhealthy !== undefined;
+  const { deadlineMs } = isRelapse ? firstTry(machine) : phase;
+  if (nowMs >= deadlineMs) return fail("probe-failed", problem);
+  return probeAgain(sick, { ...phase, isFailing: true, deadlineMs });
 }

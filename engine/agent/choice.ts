@@ -46,11 +46,16 @@ export function namedSide(record: RolloutRecord, side: SideName): DesiredSide {
 
 const generationOf = ({ meta }: RolloutRecord) => meta.old.generation ?? meta.old.ancestors.length;
 
-function descends(record: RolloutRecord, seen: NonNullable<State["seen"]>): boolean {
+/** Whether the record's old side passed stages, as far as this node can tell from what it saw and ran before. */
+function trustsOldSide(state: State, ref: Ref, record: RolloutRecord): boolean {
+  const { seen } = state;
   const { revision, ancestors, generation } = record.meta.old;
-  return (
-    revision === seen.revision || (ancestors.includes(seen.revision) && (generation ?? Infinity) > seen.generation)
-  );
+  // Pointing a node at another record is an operator's own act, so nothing seen of the last one counts against it.
+  if (!seen || state.record !== formatRef(ref)) return true;
+  if (state.running?.side === "old" && state.running.revision === revision) return true;
+  if (revision === seen.revision) return !seen.untrusted || generationOf(record) > seen.generation;
+  if (!record.sealed || revision === (state.pending ?? state.running)?.revision) return true;
+  return ancestors.includes(seen.revision) && (generation ?? Infinity) > seen.generation;
 }
 
 export function choose(state: State, snapshot: Snapshot, node: string): Choice {
@@ -68,14 +73,20 @@ export function choose(state: State, snapshot: Snapshot, node: string): Choice {
   const selected = sideOf(record, node) === "new";
   const zero = record.cutoff === 0;
   const current = state.pending ?? state.running;
-  // Pointing a node at another record is an operator's own act, so nothing seen of the last one counts against it.
   const known = state.record === formatRef(ref);
   const seen = known ? state.seen : undefined;
 
   if (seen?.sealed && !record.sealed)
     return holdFor("seal-vanished", `The record has lost its rollout.json. ${REJOIN}`, zero);
-  if (seen && record.sealed && !selected && !descends(record, seen) && current?.revision !== old.revision) {
-    const lineage = `The old side ${shortRevision(old.revision)} does not descend from ${shortRevision(seen.revision)}, which this node saw last`;
+  if (seen && !selected && !trustsOldSide(state, ref, record)) {
+    const [now, last] = [shortRevision(old.revision), shortRevision(seen.revision)];
+    if (now === last)
+      return holdFor(
+        "lineage",
+        `The old side ${now} passed no stage, so this node keeps what it ran before. ${REJOIN}`,
+        true,
+      );
+    const lineage = `The old side ${now} does not descend from ${last}, which this node saw last`;
     return holdFor("lineage", `${lineage}: the record was edited, re-created or restored. ${REJOIN}`, zero);
   }
   const attempt = attemptId(record) ?? "";
@@ -107,7 +118,20 @@ export function choose(state: State, snapshot: Snapshot, node: string): Choice {
   return { kind: "take", ref, record, side: selected ? "new" : "old" };
 }
 
-/** Notes the record as trusted. Its old side must be cached in the same write. */
+/** The newest config that ran well here and is known to have been promoted. */
+function newestGood(state: State, { meta }: RolloutRecord, isTrusted: boolean): string {
+  const { running, seen, good } = state;
+  if (!running || state.failures.some(({ key }) => key === running.key)) return good;
+  // With no old side to go back to, the way back is what the node runs now, even if it was never seen to be well.
+  if (!isTrusted) return running.side === "old" ? running.revision : good;
+  if (!running.proven || !seen) return good;
+  // A node that was away can have missed several promotions: those of every old side since the one that it saw last.
+  const oldSides = [meta.old.revision, ...meta.old.ancestors];
+  const promotedSince = oldSides.slice(0, Math.max(0, oldSides.indexOf(seen.revision)));
+  return promotedSince.includes(running.revision) ? running.revision : good;
+}
+
+/** Notes what the record says. Its old side must be cached in the same write. */
 export function remember(state: State, { ref, record }: Take): State {
   const known = state.record === formatRef(ref);
   const last = known ? state.seen?.attempt : undefined;
@@ -120,10 +144,13 @@ export function remember(state: State, { ref, record }: Take): State {
   ].filter((each) => each !== undefined);
   const { revision, key } = namedSide(record, "old");
   const attempt = id === undefined || !record.sealed ? undefined : { id, number: record.meta.attempt };
+  const isTrusted = trustsOldSide(state, ref, record);
+  const untrusted = isTrusted ? undefined : true;
   return {
     ...state,
     record: formatRef(ref),
-    seen: { revision, key, generation: generationOf(record), sealed: record.sealed, attempt },
+    good: newestGood(state, record, isTrusted),
+    seen: { revision, key, generation: generationOf(record), sealed: record.sealed, untrusted, attempt },
     closed: [...new Set([...(known ? state.closed : []), ...ended])].slice(-REMEMBERED_ATTEMPTS),
   };
 }

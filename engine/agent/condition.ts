@@ -7,13 +7,24 @@ import { namedSide } from "./choice.js";
 import { failureOf } from "./fallback.js";
 import { STARTING, type Machine } from "./machine.js";
 
-export type Condition = Pick<Report, "state" | "side" | "attempt" | "revision" | "reason" | "message" | "drift">;
+export type Condition = Pick<
+  Report,
+  "state" | "side" | "attempt" | "revision" | "reason" | "message" | "failure" | "drift"
+>;
 
 /** False while the node is finding out how it is, so that a restart never reports health before its first probe. */
 export function hasNews({ phase, reading, unhealthy }: Machine): boolean {
   if (reading.choice === STARTING) return false;
   if (phase.name === "checking-health") return unhealthy !== undefined;
   return phase.name === "settled" || "plan" in phase;
+}
+
+/** A node can fail just as, or just after, another node's failure rolls the candidate back. That must still be heard. */
+function failureBeforeRollback({ state, reading: { choice } }: Machine): Report["failure"] {
+  if (choice.kind === "hold" || choice.side === "new" || !choice.record.meta.new) return undefined;
+  const failure = failureOf(state, namedSide(choice.record, "new"));
+  if (!failure || failure.blameless) return undefined;
+  return { attempt: failure.key, reason: failure.code, message: failure.message };
 }
 
 /** `unsaved` is why the state could not be written, if it could not. */
@@ -28,6 +39,7 @@ export function conditionOf(machine: Machine, unsaved?: Reason): Condition {
     revision: state.pending && !state.pending.loaded ? undefined : (state.pending ?? state.running)?.revision,
     reason: reason?.code,
     message: reason && clip(reason.message, LIMITS.reportMessageLength),
+    failure: failureBeforeRollback(machine),
     drift: drift.length > 0 ? drift.slice(0, 16) : undefined,
   });
   const failure = named?.side === "old" && named.revision === state.good ? undefined : failureOf(state, named);

@@ -7,6 +7,9 @@ export interface Access {
 export interface StoredFile {
   readonly bytes: Uint8Array;
   readonly access: Access;
+  /** It is a symbolic link to this path, and the rest describes what that leads to. */
+  readonly link?: string | undefined;
+  readonly modifiedMs?: number | undefined;
 }
 
 /** What was in a directory under each of some names. */
@@ -16,6 +19,7 @@ export type FoundFiles = ReadonlyMap<string, StoredFile | undefined>;
 export interface Disk {
   read(path: string): Promise<StoredFile | undefined>;
   write(path: string, bytes: Uint8Array, access: Access): Promise<void>;
+  symlink(to: string, path: string): Promise<void>;
   /** A file's content, or a directory's entries. */
   sync(path: string): Promise<void>;
   rename(from: string, to: string): Promise<void>;
@@ -48,9 +52,11 @@ function pathsOf(directory: string, replacements: Replacements) {
 export async function prepare(disk: Disk, directory: string, replacements: Replacements): Promise<void> {
   try {
     for (const { file, temporary } of pathsOf(directory, replacements)) {
-      if (!file) continue;
-      await disk.write(temporary, file.bytes, file.access);
-      await disk.sync(temporary);
+      if (file?.link !== undefined) await disk.symlink(file.link, temporary);
+      else if (file) {
+        await disk.write(temporary, file.bytes, file.access);
+        await disk.sync(temporary);
+      }
     }
   } catch (error) {
     await discardPrepared(disk, directory);
@@ -63,4 +69,9 @@ export async function place(disk: Disk, directory: string, replacements: Replace
   for (const { file, path, temporary } of pathsOf(directory, replacements))
     await (file ? disk.rename(temporary, path) : disk.remove(path));
   await disk.sync(directory);
+}
+
+export async function replace(disk: Disk, directory: string, replacements: Replacements): Promise<void> {
+  await prepare(disk, directory, replacements);
+  await place(disk, directory, replacements);
 }

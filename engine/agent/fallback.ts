@@ -17,13 +17,18 @@ export function failureOf({ failures }: State, side: DesiredSide | undefined): F
 }
 
 function cachedOldSide({ seen }: State): DesiredSide | undefined {
-  return seen && { side: "old", revision: seen.revision, key: seen.key };
+  if (!seen || seen.untrusted) return undefined;
+  return { side: "old", revision: seen.revision, key: seen.key };
 }
 
 function fallbackSide(state: State): DesiredSide {
   const old = cachedOldSide(state);
   if (old && (old.revision === state.good || !failureOf(state, old))) return old;
-  return { side: "old", revision: state.good, key: LAST_GOOD };
+  return lastGoodSide(state);
+}
+
+export function lastGoodSide({ good }: State): DesiredSide {
+  return { side: "old", revision: good, key: LAST_GOOD };
 }
 
 /** While the record may be out of date, a node stays on a candidate but enters none. */
@@ -73,7 +78,8 @@ export function closeJournal(state: State, { side, revision, key }: DesiredSide,
     pending: undefined,
     running: { side, revision, key, proven },
     good: isGood ? revision : state.good,
-    managed: [...files.keys()].sort(),
+    managed: state.managed.filter((name) => files.has(name)),
+    links: state.links?.filter(({ name }) => files.has(name)),
     // A file that was just what the fleet's own config says is the fleet's now, and goes when a side drops it.
     originals: state.originals.filter(
       ({ name, bytes }) => files.has(name) && !(isGood && sameBytes(bytes, files.get(name))),
@@ -82,4 +88,14 @@ export function closeJournal(state: State, { side, revision, key }: DesiredSide,
       ? state.failures.filter((failure) => failure.revision !== revision || failure.side === "new")
       : state.failures,
   });
+}
+
+/**
+ * The journal for going back from `journal` to the files that last ran well, written ahead of time. It is read only
+ * after a restart on a full disk, when the reason for going back is lost, so it holds a candidate to blame.
+ */
+export function journalBack(journal: State, pending: NonNullable<State["pending"]>): State {
+  const back = { ...journal, pending: { ...pending, ...lastGoodSide(journal), changed: journal.managed, tries: 1 } };
+  const reason = { code: "interrupted", message: "The node went back from the candidate while its disk was full." };
+  return trimmed(pending.side === "new" ? withFailure(back, pending, reason, false) : back);
 }

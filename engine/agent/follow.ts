@@ -61,7 +61,10 @@ export async function* followSource(parts: FollowParts, outer?: AbortSignal): As
       return { found: new Map([...files].map(([name, bytes]) => [name, { bytes, access: { mode: 0 } }])) };
     }
     if (action.kind === "reload") {
-      offered = action.plan.revision === given?.revision ? given : action.plan;
+      const { side, revision, key } = action.plan;
+      // What the program said of one attempt proves nothing about the next, so it gets the same files again.
+      const isRetry = side === "new" && given?.side === "new" && key !== given.key;
+      offered = revision === given?.revision && !isRetry ? given : action.plan;
       programWakeup.notify();
     }
     if (action.kind !== "probe") return {};
@@ -77,8 +80,9 @@ export async function* followSource(parts: FollowParts, outer?: AbortSignal): As
   }
 
   function judge(plan: FilePlan, problem: Problem): void {
-    const hasFailed = plan.side === "new" && verdict?.problem !== undefined;
-    if (plan.revision !== given?.revision || hasFailed) return;
+    const { pending, running } = loop.machine.state;
+    const candidateHasFailed = (pending ?? running)?.side === "new" && verdict?.problem !== undefined;
+    if (plan !== given || candidateHasFailed) return;
     verdict = { problem };
     machineWakeup.notify();
     loop.checkNow();
@@ -89,8 +93,8 @@ export async function* followSource(parts: FollowParts, outer?: AbortSignal): As
   const loop = new Loop(newMachine({ ...IN_MEMORY, node }, NO_STATE), source, clock, performer);
   outer?.addEventListener("abort", abort);
   if (outer?.aborted) abort();
-  const running = reporter.during(stop.signal, (signal) => loop.run(signal));
-  running.catch(abort);
+  const following = reporter.during(stop.signal, (signal) => loop.run(signal));
+  following.catch(abort);
   try {
     while (!stop.signal.aborted) {
       const plan = offered;
@@ -103,6 +107,6 @@ export async function* followSource(parts: FollowParts, outer?: AbortSignal): As
   } finally {
     outer?.removeEventListener("abort", abort);
     abort();
-    await running;
+    await following;
   }
 }

@@ -1,18 +1,43 @@
-// A node with no state looks at its own files before it takes a side. Pure.
+// A node with no state looks at its own files before it takes a side. It may be new, or it may have lost its state. Pure.
 import { listSome } from "../base/text.js";
+import { NO_FILES, sameBytes, type Files } from "../record/files.js";
 import { holdFor, namedSide } from "./choice.js";
 import type { FoundFiles } from "./disk.js";
 import { closeJournal } from "./fallback.js";
 import { enter, settle, type Machine } from "./machine.js";
 import { accept, type Offer } from "./reading.js";
 import { differences } from "./resolve.js";
+import { withCached, type DesiredSide, type State } from "./state.js";
 
 export function mustJoin({ state, settings }: Machine): boolean {
   return settings.mode !== "follow" && !state.seen && !state.running && !state.pending;
 }
 
 export function beginJoining(machine: Machine, offer: Offer): Machine {
-  return enter(machine, { name: "joining", offer }, { kind: "read", names: [...offer.old.keys()] });
+  const names = [...new Set([...offer.old.keys(), ...(offer.candidate?.keys() ?? [])])];
+  return enter(machine, { name: "joining", offer }, { kind: "read", names });
+}
+
+function namesAsIn(files: Files, found: FoundFiles): string[] {
+  return [...files.keys()].filter((name) => sameBytes(found.get(name)?.bytes, files.get(name))).sort();
+}
+
+/**
+ * Whether an agent put the candidate here. Equal bytes alone do not show it, since a first candidate is often a copy of
+ * the files that nodes have. So a file must be newer than the attempt, or stand in place of one of the old side's.
+ */
+function wasOnCandidate({ choice, old, candidate = NO_FILES }: Offer, found: FoundFiles): boolean {
+  const { started = "", closed = false } = choice.record.meta;
+  const wasReached = choice.side === "new" || closed;
+  return namesAsIn(candidate, found)
+    .filter((name) => !sameBytes(old.get(name), candidate.get(name)))
+    .some((name) => (wasReached && old.has(name)) || (found.get(name)?.modifiedMs ?? 0) >= Date.parse(started));
+}
+
+/** The files are ours already, so they have no originals. A candidate has yet to pass its probe. */
+function takeAsRunning(state: State, side: DesiredSide, files: Files, found: FoundFiles): State {
+  const owning = { ...withCached(state, side.revision, files), managed: namesAsIn(files, found) };
+  return closeJournal(owning, side, side.side === "old");
 }
 
 export function joined(machine: Machine, offer: Offer, found: FoundFiles): Machine {
@@ -20,11 +45,19 @@ export function joined(machine: Machine, offer: Offer, found: FoundFiles): Machi
   // The record changed while the files were being read.
   if (offer !== reading.offer) return settle(machine);
 
+  const { choice, old, candidate } = offer;
   const state = accept(machine.state, offer);
-  const unlike = differences(offer.old, found);
-  if (unlike.length === 0)
-    return settle(machine, { state: closeJournal(state, namedSide(offer.choice.record, "old"), true) });
-  if (settings.join === "apply" || offer.choice.side === "new") return settle(machine, { state });
+  const oldSide = namedSide(choice.record, "old");
+  if (candidate && wasOnCandidate(offer, found)) {
+    const cameFromOld = { ...state, good: oldSide.revision };
+    return settle(machine, { state: takeAsRunning(cameFromOld, namedSide(choice.record, "new"), candidate, found) });
+  }
+  const unlike = differences(old, found);
+  if (unlike.length === 0) return settle(machine, { state: takeAsRunning(state, oldSide, old, found) });
+  if (settings.join === "apply") return settle(machine, { state });
+  // A rollback must not give it the old side that it has been keeping away from.
+  if (choice.side === "new")
+    return settle(machine, { state: { ...state, seen: state.seen && { ...state.seen, untrusted: true } } });
 
   const message = `This node's own ${listSome(unlike)} is not as on the old side. It keeps that until a candidate selects it.`;
   const checkAtMs = machine.nowMs + settings.probeEveryMs;

@@ -44,7 +44,7 @@ export type Phase =
   | { readonly name: "joining"; readonly offer: Offer }
   // The regular look at a node that is where it should be.
   | { readonly name: "checking-files" }
-  | ({ readonly name: "checking-health" } & Retries)
+  | ({ readonly name: "checking-health"; readonly isFailing: boolean } & Retries)
   // Applying a side. Up to `preparing`, nothing that the service reads has changed.
   | { readonly name: "planning"; readonly side: DesiredSide; readonly files: Files }
   | { readonly name: "validating" | "probing-before"; readonly plan: FilePlan }
@@ -58,8 +58,8 @@ export type PhaseNamed<Name extends Phase["name"]> = Phase & { readonly name: Na
 
 export type Action =
   | { readonly kind: "read"; readonly names: readonly string[] }
-  /** Write the new files beside their places, and then save the journal. */
-  | { readonly kind: "prepare"; readonly plan: FilePlan; readonly journal: State }
+  /** Put the way back aside, write the new files beside their places, and then save the journal. */
+  | { readonly kind: "prepare"; readonly plan: FilePlan; readonly journal: State; readonly journalBack: State }
   | { readonly kind: "validate" | "before" | "write" | "reload" | "verify"; readonly plan: FilePlan }
   | { readonly kind: "probe" | "after" };
 
@@ -107,6 +107,9 @@ export interface Machine {
   readonly reading: Reading;
   /** What the last probe said. */
   readonly unhealthy?: Problem;
+  /** When the side that it runs went live, and each time since then that a candidate's probe began to fail. */
+  readonly liveAtMs: number;
+  readonly lapsesMs: readonly number[];
   readonly obstacle?: Obstacle | undefined;
   readonly afterObstacle?: Obstacle | undefined;
   /** Managed files that were edited locally, and those that were put right. */
@@ -118,7 +121,7 @@ export const STARTING = holdFor("starting", "The agent is starting.");
 const SETTLED: Phase = { name: "settled" };
 
 export function newMachine(settings: Settings, state: State): Machine {
-  const times = { wakeAtMs: Infinity, checkAtMs: 0, nowMs: 0, random: 0 };
+  const times = { wakeAtMs: Infinity, checkAtMs: 0, nowMs: 0, random: 0, liveAtMs: -Infinity, lapsesMs: [] };
   const reading = { choice: STARTING, isCurrent: false };
   return { settings, state, phase: SETTLED, ...times, reading, drift: [], repaired: [] };
 }

@@ -14,7 +14,7 @@ export interface RecordView {
   readonly fetched?: ReadonlyMap<string, Files | string> | undefined;
 }
 
-/** A side to take, with the files of the old side and, if the node is selected, the candidate. */
+/** A side to take, with the files of the old side and, if the node has a use for them, the candidate. */
 export interface Offer {
   readonly choice: Take;
   readonly old: Files;
@@ -53,7 +53,7 @@ function withoutFiles(state: State, view: RecordView, choice: Take, missing: Sea
   return { choice: holdFor("revision-missing", message, isElsewhere), isCurrent: false, missing };
 }
 
-export function read(state: State, view: RecordView, node: string, last: Reading): Reading {
+export function read(state: State, view: RecordView, node: string, last: Reading, isJoining: boolean): Reading {
   if (!view.snapshot)
     return { choice: holdFor("unreachable", view.error ?? "The record has not been read yet."), isCurrent: false };
   const isCurrent = view.error === undefined;
@@ -63,16 +63,18 @@ export function read(state: State, view: RecordView, node: string, last: Reading
   const { meta } = choice.record;
   const old = filesOf(state, view, choice, "old");
   if (!old) return withoutFiles(state, view, choice, meta.old, last);
-  if (choice.side === "old") return { choice, isCurrent, offer: { choice, old } };
+  // A node that has lost its state needs the candidate's files to tell whether it was on it.
+  if (!meta.new || (choice.side === "old" && !isJoining)) return { choice, isCurrent, offer: { choice, old } };
   const candidate = filesOf(state, view, choice, "new");
-  if (!candidate) return withoutFiles(state, view, choice, meta.new ?? meta.old, last);
+  const mayYetCome = meta.new.ref !== undefined && view.fetched?.has(meta.new.revision) === false;
+  if (!candidate && (choice.side === "new" || mayYetCome)) return withoutFiles(state, view, choice, meta.new, last);
   return { choice, isCurrent, offer: { choice, old, candidate } };
 }
 
 /** Remembers the record and caches its old side. Returns the same object if none of that is news. */
 export function accept(state: State, { choice, old }: Offer): State {
   const next = withCached(remember(state, choice), choice.record.meta.old.revision, old);
-  const facts = ({ record, seen, closed }: State) => JSON.stringify([record, seen, closed]);
+  const facts = ({ record, seen, closed, good }: State) => JSON.stringify([record, seen, closed, good]);
   return facts(next) === facts(state) ? state : trimmed(next);
 }
 

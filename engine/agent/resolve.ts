@@ -1,7 +1,7 @@
 // Turns a side, and what is in the target now, into a plan for the node's files. Pure.
-import { sameBytes, type Files } from "../record/files.js";
+import { NO_FILES, sameBytes, type Files } from "../record/files.js";
 import type { FoundFiles, Replacements, StoredFile } from "./disk.js";
-import { originalOf, type DesiredSide, type State } from "./state.js";
+import { cachedFiles, type DesiredSide, type Ownership, type State } from "./state.js";
 
 export interface FilePlan extends DesiredSide {
   /** The side's whole set. */
@@ -15,7 +15,9 @@ export interface FilePlan extends DesiredSide {
   readonly needsValidation: boolean;
   readonly needsProbe: boolean;
   /** What the state must say, before any file changes, of the names that it owns and of what was there first. */
-  readonly ownership: Pick<State, "managed" | "originals">;
+  readonly ownership: Ownership;
+  /** The target as it would be after going back to the files that last ran well. */
+  readonly goodFiles: Replacements;
 }
 
 const NEW_FILE = { mode: 0o644 };
@@ -30,17 +32,40 @@ export function differences(files: Files, found: FoundFiles): string[] {
   return [...files.keys()].filter((name) => !sameBytes(found.get(name)?.bytes, files.get(name))).sort();
 }
 
+/** Takes over the side's names, and keeps what was under them. */
+function adopt(state: State, files: Files, found: FoundFiles): Ownership {
+  const managed = namesInPlay(state, files);
+  const [originals, links] = [[...state.originals], [...(state.links ?? [])]];
+  for (const name of managed) {
+    const present = found.get(name);
+    if (!present) continue;
+    const { bytes, access, link } = present;
+    if (!state.managed.includes(name)) originals.push({ name, bytes, access });
+    if (link !== undefined && !links.some((known) => known.name === name)) links.push({ name, bytes, link });
+  }
+  return { managed, originals, links };
+}
+
+/** What each managed name holds on a side: the side's file, else the original, else nothing. */
+function wantedFiles({ managed, originals, links }: Ownership, files: Files, found: FoundFiles): Replacements {
+  const wantedAs = (name: string): StoredFile | undefined => {
+    const [present, original] = [found.get(name), originals.find((each) => each.name === name)];
+    const bytes = files.get(name) ?? original?.bytes;
+    if (!bytes) return undefined;
+    const access = (files.has(name) ? present?.access : undefined) ?? original?.access ?? NEW_FILE;
+    const link = links?.find((each) => each.name === name && sameBytes(each.bytes, bytes))?.link;
+    // If the link is in place and no longer leads to these bytes, only a file of our own can hold them.
+    const hasGoneStale = present?.link === link && !sameBytes(present?.bytes, bytes);
+    return { bytes, access, link: hasGoneStale ? undefined : link };
+  };
+  return new Map(managed.map((name) => [name, wantedAs(name)]));
+}
+
 export function resolve(state: State, side: DesiredSide, files: Files, found: FoundFiles): FilePlan {
   const { pending, running } = state;
-  const managed = namesInPlay(state, files);
-  const originals = [...state.originals];
-  const replacements = new Map<string, StoredFile | undefined>();
-  for (const name of managed) {
-    const [present, bytes, original] = [found.get(name), files.get(name), originalOf(state, name)];
-    if (present && !state.managed.includes(name)) originals.push({ name, ...present });
-    const wanted = bytes ? { bytes, access: present?.access ?? original?.access ?? NEW_FILE } : original;
-    if (!sameBytes(present?.bytes, wanted?.bytes)) replacements.set(name, wanted);
-  }
+  const ownership = adopt(state, files, found);
+  const wanted = [...wantedFiles(ownership, files, found)];
+  const replacements = new Map(wanted.filter(([name, file]) => !sameBytes(found.get(name)?.bytes, file?.bytes)));
 
   // After a crash, a file that matches is no proof that the service has loaded it.
   const unloaded = pending && !pending.loaded ? pending.changed : [];
@@ -54,6 +79,7 @@ export function resolve(state: State, side: DesiredSide, files: Files, found: Fo
     isKnownGood,
     needsValidation: changed.length > 0 && !isKnownGood,
     needsProbe: changed.length > 0 || side.side === "new" || pending !== undefined || running === undefined,
-    ownership: { managed, originals },
+    ownership,
+    goodFiles: wantedFiles(ownership, cachedFiles(state, state.good) ?? NO_FILES, found),
   };
 }

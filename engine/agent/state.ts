@@ -3,7 +3,7 @@ import * as v from "valibot";
 import { readJson, type Parsed } from "../base/json.js";
 import { RevisionSchema } from "../record/meta-schema.js";
 import { isFileName, NO_FILES, revisionOf, type Files } from "../record/files.js";
-import type { StoredFile } from "./disk.js";
+import type { Replacements } from "./disk.js";
 
 const FileName = v.pipe(v.string(), v.check(isFileName));
 const Bytes = v.pipe(
@@ -11,31 +11,41 @@ const Bytes = v.pipe(
   v.transform((text): Uint8Array => Buffer.from(text, "base64")),
 );
 const Access = v.object({ mode: v.number(), uid: v.optional(v.number()), gid: v.optional(v.number()) });
-const aim = { side: v.picklist(["old", "new"]), revision: RevisionSchema, key: v.string() };
+const side = { side: v.picklist(["old", "new"]), revision: RevisionSchema, key: v.string() };
+
+const Ownership = v.object({
+  managed: v.array(FileName),
+  /** Files that were in the target before it took their names over. */
+  originals: v.array(v.object({ name: FileName, bytes: Bytes, access: Access })),
+  /** Symbolic links that it found, and what each led to. A side with just those bytes gets the link back. */
+  links: v.optional(v.array(v.object({ name: FileName, bytes: Bytes, link: v.string() }))),
+});
 
 const StateSchema = v.object({
   format: v.literal(1),
   /** The record that `seen` is about, as namespace/name. */
   record: v.optional(v.string()),
-  /** The last old side that it trusted, which is cached, and the attempt that was under way then. */
+  /** The last old side that it saw in a record that it followed, which is cached, and the attempt under way then. */
   seen: v.optional(
     v.object({
       revision: RevisionSchema,
       key: v.string(),
       generation: v.number(),
       sealed: v.boolean(),
+      /** It is not known to have passed any stage. The node took that record's candidate, but goes back to `good`. */
+      untrusted: v.optional(v.boolean()),
       attempt: v.optional(v.object({ id: v.string(), number: v.number() })),
     }),
   ),
   /** Attempts that it saw end. */
   closed: v.array(v.string()),
-  /** The last old side that ran well here. Never a candidate. */
+  /** The newest config that ran well here and was promoted. */
   good: RevisionSchema,
-  running: v.optional(v.object({ ...aim, proven: v.boolean() })),
+  running: v.optional(v.object({ ...side, proven: v.boolean() })),
   /** The journal: files may be part written, and the service may not have loaded them. */
   pending: v.optional(
     v.object({
-      ...aim,
+      ...side,
       changed: v.array(FileName),
       boot: v.string(),
       tries: v.number(),
@@ -45,14 +55,16 @@ const StateSchema = v.object({
   ),
   /** The before hook has begun, and the after hook has not yet succeeded. */
   afterOwed: v.optional(v.boolean()),
-  failures: v.array(v.object({ ...aim, code: v.string(), message: v.string(), blameless: v.boolean() })),
-  managed: v.array(FileName),
-  /** Files that were in the target before it took their names over. */
-  originals: v.array(v.object({ name: FileName, bytes: Bytes, access: Access })),
+  failures: v.array(v.object({ ...side, code: v.string(), message: v.string(), blameless: v.boolean() })),
+  /** The directory that the ownership is about, and what it owned in earlier ones. */
+  target: v.optional(v.string()),
+  ...Ownership.entries,
+  formerTargets: v.optional(v.array(v.object({ target: v.string(), ...Ownership.entries }))),
   sides: v.array(v.object({ revision: RevisionSchema, files: v.array(v.object({ name: FileName, bytes: Bytes })) })),
 });
 
 export type State = Readonly<v.InferOutput<typeof StateSchema>>;
+export type Ownership = v.InferOutput<typeof Ownership>;
 export type Failure = State["failures"][number];
 
 /** Something to run. `key` is what a failure is held against: an attempt, or one old side. */
@@ -73,8 +85,8 @@ export const NO_STATE: State = {
 
 export function cachedFiles({ sides }: State, revision: string): Files | undefined {
   if (revision === UNTOUCHED) return NO_FILES;
-  const side = sides.find((each) => each.revision === revision);
-  return side && new Map(side.files.map(({ name, bytes }) => [name, bytes]));
+  const cached = sides.find((each) => each.revision === revision);
+  return cached && new Map(cached.files.map(({ name, bytes }) => [name, bytes]));
 }
 
 export function withCached(state: State, revision: string, files: Files): State {
@@ -85,23 +97,30 @@ export function withCached(state: State, revision: string, files: Files): State 
   };
 }
 
-export function originalOf({ originals }: State, name: string): StoredFile | undefined {
-  return originals.find((original) => original.name === name);
-}
-
 /** Drops cached sides that nothing could return to. */
 export function trimmed(state: State): State {
   const needed = [state.seen?.revision, state.good, state.running?.revision, state.pending?.revision];
   return { ...state, sides: state.sides.filter(({ revision }) => needed.includes(revision)) };
 }
 
-export function encodeState(state: State): Uint8Array {
+export const STATE_FILE = "state.json";
+
+export function stateFile(state: State): Replacements {
+  return new Map([[STATE_FILE, { bytes: encodeState(state), access: { mode: 0o600 } }]]);
+}
+
+function encodeState(state: State): Uint8Array {
   const inText = <T extends { bytes: Uint8Array }>(file: T) => ({
     ...file,
     bytes: Buffer.from(file.bytes).toString("base64"),
   });
+  const owned = <T extends Ownership>(each: T) => ({
+    ...each,
+    originals: each.originals.map(inText),
+    links: each.links?.map(inText),
+  });
   const sides = state.sides.map(({ revision, files }) => ({ revision, files: files.map(inText) }));
-  return Buffer.from(`${JSON.stringify({ ...state, originals: state.originals.map(inText), sides })}\n`);
+  return Buffer.from(`${JSON.stringify({ ...owned(state), sides, formerTargets: state.formerTargets?.map(owned) })}\n`);
 }
 
 export function decodeState(bytes: Uint8Array): Parsed<State> & { tooNew?: boolean } {

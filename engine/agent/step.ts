@@ -1,11 +1,14 @@
 // One step of the agent: an observation in, and the next machine out. Every decision is made here or below. Pure.
 import * as applying from "./applying.js";
 import { beginChecking, filesChecked, healthChecked } from "./checking.js";
-import { closeJournal, desiredSide, judgeInterruption } from "./fallback.js";
+import { closeJournal, desiredSide, judgeInterruption, lastGoodSide } from "./fallback.js";
 import { beginJoining, joined, mustJoin } from "./joining.js";
 import { block, obstacleAfter, settle, type Machine, type Observation, type Result } from "./machine.js";
 import { accept, filesToApply, read, type RecordView } from "./reading.js";
 import type { DesiredSide } from "./state.js";
+
+/** Half a restart is worse than a whole one, so a candidate's reload gets this long to end after a rollback. */
+const RELOAD_GRACE_MS = 6000;
 
 export function step(before: Machine, { nowMs, random, view, finished, checkNow }: Observation): Machine {
   let machine: Machine = { ...before, nowMs, random, checkAtMs: checkNow ? nowMs : before.checkAtMs };
@@ -14,7 +17,7 @@ export function step(before: Machine, { nowMs, random, view, finished, checkNow 
   if (finished && finished.action === machine.afterHook) machine = afterHookEnded(machine, finished.result);
   else if (finished && finished.action === machine.action) machine = actionEnded(machine, finished.result);
 
-  if (isOvertaken(machine)) machine = settle(machine);
+  machine = dropOvertakenWork(machine);
   if (machine.phase.name === "settled") return whatNext(readRecord(machine, view));
   const pauseIsOver = !machine.action && nowMs >= machine.wakeAtMs;
   return pauseIsOver ? { ...machine, action: { kind: "probe" }, wakeAtMs: Infinity } : machine;
@@ -23,8 +26,9 @@ export function step(before: Machine, { nowMs, random, view, finished, checkNow 
 function readRecord(machine: Machine, view: RecordView): Machine {
   const { from } = machine.reading;
   if (from?.view === view && from.state === machine.state) return machine;
-  const reading = read(machine.state, view, machine.settings.node, machine.reading);
-  const state = reading.offer && !mustJoin(machine) ? accept(machine.state, reading.offer) : machine.state;
+  const isJoining = mustJoin(machine);
+  const reading = read(machine.state, view, machine.settings.node, machine.reading, isJoining);
+  const state = reading.offer && !isJoining ? accept(machine.state, reading.offer) : machine.state;
   return { ...machine, state, reading: { ...reading, from: { view, state } } };
 }
 
@@ -52,7 +56,7 @@ function actionEnded(machine: Machine, { problem, found = new Map(), diskError }
     case "draining":
       return applying.drained(machine, phase, problem);
     case "preparing":
-      return applying.prepared(machine, phase);
+      return applying.prepared(machine, phase.plan, phase.journal);
     case "writing":
       return applying.written(machine, phase.plan);
     case "reloading":
@@ -77,16 +81,47 @@ function sideBeingApplied({ phase }: Machine): DesiredSide | undefined {
   return "plan" in phase ? phase.plan : undefined;
 }
 
-function sideToRun({ state, reading }: Machine): DesiredSide | undefined {
-  return desiredSide(state, reading.choice, reading.isCurrent);
+function sideToRun({ state, reading, obstacle }: Machine): DesiredSide | undefined {
+  const wanted = desiredSide(state, reading.choice, reading.isCurrent);
+  if (obstacle?.code !== "disk" || !wanted || wanted.revision === state.good) return wanted;
+  // With no room to write, the node may not stay half way, or on a candidate that it has to leave.
+  // Only the files that last ran well can be had without room.
+  const cannotStay = state.pending ?? (state.running?.side === "new" && state.running.revision !== wanted.revision);
+  return cannotStay ? lastGoodSide(state) : wanted;
 }
 
-/** Whether the record has moved on, so that what the node is busy with should be dropped. */
-function isOvertaken(machine: Machine): boolean {
-  const applied = sideBeingApplied(machine);
-  const mayDrop =
-    machine.phase.name === "preparing" || (machine.settings.mode === "follow" && machine.phase.name !== "writing");
-  return mayDrop && applied !== undefined && applied.key !== sideToRun(machine)?.key;
+function isBlocked({ obstacle, nowMs }: Machine, side: DesiredSide): boolean {
+  return obstacle?.key === side.key && nowMs < obstacle.retryAtMs;
+}
+
+/** Stops whatever stands between the node and the side that it should run now. A rollback waits for no hook. */
+function dropOvertakenWork(machine: Machine): Machine {
+  const { phase, state, settings, nowMs } = machine;
+  const wanted = sideToRun(machine);
+  const present = sideBeingApplied(machine) ?? state.running;
+  const isOvertaken = wanted !== undefined && wanted.key !== present?.key && !isBlocked(machine, wanted);
+  if (!isOvertaken) return phase.name === "reloading" ? { ...machine, wakeAtMs: Infinity } : machine;
+
+  // An old side that has been written is seen through, unless that means waiting for a program's word.
+  const isUrgent = present?.side === "new" || settings.mode === "follow";
+  switch (phase.name) {
+    case "joining":
+    case "writing":
+      return machine;
+    case "planning":
+    case "validating":
+    case "probing-before":
+    case "draining":
+    case "preparing":
+      return settle(machine);
+    case "reloading": {
+      if (!isUrgent) return machine;
+      const wakeAtMs = Math.min(machine.wakeAtMs, nowMs + RELOAD_GRACE_MS);
+      return nowMs < wakeAtMs ? { ...machine, wakeAtMs } : settle(machine);
+    }
+    default:
+      return isUrgent ? settle(machine, { afterHook: undefined }) : machine;
+  }
 }
 
 /** Decides what a settled node does next. */
@@ -103,20 +138,21 @@ function whatNext(settled: Machine): Machine {
   const wanted = sideToRun(machine);
   if (!wanted) return rest(machine);
 
-  const isRenamed = wanted.side === "old" && running?.revision === wanted.revision && running.key !== wanted.key;
-  if (isRenamed && !pending) {
+  // After a promotion the node runs the old side already.
+  const runsTheseFiles = wanted.side === "old" && running?.revision === wanted.revision && !pending;
+  if (runsTheseFiles && (running.side === "new" || running.key !== wanted.key)) {
     const proven = running.proven && machine.unhealthy === undefined;
     return whatNext({ ...machine, state: closeJournal(state, wanted, proven) });
   }
 
-  const isBlocked = obstacle?.key === wanted.key && nowMs < obstacle.retryAtMs;
+  const mustWait = isBlocked(machine, wanted);
   const isWrittenForBoot = settings.mode === "boot" && pending?.loaded === true && pending.boot === settings.bootId;
   const isThere = pending ? isWrittenForBoot && pending.key === wanted.key : running?.key === wanted.key;
-  if (!isThere && !isBlocked && !machine.afterHook)
+  if (!isThere && !mustWait && !machine.afterHook)
     return applying.beginApplying(machine, wanted, filesToApply(state, reading, wanted.revision));
   if (pending || settings.mode === "boot") return rest(machine);
 
-  const idle = startAfterHook(isThere && !isBlocked ? { ...machine, obstacle: undefined } : machine);
+  const idle = startAfterHook(isThere && !mustWait ? { ...machine, obstacle: undefined } : machine);
   return running && nowMs >= machine.checkAtMs ? beginChecking(idle) : rest(idle);
 }
 

@@ -1,11 +1,10 @@
 import { messageOf, refused } from "../base/errors.js";
 import type { Files } from "../record/files.js";
-import { discardPrepared, place, prepare, type Disk, type FoundFiles, type StoredFile } from "./disk.js";
+import { discardPrepared, place, prepare, replace, type Disk, type FoundFiles, type StoredFile } from "./disk.js";
 import type { FilePlan } from "./resolve.js";
-import { decodeState, encodeState, NO_STATE, type State } from "./state.js";
-
-const STATE_FILE = "state.json";
-const PRIVATE = { mode: 0o600 };
+import { retarget } from "./retarget.js";
+import { Spare } from "./spare.js";
+import { decodeState, NO_STATE, STATE_FILE, stateFile, type State } from "./state.js";
 
 export interface Opened {
   readonly state: State;
@@ -20,12 +19,16 @@ export class Workspace {
   /** Why the latest state is not on disk. */
   saveError: string | undefined;
   private saved = NO_STATE;
+  private readonly spare: Spare;
+  private writesFromSpare = false;
 
   constructor(
     private readonly disk: Disk,
     private readonly targetDir: string,
     private readonly stateDir: string,
-  ) {}
+  ) {
+    this.spare = new Spare(disk, stateDir);
+  }
 
   get stagedDir(): string {
     return `${this.stateDir}/staged`;
@@ -41,12 +44,18 @@ export class Workspace {
     const parsed = file ? decodeState(file.bytes) : { value: NO_STATE };
     if (parsed.problem === undefined) {
       this.saved = parsed.value;
-      return { state: parsed.value, wasDamaged: (await disk.list(stateDir)).includes(`${STATE_FILE}.damaged`) };
+      const state = file ? await this.inTarget(parsed.value) : NO_STATE;
+      return { state, wasDamaged: (await disk.list(stateDir)).includes(`${STATE_FILE}.damaged`) };
     }
     if (parsed.tooNew)
       throw refused("too-new", `${path} was written by a later release.`, { next: "Upgrade this agent." });
     await disk.rename(path, `${path}.damaged`);
     return { state: NO_STATE, damage: `${path} is damaged (${parsed.problem}), and was set aside.`, wasDamaged: true };
+  }
+
+  private async inTarget(state: State): Promise<State> {
+    if (state.target === this.targetDir) return state;
+    return retarget(state, this.targetDir, state.target === undefined ? undefined : await this.read(state.managed));
   }
 
   /** Never throws: what has happened stays true when the disk is full, and the next call tries again. */
@@ -55,9 +64,7 @@ export class Workspace {
   }
 
   private async commit(state: State): Promise<void> {
-    const file = new Map([[STATE_FILE, { bytes: encodeState(state), access: PRIVATE }]]);
-    await prepare(this.disk, this.stateDir, file);
-    await place(this.disk, this.stateDir, file);
+    await replace(this.disk, this.stateDir, stateFile({ ...state, target: this.targetDir }));
     this.saved = state;
     this.saveError = undefined;
   }
@@ -75,16 +82,27 @@ export class Workspace {
     for (const [name, bytes] of files) await this.disk.write(`${this.stagedDir}/${name}`, bytes, { mode: 0o644 });
   }
 
-  /** If this throws, nothing has changed. */
-  async prepare({ replacements }: FilePlan, journal: State): Promise<void> {
-    await prepare(this.disk, this.targetDir, replacements);
-    await this.commit(journal).catch(async (error: unknown) => {
-      await discardPrepared(this.disk, this.targetDir);
-      throw error;
-    });
+  /** If this throws, nothing in the target has changed. */
+  async prepare(plan: FilePlan, journal: State, journalBack: State): Promise<void> {
+    const { disk, targetDir, spare } = this;
+    this.writesFromSpare = false;
+    try {
+      if (!plan.isKnownGood) await spare.keep(plan.goodFiles, { ...journalBack, target: targetDir });
+      await prepare(disk, targetDir, plan.replacements);
+      await this.commit(journal);
+    } catch (error) {
+      await discardPrepared(disk, targetDir);
+      if (!plan.isKnownGood || !(await spare.holds(plan.replacements))) throw error;
+      const isJournaled = this.saved.pending?.revision === plan.revision;
+      const saved = isJournaled ? this.saved : await spare.useJournal(plan.revision);
+      if (!saved) throw error;
+      this.saved = saved;
+      this.writesFromSpare = true;
+    }
   }
 
   write({ replacements }: FilePlan): Promise<void> {
+    if (this.writesFromSpare) return this.spare.moveTo(this.targetDir, replacements);
     return place(this.disk, this.targetDir, replacements);
   }
 }

@@ -22,8 +22,8 @@ export interface Service {
   /** Whether changing these files disturbs the service, so that `before` and `after` are worth running. */
   readonly disrupts?: ((changed: readonly string[]) => boolean) | undefined;
   readonly before?: ((change: Change, signal: AbortSignal) => Promise<Problem>) | undefined;
-  /** Is never cut short by a shutdown: half a restart is worse than a whole one. */
-  readonly reload?: ((change: Change) => Promise<Problem>) | undefined;
+  /** The signal aborts for a rollback, and never for a shutdown: half a restart is worse than a whole one. */
+  readonly reload?: ((change: Change, signal: AbortSignal) => Promise<Problem>) | undefined;
   /** One try. */
   readonly probe?: ((signal: AbortSignal) => Promise<Problem>) | undefined;
   /** After a reload and a passing probe: whether the service really took these files. */

@@ -24,6 +24,8 @@ export const ReportSchema = v.object({
   revision: v.optional(RevisionSchema),
   reason: v.optional(text(64)),
   message: v.optional(text(LIMITS.reportMessageLength)),
+  /** How the record's present attempt failed here, once the node is no longer told to run it. */
+  failure: v.optional(v.object({ attempt: text(80), reason: text(64), message: text(LIMITS.reportMessageLength) })),
   /** Managed files that were edited locally and still differ. */
   drift: v.optional(v.pipe(v.array(text(LIMITS.fileNameLength)), v.maxLength(16))),
   version: text(32),

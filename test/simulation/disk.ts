@@ -1,64 +1,108 @@
-import type { Access, Disk } from "../../engine/agent/disk.js";
+import type { Access, Disk, StoredFile } from "../../engine/agent/disk.js";
 
-interface Inode {
-  readonly bytes: Uint8Array;
-  readonly access: Access;
+interface Inode extends StoredFile {
   synced: boolean;
 }
 
-const directoryOf = (path: string) => path.slice(0, path.lastIndexOf("/"));
+type Entries = Map<string, Inode>;
+
+function split(path: string): [directory: string, name: string] {
+  const slash = path.lastIndexOf("/");
+  return [path.slice(0, slash), path.slice(slash + 1)];
+}
 
 /** A file system in memory on which nothing is durable until it is synced: neither a file's content nor its name. */
 export class MemoryDisk implements Disk {
   full = false;
-  private live = new Map<string, Inode>();
-  private durable = new Map<string, Inode>();
+  private readonly directories = new Map<string, { live: Entries; durable: Entries }>();
 
-  /** Each name that was not synced is kept or lost by `keeps`, and content that was not synced is lost. */
+  constructor(private readonly now: () => number = Date.now) {}
+
+  private directory(path: string) {
+    if (!this.directories.has(path)) this.directories.set(path, { live: new Map(), durable: new Map() });
+    return this.directories.get(path)!;
+  }
+
+  /**
+   * Each change of a name that was not synced is kept or lost by `keeps`, and content that was not synced is lost.
+   * The two halves of a rename are kept or lost together.
+   */
   losePower(keeps: () => boolean): void {
-    for (const path of new Set([...this.live.keys(), ...this.durable.keys()])) {
-      const inode = (keeps() ? this.live : this.durable).get(path);
-      if (!inode) this.durable.delete(path);
-      else this.durable.set(path, inode.synced ? inode : { ...inode, bytes: new Uint8Array(), synced: true });
+    const fates = new Map<Inode, boolean>();
+    for (const directory of this.directories.values()) {
+      const { live, durable } = directory;
+      for (const name of new Set([...live.keys(), ...durable.keys()])) {
+        const changed = (live.get(name) ?? durable.get(name))!;
+        if (!fates.has(changed)) fates.set(changed, keeps());
+        const inode = (fates.get(changed) ? live : durable).get(name);
+        if (!inode) durable.delete(name);
+        else durable.set(name, inode.synced ? inode : { ...inode, bytes: new Uint8Array(), synced: true });
+      }
+      directory.live = new Map(durable);
     }
-    this.live = new Map(this.durable);
   }
 
+  /** Without the temporary files, which no service reads. */
   filesIn(directory: string): Map<string, Uint8Array> {
-    const inside = [...this.live].filter(([path]) => directoryOf(path) === directory);
-    return new Map(inside.map(([path, { bytes }]) => [path.slice(directory.length + 1), bytes]));
+    const entries = [...this.directory(directory).live].filter(([name]) => !name.startsWith(".."));
+    return new Map(entries.map(([name, { bytes }]) => [name, bytes]));
   }
 
-  async read(path: string) {
-    const inode = this.live.get(path);
-    return inode && { bytes: inode.bytes, access: inode.access };
+  /** Puts a durable file there, as someone other than the agent would. */
+  put(path: string, bytes: Uint8Array): void {
+    const [directory, name] = split(path);
+    const inode = { bytes, access: { mode: 0o644 }, modifiedMs: this.now(), synced: true };
+    for (const entries of Object.values(this.directory(directory))) entries.set(name, inode);
   }
 
-  async write(path: string, bytes: Uint8Array, access: Access) {
-    this.live.set(path, { bytes: this.full ? new Uint8Array() : bytes, access, synced: false });
+  /** A directory and all below it are gone for good. */
+  wipe(path: string): void {
+    for (const each of this.directories.keys()) if (`${each}/`.startsWith(`${path}/`)) this.directories.delete(each);
+  }
+
+  private create(path: string, file: StoredFile, synced: boolean): void {
+    const [directory, name] = split(path);
+    const bytes = this.full ? new Uint8Array() : file.bytes;
+    this.directory(directory).live.set(name, { ...file, bytes, modifiedMs: this.now(), synced });
     if (this.full) throw new Error("ENOSPC: no space left on device");
   }
 
+  async read(path: string) {
+    const [directory, name] = split(path);
+    return this.directory(directory).live.get(name);
+  }
+
+  async write(path: string, bytes: Uint8Array, access: Access) {
+    this.create(path, { bytes, access }, false);
+  }
+
+  /** Links lead nowhere here. The tests on a real disk follow them. */
+  async symlink(link: string, path: string) {
+    this.create(path, { bytes: new Uint8Array(), access: { mode: 0o644 }, link }, true);
+  }
+
   async sync(path: string) {
-    const inode = this.live.get(path);
-    if (inode) return void (inode.synced = true);
-    for (const each of this.durable.keys()) if (directoryOf(each) === path) this.durable.delete(each);
-    for (const [each, entry] of this.live) if (directoryOf(each) === path) this.durable.set(each, entry);
+    const inode = await this.read(path);
+    if (inode) inode.synced = true;
+    else this.directory(path).durable = new Map(this.directory(path).live);
   }
 
   async rename(from: string, to: string) {
-    const inode = this.live.get(from);
+    const [[fromDirectory, fromName], [toDirectory, toName]] = [split(from), split(to)];
+    const inode = this.directory(fromDirectory).live.get(fromName);
     if (!inode) throw new Error(`ENOENT: ${from}`);
-    this.live.set(to, inode);
-    this.live.delete(from);
+    this.directory(fromDirectory).live.delete(fromName);
+    this.directory(toDirectory).live.set(toName, inode);
   }
 
   async remove(path: string) {
-    for (const each of this.live.keys()) if (each === path || each.startsWith(`${path}/`)) this.live.delete(each);
+    const [directory, name] = split(path);
+    this.directory(directory).live.delete(name);
+    this.directories.get(path)?.live.clear();
   }
 
   async list(directory: string) {
-    return [...this.filesIn(directory).keys()];
+    return [...this.directory(directory).live.keys()];
   }
 
   async makeDirectory() {}

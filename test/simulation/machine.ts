@@ -47,7 +47,7 @@ export class Machine {
   }
 
   get files(): Files {
-    return new Map([...this.disk.filesIn("/target")].filter(([name]) => !name.startsWith("..")));
+    return this.disk.filesIn("/target");
   }
 
   get ailment(): string | undefined {

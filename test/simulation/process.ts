@@ -33,14 +33,16 @@ export class Process {
     this.onDeath();
   }
 
-  /** `part`, with each call to it a step at which the process may die. */
-  steps<T extends object>(part: T): T {
-    const step =
+  /** `part`, as this process can use it. If `isStep`, each call to it is a step at which the process may die. */
+  steps<T extends object>(part: T, isStep = true): T {
+    const names = [...Object.keys(part), ...Object.getOwnPropertyNames(Object.getPrototypeOf(part))];
+    const guarded =
       (name) =>
       (...args) => {
-        if (--this.fuse <= 0) this.kill();
+        if (isStep && --this.fuse <= 0) this.kill();
         return this.signal.aborted ? never() : part[name](...args);
       };
-    return new Proxy(part, { get: (_, name) => (typeof part[name] === "function" ? step(name) : part[name]) });
+    const methods = names.filter((name) => !(name in Object.prototype) && typeof part[name] === "function");
+    return Object.fromEntries(methods.map((name) => [name, guarded(name)])) as T;
   }
 }

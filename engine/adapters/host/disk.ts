@@ -1,4 +1,4 @@
-import { mkdir, open, readdir, rename, rm, stat, readFile } from "node:fs/promises";
+import { lstat, mkdir, open, readdir, readFile, readlink, rename, rm, stat, symlink } from "node:fs/promises";
 import type { Disk } from "../../agent/disk.js";
 import { hasCode } from "../../base/errors.js";
 
@@ -12,10 +12,14 @@ export function ifMissing<T>(value: T): (error: unknown) => T {
 
 export const hostDisk: Disk = {
   async read(path) {
-    const stats = await stat(path).catch(ifMissing(undefined));
-    if (!stats) return undefined;
+    const entry = await lstat(path).catch(ifMissing(undefined));
+    if (!entry) return undefined;
+    const link = entry.isSymbolicLink() ? await readlink(path) : undefined;
+    const stats = link === undefined ? entry : await stat(path).catch(ifMissing(undefined));
+    if (!stats) return { bytes: new Uint8Array(), access: { mode: 0o644 }, link };
     if (!stats.isFile()) throw new Error(`${path} is not a regular file`);
-    return { bytes: await readFile(path), access: { mode: stats.mode & 0o7777, uid: stats.uid, gid: stats.gid } };
+    const access = { mode: stats.mode & 0o7777, uid: stats.uid, gid: stats.gid };
+    return { bytes: await readFile(path), access, link, modifiedMs: entry.mtimeMs };
   },
 
   async write(path, bytes, { mode, uid, gid }) {
@@ -34,6 +38,11 @@ export const hostDisk: Disk = {
     } finally {
       await file.close();
     }
+  },
+
+  async symlink(to, path) {
+    await rm(path, { force: true });
+    await symlink(to, path);
   },
 
   async sync(path) {

@@ -73,12 +73,12 @@ export function hookService(hooks: Hooks, context: HookContext): Service {
     ),
     disrupts: (changed) => changed.some((name) => reloadOf(name) !== null),
     before: optional(hooks.before, (change, signal) => run("before", hooks.before, drainTimeoutMs, change, signal)),
-    async reload(change) {
+    async reload(change, signal) {
       // In the order of the rules, each once. One that fails does not excuse the rest, since this may be a revert.
       const due = new Set(change.changed.map(reloadOf));
       const problems: Problem[] = [];
       for (const command of new Set([...rules.map(({ reload }) => reload), hooks.reload])) {
-        if (command && due.has(command)) problems.push(await run("reload", command, hookTimeoutMs, change));
+        if (command && due.has(command)) problems.push(await run("reload", command, hookTimeoutMs, change, signal));
       }
       return problems.find((problem) => problem !== undefined);
     },

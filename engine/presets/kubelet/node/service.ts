@@ -79,7 +79,7 @@ export function kubeletService(hooks: Service, host: Host): Service {
     probe,
     validate: async (change, signal) => (await refuseTakeover(change, host)) ?? hooks.validate?.(change, signal),
     before: async (change, signal) => (await nodeProblem(change, signal)) ?? hooks.before?.(change, signal),
-    reload: async (change) => hooks.reload?.(change).finally(() => health.forget()),
+    reload: async (change, signal) => hooks.reload?.(change, signal).finally(() => health.forget()),
 
     // A kubelet has the API server check who is asking, so an outage makes /configz unreadable. A candidate may have
     // caused that outage, so it is reverted. An old side is kept, since the rest of the fleet already runs it.

@@ -1,0 +1,32 @@
+// An agent that starts with another target owns nothing there yet. Pure.
+import { sameBytes } from "../record/files.js";
+import type { FoundFiles } from "./disk.js";
+import type { State } from "./state.js";
+
+const REMEMBERED_TARGETS = 8;
+
+/** A directory can be reached by another path, as from a pod and from its host. Then it holds only files of ours. */
+function isSameDirectory({ sides }: State, found: FoundFiles): boolean {
+  const known = sides.flatMap(({ files }) => files);
+  const present = [...found].flatMap(([name, file]) => (file ? { name, bytes: file.bytes } : []));
+  const isOurs = ({ name, bytes }: (typeof present)[number]) =>
+    known.some((file) => file.name === name && sameBytes(file.bytes, bytes));
+  return present.length > 0 && present.every(isOurs);
+}
+
+/** `found` is what the new target holds under the managed names. Without it, the state named no target before. */
+export function retarget(state: State, target: string, found: FoundFiles | undefined): State {
+  const { managed, originals, links, formerTargets = [] } = state;
+  const earlier = formerTargets.find((each) => each.target === target);
+  if (!found || state.target === undefined || (!earlier && isSameDirectory(state, found))) return { ...state, target };
+
+  // The files in the last target stay as they are, and their originals are kept for the day that the agent returns.
+  const last = { target: state.target, managed, originals, links };
+  return {
+    ...state,
+    ...{ target, managed: [], originals: [], links: [], ...earlier },
+    formerTargets: [...formerTargets.filter((each) => each !== earlier), last].slice(-REMEMBERED_TARGETS),
+    running: undefined,
+    pending: undefined,
+  };
+}

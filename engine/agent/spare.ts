@@ -1,0 +1,72 @@
+import { hasCode } from "../base/errors.js";
+import { sameBytes } from "../record/files.js";
+import { replace, type Disk, type Replacements, type StoredFile } from "./disk.js";
+import { decodeState, STATE_FILE, stateFile, type State } from "./state.js";
+
+function isSame(kept: StoredFile | undefined, wanted: StoredFile): boolean {
+  if (wanted.link !== undefined) return kept?.link === wanted.link;
+  return kept?.link === undefined && sameBytes(kept?.bytes, wanted.bytes);
+}
+
+/**
+ * The way back, written before the node leaves the files that last ran well: a copy of each, and a journal that says
+ * the node is returning to them. On a full disk they are renamed into place, which needs no room.
+ */
+export class Spare {
+  private readonly directory: string;
+  private readonly filesDir: string;
+
+  constructor(
+    private readonly disk: Disk,
+    private readonly stateDir: string,
+  ) {
+    this.directory = `${stateDir}/spare`;
+    this.filesDir = `${this.directory}/files`;
+  }
+
+  async keep(files: Replacements, journal: State): Promise<void> {
+    const { disk, directory, filesDir } = this;
+    await disk.makeDirectory(filesDir, 0o700);
+    for (const name of await disk.list(filesDir)) if (!files.get(name)) await disk.remove(`${filesDir}/${name}`);
+    await replace(disk, filesDir, await this.lacking(files));
+    await replace(disk, directory, stateFile(journal));
+  }
+
+  async holds(files: Replacements): Promise<boolean> {
+    return (await this.lacking(files)).size === 0;
+  }
+
+  /** Makes the spare journal the agent's state, if it leads to this revision. */
+  async useJournal(revision: string): Promise<State | undefined> {
+    const { disk, directory, stateDir } = this;
+    const file = await disk.read(`${directory}/${STATE_FILE}`);
+    const parsed = file && decodeState(file.bytes);
+    if (!parsed || parsed.problem !== undefined || parsed.value.pending?.revision !== revision) return undefined;
+    await disk.rename(`${directory}/${STATE_FILE}`, `${stateDir}/${STATE_FILE}`);
+    await disk.sync(stateDir);
+    return parsed.value;
+  }
+
+  async moveTo(targetDir: string, files: Replacements): Promise<void> {
+    const { disk, filesDir } = this;
+    for (const [name, file] of files) {
+      const [from, to] = [`${filesDir}/${name}`, `${targetDir}/${name}`];
+      try {
+        await (file ? disk.rename(from, to) : disk.remove(to));
+      } catch (error) {
+        if (!hasCode(error, "EXDEV")) throw error;
+        // No file can be renamed from one mount to another. If the two share a disk, the copy gives up its room.
+        await disk.remove(from);
+        await replace(disk, targetDir, new Map([[name, file]]));
+      }
+    }
+    await disk.sync(targetDir);
+  }
+
+  private async lacking(files: Replacements): Promise<Replacements> {
+    const lacking = new Map<string, StoredFile>();
+    for (const [name, file] of files)
+      if (file && !isSame(await this.disk.read(`${this.filesDir}/${name}`), file)) lacking.set(name, file);
+    return lacking;
+  }
+}

@@ -1,0 +1,309 @@
+// No way out gives a node files that passed no stage, or takes away files that did.
+import { describe, expect, test } from "vitest";
+import { followSource } from "../../engine/agent/follow.js";
+import { recordSource } from "../../engine/agent/source.js";
+import * as engine from "../../engine/index.js";
+import { onNode } from "./node.js";
+
+const [V1, V2, V3, V4, V5] = [1, 2, 3, 4, 5].map((number) => ({ a: `v${number}` }));
+
+async function settledOn(node, texts, settings?) {
+  await node.init(texts);
+  await node.start(settings);
+}
+
+describe("the files that last ran well", () => {
+  const reloadFails = (node) => async () => (node.isStuck ? "no" : node.load());
+
+  test("move on with each promotion", () =>
+    onNode(async (node) => {
+      node.hooks = { reload: reloadFails(node) };
+      await settledOn(node, V1);
+      for (const texts of [V2, V3, V4]) await node.promote(texts);
+      node.isStuck = true;
+      await node.offer(V5, {}, 120);
+      expect(node.files()).toEqual(V4);
+    }));
+
+  test("are not those that were undone", () =>
+    onNode(async (node) => {
+      node.hooks = { reload: reloadFails(node) };
+      await node.init(V1);
+      await node.promote(V2);
+      await node.start();
+      await engine.undo(node.target, { salt: 1 });
+      await engine.advance(node.target, { to: "100", force: true, now: true });
+      await node.sleep();
+      await node.promote();
+      node.isStuck = true;
+      await node.offer(V3, {}, 120);
+      expect(node.files()).toEqual(V1);
+    }));
+
+  test("include a candidate whose promotion the node missed", () =>
+    onNode(async (node) => {
+      await settledOn(node, V1);
+      await node.offer(V2);
+      node.process.kill();
+      await node.promote();
+      await node.promote({ a: "BROKEN" });
+      await node.start();
+      await node.sleep(60);
+      expect(node.loaded()).toEqual(V2);
+    }));
+
+  test("stay when they fail after their promotion", () =>
+    onNode(async (node) => {
+      node.hooks = { probe: async () => node.ailment };
+      await settledOn(node, V1);
+      await node.promote(V2);
+      node.ailment = "sick";
+      await node.sleep(60);
+      expect([node.loaded(), (await node.report()).state]).toEqual([V2, "unhealthy"]);
+    }));
+});
+
+describe("a rollback to an old side that passed no stage", () => {
+  /** As a release without the archive's help seals it: whatever the record holds, descending from nothing. */
+  async function resealAs(node, old) {
+    await node.deleteRecord();
+    await node.init(old);
+  }
+
+  test.for([
+    ["is empty, after a reapply", {}, V2],
+    ["was edited", { a: "edited" }, V3],
+    ["was edited, after a reapply of the edit", { a: "edited" }, { a: "edited" }],
+  ])("leaves the node on what it ran before, if that side %s", ([, old, candidate]) =>
+    onNode(async (node) => {
+      await settledOn(node, V1);
+      await node.promote(V2);
+      await resealAs(node, old);
+      await node.offer(candidate, { reapply: true });
+      expect(node.loaded()).toEqual(candidate);
+      await node.rollback();
+      await node.start();
+      expect([node.files(), node.loaded()]).toEqual([V2, V2]);
+      expect(await node.report()).toMatchObject({ state: "holding", reason: "lineage" });
+
+      await node.promote(V4);
+      expect([node.loaded(), (await node.report()).state]).toEqual([V4, "ready"]);
+    }),
+  );
+
+  test("is not where a node rescues itself to", () =>
+    onNode(async (node) => {
+      await settledOn(node, V1);
+      await resealAs(node, { a: "edited" });
+      await node.offer({ a: "BROKEN" });
+      expect(node.loads).toEqual([V1, { a: "BROKEN" }, V1]);
+    }));
+
+  test("is not given to a node that joined with files of its own, and was holding them", () =>
+    onNode(async (node) => {
+      node.put("a", "own");
+      await settledOn(node, V1, { join: "hold" });
+      await node.offer(V2);
+      await node.rollback();
+      expect(node.loads).toEqual([V2, { a: "own" }]);
+    }));
+});
+
+describe("a node that has lost its state", () => {
+  const cases = [
+    [V1, { a: "v2", added: "x" }],
+    [V1, { ...V1, added: "x" }],
+    [{}, { added: "x" }],
+  ].flatMap((sides) => ["apply", "hold"].flatMap((join) => [true, false].map((early) => [...sides, join, early])));
+
+  test.for(cases)("goes back to %j from %j (join %s, restarted before the rollback: %s)", ([old, next, join, early]) =>
+    onNode(async (node) => {
+      await settledOn(node, old);
+      await node.offer(next, { byReference: join === "hold" });
+      node.process.kill();
+      node.disk.wipe("/state");
+      const loads = node.loads.length;
+      if (early) await node.start({ join });
+      expect(node.loads.length).toBe(loads);
+      await node.rollback();
+      await node.start({ join });
+      expect([node.files(), node.loaded()]).toEqual([old, old]);
+    }),
+  );
+
+  test("is told from a new one, which keeps a file that it had before the candidate began", () =>
+    onNode(async (node) => {
+      node.put("own", "x");
+      await node.sleep();
+      await node.offer({ own: "x" });
+      await node.start();
+      await node.rollback();
+      expect(node.files()).toEqual({ own: "x" });
+    }));
+});
+
+describe("hooks", () => {
+  /** Takes 40 s for the candidate, unless it is stopped. */
+  const slowOnce = (node, then = () => undefined) => {
+    let isSlow = false;
+    const hook = async (...args) => {
+      const wasSlow = isSlow;
+      isSlow = false;
+      then();
+      if (wasSlow) await node.time.sleep(40_000, args.at(-1));
+    };
+    return { hook, arm: () => (isSlow = true) };
+  };
+
+  test.for(["validate", "probe", "before", "reload", "verify", "after"])("a rollback does not wait for %s", (name) =>
+    onNode(async (node) => {
+      const { hook, arm } = slowOnce(node, name === "reload" ? node.load : undefined);
+      node.hooks = { [name]: hook };
+      await settledOn(node, V1, { probeEveryMs: 60_000 });
+      arm();
+      await node.offer(V2, {}, 2);
+      await node.rollback(name === "reload" ? 7 : 1);
+      expect([node.files(), node.loaded()]).toEqual([V1, V1]);
+      expect(await node.report()).toMatchObject({ state: "ready", side: "old" });
+    }),
+  );
+
+  test("a rollback does not drain a node that is still drained", () =>
+    onNode(async (node) => {
+      const { hook, arm } = slowOnce(node);
+      const drains = [];
+      node.hooks = { after: hook, before: async ({ side }) => void drains.push(side) };
+      await settledOn(node, V1);
+      arm();
+      await node.offer(V2, {}, 2);
+      await node.rollback(1);
+      expect([drains, node.loaded()]).toEqual([["old", "new"], V1]);
+    }));
+
+  test("a candidate that fails while the after hook runs is reverted", () =>
+    onNode(async (node) => {
+      const { hook, arm } = slowOnce(node);
+      node.hooks = { after: hook, probe: async () => (node.loaded()?.a === "v2" ? node.ailment : undefined) };
+      await settledOn(node, V1);
+      arm();
+      await node.offer(V2, {}, 2);
+      node.ailment = "late";
+      await node.sleep(20);
+      expect(node.loaded()).toEqual(V1);
+    }));
+
+  test("a reload that fails after the rollback is still reported", () =>
+    onNode(async (node) => {
+      const reload = async ({ side }, signal) =>
+        side === "new" ? node.time.sleep(5000, signal).then(() => "crashed") : node.load();
+      node.hooks = { reload };
+      await settledOn(node, V1);
+      await node.offer(V2, {}, 1);
+      await node.rollback();
+      const failure = { reason: "reload-failed", message: "crashed" };
+      expect(await node.report()).toMatchObject({ state: "ready", side: "old", failure });
+    }));
+});
+
+describe("another target", () => {
+  test("gets its own file back when a side drops the name, and so does the first one", () =>
+    onNode(async (node) => {
+      node.put("b", "first's own");
+      node.put("b", "second's own", "/second");
+      await settledOn(node, { a: "v1", b: "v1" });
+      node.targetDir = "/second";
+      await node.start();
+      expect(node.files()).toEqual({ a: "v1", b: "v1" });
+      await node.promote(V2);
+      expect(node.files()).toEqual({ a: "v2", b: "second's own" });
+
+      node.targetDir = "/target";
+      await node.start();
+      expect(node.files()).toEqual({ a: "v2", b: "first's own" });
+    }));
+
+  test("that is the same directory by another path restarts nothing, and keeps its originals", () =>
+    onNode(async (node) => {
+      node.put("a", "own");
+      await settledOn(node, {});
+      await node.offer(V2);
+      node.targetDir = "/host/target";
+      node.put("a", "v2");
+      await node.start();
+      await node.rollback();
+      expect(node.loads).toEqual([V2, { a: "own" }]);
+    }));
+});
+
+describe("a full disk", () => {
+  test.for(["a rollback", "a rescue"])("does not hold up %s", (way) =>
+    onNode(async (node) => {
+      node.hooks = { probe: async () => (node.loaded()?.a === "v2" ? node.ailment : undefined) };
+      node.put("added", "own");
+      await settledOn(node, { ...V1, dropped: "x" });
+      await node.offer({ ...V2, added: "x" });
+      node.disk.full = true;
+      if (way === "a rollback") await node.rollback();
+      else await node.sleep(30, (node.ailment = "late"));
+      expect(node.loaded()).toEqual({ ...V1, dropped: "x", added: "own" });
+    }),
+  );
+});
+
+describe("a candidate's probe", () => {
+  const failing = (node, isDown) => async () =>
+    node.loaded()?.a === "v2" && isDown(node.time.nowMs / 1000) ? "down" : undefined;
+
+  test.for([0, 1, 2, 3, 4, 5])("that fails 4 s in every 6 is a failure, and is soon not ready (offset %i)", (offset) =>
+    onNode(async (node) => {
+      node.hooks = { probe: failing(node, (seconds) => (seconds + offset) % 6 < 4) };
+      await settledOn(node, V1);
+      await node.offer(V2, {}, 8);
+      for (let second = 0; second < 30; second++, await node.sleep(1))
+        expect((await node.report()).state).not.toBe("ready");
+      expect([await node.report(), node.loaded()]).toMatchObject([{ state: "failed", reason: "flapping" }, V1]);
+    }),
+  );
+
+  test("that fails once for a moment is forgiven", () =>
+    onNode(async (node) => {
+      node.hooks = { probe: failing(node, (seconds) => seconds > 30 && seconds < 37) };
+      await settledOn(node, V1);
+      await node.offer(V2, {}, 30);
+      expect((await node.report()).state).toBe("applying");
+      await node.sleep(20);
+      expect([(await node.report()).state, node.loaded()]).toEqual(["ready", V2]);
+    }));
+});
+
+test.for([true, false])("follow: a word on an earlier attempt is ignored (the rollback was seen: %s)", (isSeen) =>
+  onNode(async (node) => {
+    const { store, ref, clock } = node.target;
+    const send = store.putReport.bind(store);
+    await node.init(V1);
+    const updates = followSource({
+      node: "node-1",
+      source: recordSource(store, ref),
+      clock,
+      send,
+      reportEveryMs: 30_000,
+    });
+    const next = async () => (await updates.next()).value;
+    (await next()).healthy();
+    await node.offer(V2);
+    const first = await next();
+    await node.rollback();
+    if (isSeen) (await next()).healthy();
+    await engine.retry(node.target);
+    await engine.advance(node.target, { to: "100", force: true, now: true });
+    await node.sleep();
+    const second = await next();
+
+    first.healthy();
+    await node.sleep();
+    expect((await node.report()).state).toBe("applying");
+    second.healthy();
+    await node.sleep();
+    expect((await node.report()).state).toBe("ready");
+  }),
+);
