@@ -1,26 +1,21 @@
-// What must hold after every step. Only a write of the record or a load by a service can break any of it, so each of
-// those is judged as it happens, from what the world did and not from what the engine believes.
+// What a driver and a person may do to the record, and what an agent may say. Each write and each report is judged as it
+// happens, from what the world did and not from what the engine believes. provenance.ts judges what nodes run.
 import { bucket } from "../../engine/bucket/index.js";
-import { filesUnder, type ConfigMap } from "../../engine/record/configmap.js";
+import type { ConfigMap } from "../../engine/record/configmap.js";
 import { decodeRecord } from "../../engine/record/codec.js";
 import type { HeardReport } from "../../engine/record/report.js";
-import { revisionOf } from "../../engine/record/files.js";
 import { attemptId, phaseOf, type RolloutRecord } from "../../engine/record/record.js";
-import { describeConfig } from "./configs.js";
 import type { Machine } from "./machine.js";
 import type { World } from "./world.js";
 
 /** The most that a driver's view of the fleet can lag while its watches work. */
 const LAG_MS = 10_000;
 const CLOCK_ERROR_MS = 1000;
-const NOTHING = revisionOf(new Map());
+/** How long an agent may take to see that a candidate flaps. */
+const FLAP_NOTICE_MS = 20_000;
 
 export class Checks {
   private record: RolloutRecord | undefined;
-  private readonly published = new Set([NOTHING]);
-  /** For each revision, the ways in which a node may have come by it. */
-  private readonly grants = new Map<string, ((machine: Machine) => boolean)[]>([[NOTHING, [() => true]]]);
-  private readonly firstLoadMs = new Map<Machine, number>();
   private readonly reports = new Map<string, HeardReport[]>();
 
   constructor(private readonly world: World) {}
@@ -29,48 +24,30 @@ export class Checks {
     if (!holds) this.world.fail(new Error(`${promise}: ${detail()}`));
   }
 
-  private grant(revision: string, to: (machine: Machine) => boolean): void {
-    this.grants.set(revision, [...(this.grants.get(revision) ?? []), to]);
-  }
-
   onReport(report: HeardReport): void {
     if (!this.reports.has(report.node)) this.reports.set(report.node, []);
     this.reports.get(report.node).push(report);
-  }
-
-  onLoad(machine: Machine): void {
-    const revision = revisionOf(machine.loaded);
-    const what = () => `${machine.name} loaded ${describeConfig(machine.loaded)}`;
-    this.require(this.published.has(revision), "whole", () => `${what()}, which is a mix`);
-    this.require(
-      this.grants.get(revision)?.some((to) => to(machine)),
-      "bounded",
-      () => `${what()}, which never selected it`,
-    );
-    if (revision !== NOTHING && !this.firstLoadMs.has(machine)) this.firstLoadMs.set(machine, this.world.time.nowMs);
+    const machine = this.world.machines.find(({ name }) => name === report.node);
+    if (report.state !== "ready" || machine.left) return;
+    if (report.side === "old") this.world.provenance.onReady(machine, report.revision);
+    else this.require(machine.flappingForMs < FLAP_NOTICE_MS, "flapping", () => `${machine.name} says that it is ready`);
   }
 
   onRecord(configMap: ConfigMap): void {
-    const { time, writer } = this.world;
-    for (const side of ["old.", "new."]) this.published.add(revisionOf(filesUnder(side, configMap)));
+    const { writer, isEditing } = this.world;
     const [before, record] = [this.record, decodeRecord(configMap).record];
     this.record = record;
-    if (!record) return;
-    const { old, new: candidate, salt } = record.meta;
-    const selected = ({ name }: Machine) => candidate !== undefined && bucket(name, salt) < record.cutoff;
-    // A candidate goes to those that it selects, and they may fall back to its old side. Any other node comes by an old
-    // side only if it is new to the fleet.
-    for (const { revision } of [old, candidate ?? old]) {
-      this.published.add(revision);
-      this.grant(revision, selected);
+    if (!record || !before || isEditing) return;
+    const candidate = record.meta.new;
+    const isSameAttempt = attemptId(before) === attemptId(record);
+    if (isSameAttempt && before.meta.retreat?.goal === 0 && before.cutoff === before.meta.written) {
+      const goesOn = record.cutoff === 0 || (record.meta.retreat?.goal === 0 && record.cutoff <= before.cutoff);
+      this.require(goesOn, "rollback", () => `the ${writer} cancelled a rollback`);
     }
-    const nowMs = time.nowMs;
-    if (!before || before.meta.old.revision !== old.revision)
-      this.grant(old.revision, (machine) => (this.firstLoadMs.get(machine) ?? Infinity) >= nowMs);
-    if (writer !== "driver" || !before) return;
+    if (writer !== "driver") return;
 
     const rises = record.cutoff > before.cutoff || !candidate;
-    const stopped = phaseOf(before) !== "progressing" || (candidate && attemptId(before) !== attemptId(record));
+    const stopped = phaseOf(before) !== "progressing" || (candidate && !isSameAttempt);
     this.require(
       !stopped || (!rises && phaseOf(record) !== "progressing"),
       "rollback",

@@ -1,8 +1,19 @@
 import { revisionOf, type Files } from "../../engine/record/files.js";
 import type { Random } from "./random.js";
 
-/** How a config treats the service: well, or with a failure at some step, late, or on every other node. */
-export const NATURES = ["good", "good", "good", "invalid", "unloadable", "broken", "late", "some"] as const;
+/** How a config treats a node. */
+export const NATURES = [
+  ...(["good", "good", "good", "good", "good"] as const),
+  "invalid",
+  "unloadable",
+  "broken",
+  /** It breaks after a while, on every other node, or for four seconds in every six. */
+  "late",
+  "some",
+  "flapping",
+  /** It kills the machine, whose Node is then deleted. */
+  "deadly",
+] as const;
 export type Nature = (typeof NATURES)[number];
 
 /** Two or three files that each name their config, so that a mix of two configs is a revision that nobody made. */
@@ -11,10 +22,15 @@ export function newConfig(random: Random, nature: Nature): Files {
   return new Map(["a", "b", ...(random.chance(0.5) ? [random.pick(["c", "d"])] : [])].map((name) => [name, text]));
 }
 
-export function natureOf(files: Files): string {
-  return Buffer.from(files.get("a") ?? [])
-    .toString()
-    .split(" ")[0];
+/** What is in a target before an agent comes: a file that no config names, and at times one that some do. */
+export function ownFiles(random: Random): Map<string, Uint8Array> {
+  const text = Buffer.from(`own ${random.between(0, 1e9)}`);
+  return new Map(["z", ...(random.chance(0.5) ? ["c"] : [])].map((name) => [name, text]));
 }
 
-export const describeConfig = (files: Files) => `${revisionOf(files).slice(0, 12)} (${natureOf(files)})`;
+export function natureOf(files: Files): string {
+  return String(files.get("a") ?? "none").split(" ")[0];
+}
+
+export const describeConfig = (files: Files) =>
+  `${revisionOf(files).slice(0, 12)} (${[...files].map(([name, bytes]) => `${name}: ${bytes}`).join(", ")})`;

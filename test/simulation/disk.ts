@@ -48,6 +48,11 @@ export class MemoryDisk implements Disk {
     return new Map(entries.map(([name, { bytes }]) => [name, bytes]));
   }
 
+  isDurable(path: string): boolean {
+    const [directory, name] = split(path);
+    return this.directory(directory).durable.has(name);
+  }
+
   /** Puts a durable file there, as someone other than the agent would. */
   put(path: string, bytes: Uint8Array): void {
     const [directory, name] = split(path);

@@ -3,6 +3,9 @@ import type { Store } from "../../engine/store/store.js";
 import type { Process } from "./process.js";
 import type { World } from "./world.js";
 
+/** A stale read gives one of this many latest versions of the record. */
+export const STALE_VERSIONS = 4;
+
 export interface Line {
   /** Named to the checks as the writer. */
   readonly who: "agent" | "driver" | "person";
@@ -37,7 +40,7 @@ export function link(world: World, process: Process, line: Line): Store {
       return stored;
     });
   const earlier = (configMap) =>
-    configMap?.metadata.name === world.ref.name && fault(0.1) ? random.pick(world.versions.slice(-4)) : configMap;
+    configMap?.metadata.name === world.ref.name && fault(0.1) ? random.pick(world.versions.slice(-STALE_VERSIONS)) : configMap;
 
   /** Events keep their order. A watch that is cut says so, and begins again with the whole collection. */
   const watch = (subscribe) => async (sink, signal) => {

@@ -2,7 +2,7 @@ import { Agent } from "../../engine/agent/agent.js";
 import { recordSource } from "../../engine/agent/source.js";
 import { CONTROL_PLANE_LABEL } from "../../engine/fleet/node.js";
 import type { Files } from "../../engine/record/files.js";
-import { describeConfig, natureOf } from "./configs.js";
+import { describeConfig, natureOf, ownFiles } from "./configs.js";
 import { MemoryDisk } from "./disk.js";
 import { link, type Line } from "./link.js";
 import { Process } from "./process.js";
@@ -14,7 +14,7 @@ const HEARTBEAT_MS = 20_000;
 export class Machine {
   readonly name: string;
   readonly joinedMs: number;
-  readonly disk = new MemoryDisk();
+  readonly disk: MemoryDisk;
   readonly line: Line = { who: "agent", cutUntilMs: 0 };
   loaded: Files = new Map();
   /** It has been off or cut off, so a driver may have set it apart. */
@@ -23,7 +23,13 @@ export class Machine {
   process: Process | undefined;
   /** What the end of its agent's fuse brings: a crash of the agent alone, or of the machine. */
   losesPower = false;
+  /** Until then its service refuses every reload, whatever the config. */
+  stuckUntilMs = 0;
+  private settings;
+  private targets = 0;
+  private nature = "none";
   private loadedMs = 0;
+  private startedMs = 0;
   private boots = 0;
   private on = false;
 
@@ -35,27 +41,54 @@ export class Machine {
     const name = (this.name = `node-${index}`);
     const { store, time } = world;
     this.joinedMs = time.nowMs;
+    this.disk = new MemoryDisk(() => store.now());
+    this.chooseSettings();
+    this.useNewTarget();
     store.nodeObjects.put(name, { name, labels: controlPlane ? { [CONTROL_PLANE_LABEL]: "" } : {} });
     void this.boot();
     const beat = () => {
       if (this.left || !store.nodes) return;
       if (!this.on || (world.faulty && time.nowMs < this.line.cutUntilMs)) this.everDown ||= time.nowMs > this.joinedMs;
       else store.heartbeats.put(name, { name, heardMs: store.now(), validMs: 40_000 });
-      time.after(HEARTBEAT_MS, beat);
+      time.after(HEARTBEAT_MS * world.size.pace, beat);
     };
     beat();
   }
 
-  get files(): Files {
-    return this.disk.filesIn("/target");
+  private get targetDir(): string {
+    return `/target-${this.targets}`;
   }
 
-  get ailment(): string | undefined {
-    const nature = natureOf(this.loaded);
-    const late = nature === "late" && this.world.time.nowMs - this.loadedMs > 25_000;
-    return late || nature === "broken" || nature === "unloadable" || (nature === "some" && this.index % 2)
-      ? nature
-      : undefined;
+  get files(): Files {
+    return this.disk.filesIn(this.targetDir);
+  }
+
+  get hasState(): boolean {
+    return this.disk.isDurable("/state/state.json");
+  }
+
+  /** Whether its service runs what is on its disk. */
+  get isAtRest(): boolean {
+    const { files, loaded } = this;
+    return this.on && files.size === loaded.size && [...files].every(([name, bytes]) => String(loaded.get(name)) === String(bytes));
+  }
+
+  /** For how long its present agent has had a flapping config before it. */
+  get flappingForMs(): number {
+    return this.nature === "flapping" ? this.world.time.nowMs - Math.max(this.loadedMs, this.startedMs) : 0;
+  }
+
+  private get ailment(): string | undefined {
+    const { nature, world } = this;
+    const ageMs = world.time.nowMs - this.loadedMs;
+    const isIll = {
+      broken: true,
+      unloadable: true,
+      late: ageMs > 25_000 * world.size.pace,
+      some: this.index % 2 === 1,
+      flapping: ageMs % 6000 >= 2000,
+    }[nature];
+    return isIll ? nature : undefined;
   }
 
   leave(): void {
@@ -68,25 +101,66 @@ export class Machine {
     if (!store.nodes) store.reportsOf(ref).remove(this.name);
   }
 
+  /** Stops the agent, lets `change` happen, and has it started again. Not in mid-apply, when its files may be a mix. */
+  private whileStopped(change: () => void): void {
+    if (!this.isAtRest || !this.hasState || this.process.signal.aborted) return;
+    this.losesPower = false;
+    this.process.kill();
+    change();
+  }
+
+  loseState(): void {
+    this.whileStopped(() => {
+      this.disk.wipe("/state");
+      this.world.provenance.onLostState(this);
+    });
+  }
+
+  changeSettings(): void {
+    this.whileStopped(() => this.chooseSettings());
+  }
+
+  /** The service is pointed at the new directory too. */
+  changeTarget(): void {
+    this.whileStopped(() => {
+      this.useNewTarget();
+      this.load();
+    });
+  }
+
+  private chooseSettings(): void {
+    const { random } = this.world;
+    const [join, drift] = [random.pick(["apply", "apply", "hold"]), random.pick(["repair", "report"])];
+    this.settings = { join, drift, probeTimeoutMs: random.pick([500, 500, 5000]), drains: random.chance(0.25) };
+  }
+
+  private useNewTarget(): void {
+    this.targets++;
+    for (const [name, bytes] of ownFiles(this.world.random)) this.disk.put(`${this.targetDir}/${name}`, bytes);
+    this.world.provenance.onNewTarget(this);
+  }
+
   /** As the shipped units do it: one pass, then the service, then the agent. */
   private async boot(): Promise<void> {
     if (this.left) return;
     this.boots++;
-    const { reason } = await this.agent(true).once();
-    // Not promised: power is lost between two renames, and at the next boot there is no room to write.
-    this.load(reason !== "disk" && !this.disk.full);
+    await this.agent(true).once().catch(this.world.fail);
     this.on = true;
+    this.load();
     this.start();
   }
 
   private start(): void {
+    this.startedMs = this.world.time.nowMs;
     if (!this.left) this.agent(false).run(new AbortController().signal).catch(this.world.fail);
   }
 
-  private load(judged = true): void {
-    [this.loaded, this.loadedMs] = [this.files, this.world.time.nowMs];
-    this.world.log(() => `${this.name} loads ${describeConfig(this.loaded)}`);
-    if (judged) this.world.checks.onLoad(this);
+  private load(): void {
+    const { world, files } = this;
+    [this.loaded, this.loadedMs, this.nature] = [files, world.time.nowMs, natureOf(files)];
+    world.log(() => `${this.name} loads ${describeConfig(files)}`);
+    world.provenance.onLoad(this);
+    if (this.nature === "deadly") this.leave();
   }
 
   private died(): void {
@@ -94,30 +168,31 @@ export class Machine {
     world.log(() => `${this.name} ${this.left ? "leaves" : this.losesPower ? "loses power" : "has its agent killed"}`);
     if (this.losesPower) this.disk.losePower(() => world.random.chance(0.5));
     this.on &&= !this.losesPower;
-    world.time.after(world.random.between(500, this.on ? 5000 : 60_000), () =>
-      this.on ? this.start() : void this.boot(),
-    );
+    world.time.after(world.someMs(500, this.on ? 5000 : 60_000), () => (this.on ? this.start() : void this.boot()));
     this.losesPower = false;
   }
 
   private agent(boot: boolean): Agent {
-    const { world } = this;
+    const { world, settings } = this;
     const process = (this.process = new Process(world.time, world.random, () => this.died()));
     const store = link(world, process, this.line);
+    const slowly = (signal) => process.clock.sleep(world.someMs(100, 4000), signal);
     const service = {
       validate: async ({ files }) => (natureOf(files) === "invalid" ? "invalid" : undefined),
       probe: async () => this.ailment,
-      reload: async () => {
-        await process.clock.sleep(world.random.between(100, 4000));
+      reload: async (_, signal) => {
+        await slowly(signal);
+        if (signal.aborted || (world.faulty && world.time.nowMs < this.stuckUntilMs)) return "stuck";
         this.load();
-        return natureOf(this.loaded) === "unloadable" ? "unloadable" : undefined;
+        return this.nature === "unloadable" ? "unloadable" : undefined;
       },
+      ...(settings.drains && { before: (_, signal) => slowly(signal), after: slowly }),
     };
     return new Agent({
       ...{ node: this.name, source: recordSource(store, world.ref), send: store.putReport, clock: process.clock },
-      ...{ disk: process.steps(this.disk), targetDir: "/target", stateDir: "/state", service: process.steps(service) },
-      ...{ bootId: String(this.boots), boot, join: "apply", drift: "repair" },
-      ...{ reportEveryMs: 15_000, probeEveryMs: 10_000, probeTimeoutMs: 500 },
+      ...{ disk: process.steps(this.disk), targetDir: this.targetDir, stateDir: "/state", service: process.steps(service) },
+      ...{ ...settings, bootId: String(this.boots), boot },
+      ...{ reportEveryMs: world.size.pace < 1 ? 5000 : 15_000, probeEveryMs: 10_000 },
       onEvent: ({ message }) => world.log(() => `${this.name} says: ${message}`),
     });
   }

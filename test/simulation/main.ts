@@ -1,9 +1,10 @@
 // `npm run simulate -- --seeds 10000 [--from 0]` runs many seeds, and `-- --seed N` replays one, step by step.
+// It stops at the first seed that fails, unless it is told to `--keep-going`.
 import { parseArgs } from "node:util";
 import { simulate } from "./simulate.js";
 
 const text = { type: "string" } as const;
-const { values } = parseArgs({ options: { seeds: text, from: text, seed: text } });
+const { values } = parseArgs({ options: { seeds: text, from: text, seed: text, "keep-going": { type: "boolean" } } });
 const replay = values.seed !== undefined;
 const [from, count] = replay ? [Number(values.seed), 1] : [Number(values.from ?? 0), Number(values.seeds ?? 200)];
 
@@ -14,7 +15,8 @@ for (let seed = from; seed < from + count; seed++) {
     for (const [name, value] of Object.entries({ seeds: 1, ...counts })) totals[name] = (totals[name] ?? 0) + value;
   } catch (error) {
     console.error(`${replay ? error.stack : error.message}\nTo replay it: npm run simulate -- --seed ${seed}`);
-    process.exit(1);
+    if (!values["keep-going"]) process.exit(1);
+    process.exitCode = 1;
   }
 }
 console.log(JSON.stringify(totals));

@@ -3,18 +3,21 @@ import { control } from "../../engine/controller/controller.js";
 import { decodeRecord } from "../../engine/record/codec.js";
 import * as engine from "../../engine/index.js";
 import { phaseOf } from "../../engine/record/record.js";
-import { describeConfig, newConfig } from "./configs.js";
-import { machineFaults, personActs } from "./faults.js";
+import { newConfig } from "./configs.js";
+import { machineFaults } from "./faults.js";
+import { Operator } from "./operator.js";
 import { World } from "./world.js";
 
-const [STORM_MS, CALM_MS, LIMIT_MS] = [240_000, 90_000, 3_600_000];
+const LIMIT_MS = 3_600_000;
+/** The longest that an agent waits before it tries again, and a little more. */
+const CALM_MS = 90_000;
 
 /** A controller that is started again whenever it is killed. With no election, two of them are two drivers. */
 function startDriver(world: World) {
   const driver = { line: { who: "driver" as const, cutUntilMs: 0 }, process: undefined };
   const start = () => {
     const { process, target } = world.connect(driver.line, () =>
-      world.time.after(world.random.between(1000, 20_000), start),
+      world.time.after(world.someMs(1000, 20_000), start),
     );
     driver.process = process;
     const notify = ({ message }) => world.log(() => `A driver says: ${message}`);
@@ -24,44 +27,31 @@ function startDriver(world: World) {
   return driver;
 }
 
-async function storm(world: World, target): Promise<void> {
+async function storm(world: World, operator: Operator): Promise<void> {
   const { random, time } = world;
-  const drivers = Array.from({ length: random.between(1, 2) }, () => startDriver(world));
+  const drivers = Array.from({ length: random.pick([1, 1, 2]) }, () => startDriver(world));
   const faults = Object.entries({
     ...machineFaults(world),
     killDriver: () => random.pick(drivers).process.kill(),
-    cutDriver: () => (random.pick(drivers).line.cutUntilMs = time.nowMs + random.between(2000, 70_000)),
+    cutDriver: () => (random.pick(drivers).line.cutUntilMs = time.nowMs + world.someMs(2000, 70_000)),
   });
-  const endMs = time.nowMs + STORM_MS;
-  const [faultEveryMs, meddling, rashness] = [
-    random.pick([5000, 20_000, 60_000]),
-    random.pick([0, 0.1, 0.3]),
-    random.pick([0, 0, 0.5]),
-  ];
+  const endMs = time.nowMs + world.size.stormMs;
+  const faultEveryMs = random.pick([5000, 20_000, 60_000]);
+  const [meddling, rashness] = [random.pick([0, 0.2, 0.6]), random.pick([0, 0.1, 0.3])];
   const strike = () => {
     if (time.nowMs > endMs) return;
+    if (world.fleet.length === 0) world.addMachine();
     const [name, fault] = random.pick(faults);
     world.log(() => `Fault: ${name}`);
     fault();
-    time.after(random.between(0, 2 * faultEveryMs), strike);
+    time.after(world.someMs(0, 2 * faultEveryMs), strike);
   };
   world.faulty = true;
   strike();
 
-  const { start, usual, rash } = personActs(world, target);
-  for (; time.nowMs < endMs; await time.sleep(random.between(100, 15_000))) {
-    const { record } = decodeRecord(world.versions.at(-1));
-    const idle = !record || phaseOf(record) !== "progressing";
-    if (!random.chance(idle ? 0.6 : meddling)) continue;
-    const [name, act] =
-      idle && random.chance(0.6)
-        ? ["start", start]
-        : random.pick(Object.entries(random.chance(rashness) ? rash : usual));
-    world.log(() => `The person: ${name}`);
-    await act().catch((error) => {
-      if (!(error instanceof engine.HashrollError)) throw error;
-      world.log(() => `The person is told: ${error.message}`);
-    });
+  for (; time.nowMs < endMs; await time.sleep(world.someMs(100, 15_000))) {
+    const isIdle = !world.record || phaseOf(world.record) !== "progressing";
+    if (random.chance(isIdle ? 0.6 : meddling)) await operator.act(rashness);
   }
   world.faulty = false;
   for (const machine of world.fleet) {
@@ -71,24 +61,27 @@ async function storm(world: World, target): Promise<void> {
 }
 
 async function converge(world: World, target): Promise<void> {
-  const { time, random, strategy } = world;
-  const require = (holds, detail) => holds || world.fail(new Error(`convergence: ${detail}`));
+  const { time, random, strategy, provenance } = world;
+  async function require(holds, withinMs, what) {
+    const endMs = time.nowMs + withinMs;
+    while (!(await holds()) && time.nowMs < endMs) await time.sleep(1000);
+    if (!(await holds())) world.fail(new Error(`convergence: ${await what()}`));
+  }
   world.log(() => "The faults stop.");
   await engine.rollback(target, { paced: false }).catch(() => undefined);
-  await time.sleep(CALM_MS);
-  for (const { name, files, loaded } of world.fleet)
-    require(describeConfig(files) === describeConfig(loaded), `${name} has not loaded the files that it has`);
+  const isAtRest = () => world.fleet.every((machine) => machine.isAtRest);
+  await require(isAtRest, CALM_MS, () => "a node has not loaded the files that it has");
 
-  const files = newConfig(random, "good");
+  const files = provenance.publish(newConfig(random, "good"));
   await engine.start(target, files, { strategy, auto: true, replace: true, salt: 1, byReference: false });
-  const phase = () => phaseOf(decodeRecord(world.versions.at(-1)).record);
-  while (phase() === "progressing") await time.sleep(5000);
-  await time.sleep(30_000);
-  const { reason, actual } = await engine.status(target);
-  require(phase() === "stable", `a good config was not promoted: ${reason?.message}`);
-  require(actual.updated === world.fleet.length, `the fleet reports ${JSON.stringify(actual)}`);
-  for (const { name, loaded } of world.fleet)
-    require(describeConfig(loaded) === describeConfig(files), `${name} runs ${describeConfig(loaded)}`);
+  if (world.fleet.length === 0) world.addMachine();
+  await require(() => phaseOf(world.record) !== "progressing", LIMIT_MS, () => "the last rollout never ended");
+  const { reason } = world.record.meta;
+  await require(() => !world.record.meta.new, 0, () => `a good config was not promoted: ${reason?.message}`);
+  const status = async () => (await engine.status({ ...target, store: world.store })).actual;
+  const isDone = async () =>
+    world.fleet.every((machine) => provenance.isOn(machine, files)) && (await status()).updated === world.fleet.length;
+  await require(isDone, CALM_MS, async () => `not every node runs the good config: ${JSON.stringify(await status())}`);
 }
 
 /** Resolves with what happened, or rejects with the promise that was broken. */
@@ -97,11 +90,12 @@ export async function simulate(seed: number, trace?: (line: string) => void) {
   const { random, time } = world;
   async function story() {
     const { target } = world.connect({ who: "person", cutUntilMs: 0 });
-    await engine.init(target, newConfig(random, "good"));
+    const files = newConfig(random, "good");
+    await engine.init(target, files);
     const controlPlane = random.pick([0, 3]);
-    for (let count = random.between(3, 9); count > 0; count--) world.addMachine(count <= controlPlane);
-    await time.sleep(20_000);
-    await storm(world, target);
+    for (let count = random.between(...world.size.nodes); count > 0; count--) world.addMachine(count <= controlPlane);
+    await time.sleep(20_000 * world.size.pace);
+    await storm(world, new Operator(world, target, files));
     await converge(world, target);
   }
   time.after(LIMIT_MS, () => world.fail(new Error("convergence: it never ended")));

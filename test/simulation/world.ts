@@ -1,14 +1,21 @@
 import type { ConfigMap } from "../../engine/record/configmap.js";
 import { decodeRecord } from "../../engine/record/codec.js";
 import { DEFAULT_RECORD } from "../../engine/fleet/group.js";
-import { phaseOf } from "../../engine/record/record.js";
+import { formatRef, phaseOf } from "../../engine/record/record.js";
 import { Checks } from "./checks.js";
 import { link, type Line } from "./link.js";
 import { Machine } from "./machine.js";
 import { MemoryStore } from "./memory-store.js";
 import { Process } from "./process.js";
+import { Provenance } from "./provenance.js";
 import { Random } from "./random.js";
 import { VirtualTime } from "./virtual-time.js";
+
+/** Most stories are short ones about one to three nodes, dense with ways out. Some are long ones about a fleet. */
+const LONG_EVERY = 50;
+const SHORT = { nodes: [1, 3], stormMs: 20_000, pace: 0.125, stages: [[100], [100], ["1node"]] };
+const LONG = { nodes: [3, 9], stormMs: 240_000, pace: 1, stages: [[50], [10, 50], ["1node", "3nodes"], [1, 5, 25, 50]] };
+type Size = typeof SHORT;
 
 /** Everything that one seed makes: a store, a strategy and a fleet. */
 export class World {
@@ -16,14 +23,19 @@ export class World {
   readonly ref = DEFAULT_RECORD;
   readonly time = new VirtualTime();
   readonly checks = new Checks(this);
+  readonly provenance = new Provenance(this);
   readonly machines: Machine[] = [];
   /** Every version that the record has had. */
   readonly versions: ConfigMap[] = [];
   readonly random: Random;
   readonly store: MemoryStore;
   readonly strategy;
+  readonly size: Size;
   faulty = false;
   writer: Line["who"] = "person";
+  /** The write that is being made goes round hashroll, as kubectl's do. */
+  isEditing = false;
+  driverWrites = 0;
   fail: (error: unknown) => void;
   /** Rejects at the first broken promise. */
   readonly failure = new Promise((_, reject) => (this.fail = reject));
@@ -33,10 +45,11 @@ export class World {
     private readonly trace?: (line: string) => void,
   ) {
     const random = (this.random = new Random(Math.imul(seed, 0x2545f491)));
+    const size = (this.size = seed % LONG_EVERY === 0 ? LONG : SHORT);
     this.store = new MemoryStore(() => this.epochMs + this.time.nowMs, { withNodes: random.chance(0.7) });
     this.strategy = {
-      stages: random.pick([[50], [10, 50], ["1node", "3nodes"], [1, 5, 25, 50]]),
-      bake: `${random.between(1000, 20_000)}ms`,
+      stages: random.pick(size.stages),
+      bake: `${Math.round(random.between(1000, 20_000) * size.pace)}ms`,
       deadline: "1m",
       maxInFlight: random.between(1, 4),
       maxMissing: Number(random.chance(0.25)),
@@ -58,8 +71,25 @@ export class World {
     );
   }
 
+  /** The record as it stands, if it is there and can be read. */
+  get record() {
+    const configMap = this.store.configMaps.items.get(formatRef(this.ref));
+    return configMap && decodeRecord(configMap).record;
+  }
+
+  edit(write: () => void): void {
+    [this.writer, this.isEditing] = ["person", true];
+    write();
+    this.isEditing = false;
+  }
+
   get fleet(): Machine[] {
     return this.machines.filter(({ left }) => !left);
+  }
+
+  /** A length of time, which is shorter in a short story. */
+  someMs(least: number, most: number): number {
+    return this.random.between(least, most) * this.size.pace;
   }
 
   addMachine(controlPlane = false): void {
@@ -79,11 +109,13 @@ export class World {
 
   private onRecord(configMap: ConfigMap): void {
     this.versions.push(configMap);
+    if (this.writer === "driver") this.driverWrites++;
     const { record } = decodeRecord(configMap);
     const { attempt, old, new: candidate, progress, reason } = record?.meta ?? {};
     const sides = () => `${old.revision.slice(0, 12)} to ${candidate?.revision.slice(0, 12)}, attempt ${attempt}`;
     const gist = () => `${phaseOf(record)}, ${sides()}${progress?.baking ? ", baking" : ""} ${reason?.message ?? ""}`;
     this.log(() => `The ${this.writer} writes ${configMap.data.percent}%: ${record ? gist() : "unreadable"}`);
+    this.provenance.onRecord(configMap);
     this.checks.onRecord(configMap);
   }
 }

@@ -1,0 +1,120 @@
+// What a world's one person does to the record, at any moment.
+import * as engine from "../../engine/index.js";
+import { phaseOf } from "../../engine/record/record.js";
+import { natureOf, NATURES, newConfig } from "./configs.js";
+import type { World } from "./world.js";
+
+export class Operator {
+  constructor(
+    private readonly world: World,
+    private readonly target,
+    /** The files that the person would type again in a recovery. */
+    private lastGood,
+  ) {}
+
+  /** Does one thing: moves a rollout on, takes a way out, or with the chance `rashness` goes round hashroll. */
+  async act(rashness: number): Promise<void> {
+    const { world } = this;
+    const { random, record } = world;
+    const isIdle = !record || phaseOf(record) !== "progressing";
+    if (random.chance(rashness)) return this.attempt(random.pick(Object.entries(this.edits())));
+    if (isIdle && random.chance(0.6)) return this.attempt(["start", this.start()]);
+    if (!isIdle && random.chance(0.4)) return this.attempt(["hurry", () => this.hurry()]);
+
+    const way = random.pick(Object.entries(this.waysOut()));
+    const isDone = await this.attempt(way);
+    if (isDone && random.chance(0.5)) await this.repeat(way);
+  }
+
+  /** Returns whether it succeeded. */
+  private attempt([name, act]) {
+    const { world } = this;
+    world.log(() => `The person: ${name}`);
+    return act().then(
+      () => true,
+      (error) => {
+        if (!(error instanceof engine.HashrollError)) throw error;
+        world.log(() => `The person is told: ${error.message}`);
+        return false;
+      },
+    );
+  }
+
+  /** Doing a way out twice is the same as doing it once, unless a driver has moved the record meanwhile. */
+  private async repeat(way): Promise<void> {
+    const { world } = this;
+    if (world.writer !== "person") return;
+    const [once, driverWrites] = [gistOf(world.record), world.driverWrites];
+    await this.attempt(way);
+    const twice = gistOf(world.record);
+    if (twice !== once && world.driverWrites === driverWrites)
+      world.fail(new Error(`twice: ${way[0]} left ${once}, and a second time ${twice}`));
+  }
+
+  private startOptions() {
+    const { random, strategy } = this.world;
+    // The search for a salt is left out: it would take most of the time.
+    const salt = random.between(0, 1e9);
+    return { strategy, salt, auto: true, replace: true, now: random.chance(0.5), byReference: random.chance(0.2) };
+  }
+
+  private start(files?) {
+    const { random, provenance } = this.world;
+    const [candidate, options] = [files ?? newConfig(random, random.pick(NATURES)), this.startOptions()];
+    return () => {
+      if (natureOf(candidate) === "good") this.lastGood = candidate;
+      return engine.start(this.target, provenance.publish(candidate), { ...options, reapply: files !== undefined });
+    };
+  }
+
+  /** Goes to 100% without waiting for the gates, and promotes once the fleet has had a moment to be well on it. */
+  private async hurry(): Promise<void> {
+    const { target, world } = this;
+    await engine.advance(target, { to: "100", now: true, force: true });
+    await world.time.sleep(world.someMs(1000, 15_000));
+    if (world.random.chance(0.5)) await engine.promote(target);
+  }
+
+  private waysOut() {
+    const { target, world } = this;
+    const [to, options] = [world.random.pick([0, 0, 20]), this.startOptions()];
+    return {
+      pause: () => engine.pause(target),
+      resume: () => engine.resume(target),
+      retry: () => engine.retry(target),
+      rollback: () => engine.rollback(target, { to }),
+      "rollback --now": () => engine.rollback(target, { paced: false }),
+      undo: () => engine.undo(target, options),
+      replace: this.start(),
+      reapply: this.start(this.lastGood),
+    };
+  }
+
+  private edits() {
+    const { random, store, ref, versions, provenance } = this.world;
+    const overwrite = async (configMap) => this.world.edit(() => store.overwrite(configMap));
+    const edit = (changes) => async () => {
+      const configMap = await store.get(ref);
+      if (configMap) await overwrite({ ...configMap, data: { ...configMap.data, ...changes } });
+    };
+    const remove = async () => store.configMaps.remove(`${ref.namespace}/${ref.name}`);
+    return {
+      patchPercent: edit({ percent: random.pick(["0", "30", "100", "lots"]) }),
+      editOld: edit({ "old.b": `edited ${random.next()}` }),
+      editNew: edit({ "new.b": `edited ${random.next()}` }),
+      breakMeta: edit({ "rollout.json": "{" }),
+      restore: () => overwrite(random.pick(versions)),
+      remove,
+      recreate: () =>
+        remove().then(() => engine.init(this.target, provenance.publish(newConfig(random, "good")), { force: true })),
+    };
+  }
+}
+
+/** What a record means for the nodes. */
+function gistOf(record): string {
+  if (!record) return "no record";
+  const { old, new: candidate, retreat } = record.meta;
+  const sides = [old, candidate].map((side) => side?.revision.slice(0, 12)).join(" to ");
+  return `${sides} at ${retreat?.goal ?? record.cutoff}, ${phaseOf(record)}`;
+}
