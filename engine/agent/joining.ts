@@ -27,8 +27,8 @@ function namesAsIn(files: Files, found: FoundFiles): string[] {
  * the files that nodes have. So a file must be newer than the attempt, or stand in place of one of the old side's.
  */
 function wasOnCandidate({ choice, old, candidate = NO_FILES }: Offer, found: FoundFiles): boolean {
-  const { started = "", closed = false } = choice.record.meta;
-  const wasReached = choice.side === "new" || closed;
+  const { started = "", closed = false, events } = choice.record.meta;
+  const wasReached = choice.side === "new" || closed || events.some(({ action }) => action === "retry");
   return namesAsIn(candidate, found)
     .filter((name) => !sameBytes(old.get(name), candidate.get(name)))
     .some((name) => (wasReached && old.has(name)) || (found.get(name)?.modifiedMs ?? 0) >= Date.parse(started));

@@ -24,12 +24,15 @@ export class Spare {
     this.filesDir = `${this.directory}/files`;
   }
 
-  async keep(files: Replacements, journal: State): Promise<void> {
-    const { disk, directory, filesDir } = this;
+  async keep(files: Replacements): Promise<void> {
+    const { disk, filesDir } = this;
     await disk.makeDirectory(filesDir, 0o700);
     for (const name of await disk.list(filesDir)) if (!files.get(name)) await disk.remove(`${filesDir}/${name}`);
     await replace(disk, filesDir, await this.lacking(files));
-    await replace(disk, directory, stateFile(journal));
+  }
+
+  keepJournal(journal: State): Promise<void> {
+    return replace(this.disk, this.directory, stateFile(journal));
   }
 
   async holds(files: Replacements): Promise<boolean> {

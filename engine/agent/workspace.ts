@@ -87,7 +87,8 @@ export class Workspace {
     const { disk, targetDir, spare } = this;
     this.writesFromSpare = false;
     try {
-      if (!plan.isKnownGood) await spare.keep(plan.goodFiles, { ...journalBack, target: targetDir });
+      await spare.keep(plan.goodFiles);
+      if (!plan.isKnownGood) await spare.keepJournal({ ...journalBack, target: targetDir });
       await prepare(disk, targetDir, plan.replacements);
       await this.commit(journal);
     } catch (error) {

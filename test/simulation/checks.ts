@@ -10,6 +10,7 @@ import type { World } from "./world.js";
 
 /** The most that a driver's view of the fleet can lag while its watches work. */
 const LAG_MS = 10_000;
+const ALWAYS_HARMFUL = ["unloadable", "broken", "deadly"];
 const CLOCK_ERROR_MS = 1000;
 /** How long an agent may take to see that a candidate flaps. */
 const FLAP_NOTICE_MS = 20_000;
@@ -53,6 +54,8 @@ export class Checks {
       "rollback",
       () => `a driver went on from ${phaseOf(before)}`,
     );
+    const nature = this.world.provenance.natureOf(before.meta.new?.revision);
+    this.require(candidate || !ALWAYS_HARMFUL.includes(nature), "evidence", () => `a ${nature} config was promoted`);
     const leftStage = !candidate || record.meta.progress?.stage > (before.meta.progress?.stage ?? Infinity);
     if (leftStage && before.cutoff > 0) this.requireEvidence(before);
     if (record.cutoff > before.cutoff) this.requirePace(before, record);

@@ -83,6 +83,7 @@ export class Machine {
     const ageMs = world.time.nowMs - this.loadedMs;
     const isIll = {
       broken: true,
+      deadly: true,
       unloadable: true,
       late: ageMs > 25_000 * world.size.pace,
       some: this.index % 2 === 1,
@@ -160,7 +161,7 @@ export class Machine {
     [this.loaded, this.loadedMs, this.nature] = [files, world.time.nowMs, natureOf(files)];
     world.log(() => `${this.name} loads ${describeConfig(files)}`);
     world.provenance.onLoad(this);
-    if (this.nature === "deadly") this.leave();
+    if (this.nature === "deadly" && world.faulty) this.leave();
   }
 
   private died(): void {

@@ -5,7 +5,7 @@ import { decodeRecord } from "../../engine/record/codec.js";
 import { filesUnder, type ConfigMap } from "../../engine/record/configmap.js";
 import { NO_FILES, revisionOf, sameBytes, type Files } from "../../engine/record/files.js";
 import { FULL } from "../../engine/record/share.js";
-import { describeConfig } from "./configs.js";
+import { describeConfig, natureOf } from "./configs.js";
 import { STALE_VERSIONS } from "./link.js";
 import type { Machine } from "./machine.js";
 import type { World } from "./world.js";
@@ -37,12 +37,16 @@ export class Provenance {
     return files;
   }
 
+  natureOf(revision: string | undefined): string {
+    return natureOf(this.sides.get(revision) ?? NO_FILES);
+  }
+
   onRecord(configMap: ConfigMap): void {
     const { versions, fleet } = this.world;
     const record = decodeRecord(configMap).record;
     const before = versions.length > 1 ? decodeRecord(versions.at(-2)).record : undefined;
     const revision = record?.meta.old.revision;
-    if (revision !== undefined && !this.sides.has(revision)) this.publish(filesUnder("old.", configMap));
+    if (this.world.isEditing || versions.length === 1) this.publish(filesUnder("old.", configMap));
     // The first old side is what the fleet ran when the story began.
     if (versions.length === 1 || (before?.cutoff === FULL && before.meta.new?.revision === revision))
       this.promoted.add(revision);
