@@ -9,7 +9,7 @@ import { STARTING, type Machine } from "./machine.js";
 
 export type Condition = Pick<
   Report,
-  "state" | "side" | "attempt" | "revision" | "reason" | "message" | "failure" | "drift"
+  "state" | "side" | "attempt" | "revision" | "reason" | "message" | "lastFailure" | "drift"
 >;
 
 /** False while the node is finding out how it is, so that a restart never reports health before its first probe. */
@@ -20,7 +20,7 @@ export function hasNews({ phase, reading, unhealthy }: Machine): boolean {
 }
 
 /** A node can fail just as, or just after, another node's failure rolls the candidate back. That must still be heard. */
-function failureBeforeRollback({ state, reading: { choice } }: Machine): Report["failure"] {
+function failureBeforeRollback({ state, reading: { choice } }: Machine): Report["lastFailure"] {
   if (choice.kind === "hold" || choice.side === "new" || !choice.record.meta.new) return undefined;
   const failure = failureOf(state, namedSide(choice.record, "new"));
   if (!failure || failure.blameless) return undefined;
@@ -39,7 +39,7 @@ export function conditionOf(machine: Machine, unsaved?: Reason): Condition {
     revision: state.pending && !state.pending.loaded ? undefined : (state.pending ?? state.running)?.revision,
     reason: reason?.code,
     message: reason && clip(reason.message, LIMITS.reportMessageLength),
-    failure: failureBeforeRollback(machine),
+    lastFailure: failureBeforeRollback(machine),
     drift: drift.length > 0 ? drift.slice(0, 16) : undefined,
   });
   const failure = named?.side === "old" && named.revision === state.good ? undefined : failureOf(state, named);

@@ -24,10 +24,13 @@ export const ReportSchema = v.object({
   revision: v.optional(RevisionSchema),
   reason: v.optional(text(64)),
   message: v.optional(text(LIMITS.reportMessageLength)),
-  /** How the record's present attempt failed here, once the node is no longer told to run it. */
-  failure: v.optional(v.object({ attempt: text(80), reason: text(64), message: text(LIMITS.reportMessageLength) })),
   /** Managed files that were edited locally and still differ. */
   drift: v.optional(v.pipe(v.array(text(LIMITS.fileNameLength)), v.maxLength(16))),
+  /** The last candidate that failed here, still told after a rollback has put the node on the old side. */
+  lastFailure: v.fallback(
+    v.optional(v.object({ attempt: text(80), reason: text(64), message: text(LIMITS.reportMessageLength) })),
+    undefined,
+  ),
   version: text(32),
   everyMs: v.pipe(v.number(), v.minValue(1), v.maxValue(MAX_REPORT_EVERY_MS)),
   /** The agent has exited, so nobody should wait for it to follow a rollback. */

@@ -201,7 +201,7 @@ describe("hooks", () => {
       await node.offer(V2, {}, 1);
       await node.rollback();
       const failure = { reason: "reload-failed", message: "crashed" };
-      expect(await node.report()).toMatchObject({ state: "ready", side: "old", failure });
+      expect(await node.report()).toMatchObject({ state: "ready", side: "old", lastFailure: failure });
     }));
 });
 

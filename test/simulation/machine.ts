@@ -160,6 +160,7 @@ export class Machine {
     const { world, files } = this;
     [this.loaded, this.loadedMs, this.nature] = [files, world.time.nowMs, natureOf(files)];
     world.log(() => `${this.name} loads ${describeConfig(files)}`);
+    world.counts.loads++;
     world.provenance.onLoad(this);
     if (this.nature === "deadly" && world.faulty) this.leave();
   }

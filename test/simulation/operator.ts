@@ -23,6 +23,7 @@ export class Operator {
 
     const way = random.pick(Object.entries(this.waysOut()));
     const isDone = await this.attempt(way);
+    world.counts.waysOut += Number(isDone);
     if (isDone && random.chance(0.5)) await this.repeat(way);
   }
 

@@ -43,6 +43,7 @@ async function storm(world: World, operator: Operator): Promise<void> {
     if (world.fleet.length === 0) world.addMachine();
     const [name, fault] = random.pick(faults);
     world.log(() => `Fault: ${name}`);
+    world.counts.faults++;
     fault();
     time.after(world.someMs(0, 2 * faultEveryMs), strike);
   };
@@ -108,6 +109,7 @@ export async function simulate(seed: number, trace?: (line: string) => void) {
   const count = (action: string) => [...events].filter((event) => event.startsWith(`driver ${action} `)).length;
   return {
     steps: time.steps,
+    ...world.counts,
     stages: count("advance"),
     promotions: count("promote"),
     rollbacks: count("rollback"),

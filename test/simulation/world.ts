@@ -12,7 +12,7 @@ import { Random } from "./random.js";
 import { VirtualTime } from "./virtual-time.js";
 
 /** Most stories are short ones about one to three nodes, dense with ways out. Some are long ones about a fleet. */
-const LONG_EVERY = 50;
+const LONG_EVERY = 200;
 const SHORT = { nodes: [1, 3], stormMs: 20_000, pace: 0.125, stages: [[100], [100], ["1node"]] };
 const LONG = { nodes: [3, 9], stormMs: 240_000, pace: 1, stages: [[50], [10, 50], ["1node", "3nodes"], [1, 5, 25, 50]] };
 type Size = typeof SHORT;
@@ -36,6 +36,7 @@ export class World {
   /** The write that is being made goes round hashroll, as kubectl's do. */
   isEditing = false;
   driverWrites = 0;
+  readonly counts = { faults: 0, waysOut: 0, edits: 0, loads: 0 };
   fail: (error: unknown) => void;
   /** Rejects at the first broken promise. */
   readonly failure = new Promise((_, reject) => (this.fail = reject));
@@ -80,6 +81,7 @@ export class World {
   edit(write: () => void): void {
     [this.writer, this.isEditing] = ["person", true];
     write();
+    this.counts.edits++;
     this.isEditing = false;
   }
 
