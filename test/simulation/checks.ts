@@ -17,6 +17,7 @@ const FLAP_NOTICE_MS = 20_000;
 
 export class Checks {
   private record: RolloutRecord | undefined;
+  private replacedCanaries = 0;
   private readonly reports = new Map<string, HeardReport[]>();
 
   constructor(private readonly world: World) {}
@@ -31,7 +32,8 @@ export class Checks {
     const machine = this.world.machines.find(({ name }) => name === report.node);
     if (report.state !== "ready" || machine.left) return;
     if (report.side === "old") this.world.provenance.onReady(machine, report.revision);
-    else this.require(machine.flappingForMs < FLAP_NOTICE_MS, "flapping", () => `${machine.name} says that it is ready`);
+    else
+      this.require(machine.flappingForMs < FLAP_NOTICE_MS, "flapping", () => `${machine.name} says that it is ready`);
   }
 
   onRecord(configMap: ConfigMap): void {
@@ -45,7 +47,7 @@ export class Checks {
       const goesOn = record.cutoff === 0 || (record.meta.retreat?.goal === 0 && record.cutoff <= before.cutoff);
       this.require(goesOn, "rollback", () => `the ${writer} cancelled a rollback`);
     }
-    if (writer !== "driver") return;
+    if (writer !== "driver") return void (this.replacedCanaries = 0);
 
     const rises = record.cutoff > before.cutoff || !candidate;
     const stopped = phaseOf(before) !== "progressing" || (candidate && !isSameAttempt);
@@ -59,6 +61,16 @@ export class Checks {
     const leftStage = !candidate || record.meta.progress?.stage > (before.meta.progress?.stage ?? Infinity);
     if (leftStage && before.cutoff > 0) this.requireEvidence(before);
     if (record.cutoff > before.cutoff) this.requirePace(before, record);
+    if (leftStage) this.replacedCanaries = 0;
+    else if (nature === "deadly" && record.meta.progress?.goal > before.meta.progress?.goal)
+      this.onAnotherCanary(before);
+  }
+
+  private onAnotherCanary(before: RolloutRecord): void {
+    const { machines, strategy } = this.world;
+    const canaries = machines.filter(({ name }) => bucket(name, before.meta.salt) < before.cutoff);
+    if (canaries.every(({ left }) => left)) this.replacedCanaries++;
+    this.require(this.replacedCanaries <= 1 + strategy.maxMissing, "canaries", () => "a stage went on losing them");
   }
 
   /** The nodes that a driver cannot have overlooked or set apart, between two cutoffs. */

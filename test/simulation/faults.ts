@@ -9,13 +9,15 @@ export function machineFaults(world: World) {
     time.after(world.someMs(2000, 90_000), () => (disk.full = false));
   };
   // A step is any use of the disk or the service, and an apply has about forty.
-  const crash = (losesPower: boolean, fillsDisk = false) => () => {
-    const machine = any();
-    machine.losesPower = losesPower;
-    if (fillsDisk) machine.process.signal.addEventListener("abort", () => world.faulty && fillDisk(machine));
-    if (random.chance(0.2)) machine.process.kill();
-    else machine.process.fuse = random.between(1, 60);
-  };
+  const crash =
+    (losesPower: boolean, fillsDisk = false) =>
+    () => {
+      const machine = any();
+      machine.losesPower = losesPower;
+      if (fillsDisk) machine.process.signal.addEventListener("abort", () => world.faulty && fillDisk(machine));
+      if (random.chance(0.2)) machine.process.kill();
+      else machine.process.fuse = random.between(1, 60);
+    };
   const cut = (machines) => {
     const untilMs = time.nowMs + world.someMs(2000, 70_000);
     for (const { line } of machines) line.cutUntilMs = untilMs;

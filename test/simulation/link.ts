@@ -40,7 +40,9 @@ export function link(world: World, process: Process, line: Line): Store {
       return stored;
     });
   const earlier = (configMap) =>
-    configMap?.metadata.name === world.ref.name && fault(0.1) ? random.pick(world.versions.slice(-STALE_VERSIONS)) : configMap;
+    configMap?.metadata.name === world.ref.name && fault(0.1)
+      ? random.pick(world.versions.slice(-STALE_VERSIONS))
+      : configMap;
 
   /** Events keep their order. A watch that is cut says so, and begins again with the whole collection. */
   const watch = (subscribe) => async (sink, signal) => {

@@ -70,7 +70,11 @@ export class Machine {
   /** Whether its service runs what is on its disk. */
   get isAtRest(): boolean {
     const { files, loaded } = this;
-    return this.on && files.size === loaded.size && [...files].every(([name, bytes]) => String(loaded.get(name)) === String(bytes));
+    return (
+      this.on &&
+      files.size === loaded.size &&
+      [...files].every(([name, bytes]) => String(loaded.get(name)) === String(bytes))
+    );
   }
 
   /** For how long its present agent has had a flapping config before it. */
@@ -192,7 +196,12 @@ export class Machine {
     };
     return new Agent({
       ...{ node: this.name, source: recordSource(store, world.ref), send: store.putReport, clock: process.clock },
-      ...{ disk: process.steps(this.disk), targetDir: this.targetDir, stateDir: "/state", service: process.steps(service) },
+      ...{
+        disk: process.steps(this.disk),
+        targetDir: this.targetDir,
+        stateDir: "/state",
+        service: process.steps(service),
+      },
       ...{ ...settings, bootId: String(this.boots), boot },
       ...{ reportEveryMs: world.size.pace < 1 ? 5000 : 15_000, probeEveryMs: 10_000 },
       onEvent: ({ message }) => world.log(() => `${this.name} says: ${message}`),

@@ -4,6 +4,8 @@ import { phaseOf } from "../../engine/record/record.js";
 import { natureOf, NATURES, newConfig } from "./configs.js";
 import type { World } from "./world.js";
 
+const INTERRUPTED = "rollback, then Ctrl-C";
+
 export class Operator {
   constructor(
     private readonly world: World,
@@ -18,7 +20,8 @@ export class Operator {
     const { random, record } = world;
     const isIdle = !record || phaseOf(record) !== "progressing";
     if (random.chance(rashness)) return this.attempt(random.pick(Object.entries(this.edits())));
-    if (isIdle && random.chance(0.6)) return this.attempt(["start", this.start()]);
+    const isRollingBack = record?.meta.retreat !== undefined;
+    if (isIdle && !isRollingBack && random.chance(0.6)) return this.attempt(["start", this.start()]);
     if (!isIdle && random.chance(0.4)) return this.attempt(["hurry", () => this.hurry()]);
 
     const way = random.pick(Object.entries(this.waysOut()));
@@ -44,7 +47,7 @@ export class Operator {
   /** Doing a way out twice is the same as doing it once, unless a driver has moved the record meanwhile. */
   private async repeat(way): Promise<void> {
     const { world } = this;
-    if (world.writer !== "person") return;
+    if (world.writer !== "person" || way[0] === INTERRUPTED) return;
     const [once, driverWrites] = [gistOf(world.record), world.driverWrites];
     await this.attempt(way);
     const twice = gistOf(world.record);
@@ -84,11 +87,27 @@ export class Operator {
       resume: () => engine.resume(target),
       retry: () => engine.retry(target),
       rollback: () => engine.rollback(target, { to }),
+      [INTERRUPTED]: () => engine.rollback(target, { paced: true, signal: this.soon() }),
+      "rollback --dry-run": () => this.requireNoWrite(() => engine.rollback(target, { dryRun: true })),
       "rollback --now": () => engine.rollback(target, { paced: false }),
       undo: () => engine.undo(target, options),
       replace: this.start(),
       reapply: this.start(this.lastGood),
     };
+  }
+
+  private soon(): AbortSignal {
+    const stop = new AbortController();
+    this.world.time.after(this.world.random.between(100, 600), () => stop.abort());
+    return stop.signal;
+  }
+
+  private async requireNoWrite(act): Promise<void> {
+    const { world } = this;
+    const personWrites = () => world.versions.length - world.driverWrites;
+    const before = personWrites();
+    await act();
+    if (personWrites() !== before) world.fail(new Error("dry-run: it wrote the record"));
   }
 
   private edits() {

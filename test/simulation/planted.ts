@@ -9,7 +9,12 @@ const ENGINE = join(import.meta.dirname, "../../engine");
 export const PLANTED = {
   "an agent trusts any old side": [
     "harmless",
-    { "agent/choice#choose": (real) => (state, ...rest) => real({ ...state, seen: undefined }, ...rest) },
+    {
+      "agent/choice#choose":
+        (real) =>
+        (state, ...rest) =>
+          real({ ...state, seen: undefined }, ...rest),
+    },
   ],
   "a rollback goes to an old side that passed no stage": [
     "harmless",
@@ -42,11 +47,20 @@ export const PLANTED = {
   "going back needs room on the disk": ["whole", { "agent/fallback#journalBack": () => (journal) => journal }],
   "a file is renamed before it is synced": [
     "whole",
-    { "agent/disk#prepare": (real) => (disk, ...rest) => real({ ...disk, sync: async () => {} }, ...rest) },
+    {
+      "agent/disk#prepare":
+        (real) =>
+        (disk, ...rest) =>
+          real({ ...disk, sync: async () => {} }, ...rest),
+    },
   ],
   "a probe that recovers is forgotten": [
     "flapping",
-    { "agent/checking#healthChecked": (real) => (...args) => ({ ...real(...args), lapsesMs: [] }) },
+    {
+      "agent/checking#healthChecked":
+        (real) =>
+        (...args) => ({ ...real(...args), lapsesMs: [] }),
+    },
   ],
   "resume cancels a rollback": [
     "rollback",
@@ -76,6 +90,13 @@ export const PLANTED = {
         Object.fromEntries(
           Object.entries(real).map(([name, judge]) => [name, (facts) => judge({ ...facts, bakingSinceMs: undefined })]),
         ),
+    },
+  ],
+  "a canary that vanishes is only replaced": [
+    "canaries",
+    {
+      "health/vanished#countVanished": () => () => undefined,
+      "gates/fleet-gates#vanishedAllowed": () => () => Infinity,
     },
   ],
   "nodes in flight take no room": [

@@ -16,9 +16,7 @@ const CALM_MS = 90_000;
 function startDriver(world: World) {
   const driver = { line: { who: "driver" as const, cutUntilMs: 0 }, process: undefined };
   const start = () => {
-    const { process, target } = world.connect(driver.line, () =>
-      world.time.after(world.someMs(1000, 20_000), start),
-    );
+    const { process, target } = world.connect(driver.line, () => world.time.after(world.someMs(1000, 20_000), start));
     driver.process = process;
     const notify = ({ message }) => world.log(() => `A driver says: ${message}`);
     control({ ...target, namespaces: [undefined], notify, signal: new AbortController().signal }).catch(world.fail);

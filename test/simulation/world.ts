@@ -14,7 +14,12 @@ import { VirtualTime } from "./virtual-time.js";
 /** Most stories are short ones about one to three nodes, dense with ways out. Some are long ones about a fleet. */
 const LONG_EVERY = 200;
 const SHORT = { nodes: [1, 3], stormMs: 20_000, pace: 0.125, stages: [[100], [100], ["1node"]] };
-const LONG = { nodes: [3, 9], stormMs: 240_000, pace: 1, stages: [[50], [10, 50], ["1node", "3nodes"], [1, 5, 25, 50]] };
+const LONG = {
+  nodes: [3, 9],
+  stormMs: 240_000,
+  pace: 1,
+  stages: [[50], [10, 50], ["1node", "3nodes"], [1, 5, 25, 50]],
+};
 type Size = typeof SHORT;
 
 /** Everything that one seed makes: a store, a strategy and a fleet. */
@@ -52,7 +57,7 @@ export class World {
       stages: random.pick(size.stages),
       bake: `${Math.round(random.between(1000, 20_000) * size.pace)}ms`,
       deadline: "1m",
-      maxInFlight: random.between(1, 4),
+      maxInFlight: random.between(1, size.nodes[1] > 3 ? 4 : 2),
       maxMissing: Number(random.chance(0.25)),
       maxFailures: Number(random.chance(0.15)),
       pacedRollback: random.chance(0.25),
