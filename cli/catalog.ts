@@ -58,7 +58,7 @@ const MOVING: readonly Verb[] = [
   {
     usage: "advance",
     summary: "raise the percentage",
-    flags: { ...sets.ADVANCE, ...sets.PROMETHEUS, ...WRITING },
+    flags: { ...sets.ADVANCE, ...sets.PROMETHEUS, ...sets.TEST_POD, ...WRITING },
     examples: ["rollout advance --to 25%", "rollout advance --to 3nodes --wait"],
     load: async () => (await import("./verbs/steer.js")).advanceVerb,
   },

@@ -59,8 +59,13 @@ export const PROMETHEUS = {
   tokenFile: text("--prometheus-token-file <file>", "a bearer token for it"),
 };
 
+export const TEST_POD = {
+  testImage: text("--test-image <image>", "start a pod of it on each slice: it must become Ready or exit 0"),
+};
+
 export const GATES = {
   ...PROMETHEUS,
+  ...TEST_POD,
   webhooks: repeated("--gate-webhook <url>", "a gate: is POSTed the stage, answers {outcome, reason}"),
   commands: repeated("--gate-command <command>", "a gate: exit 0 passes, 3 pauses, 4 fails, any other waits"),
 };
@@ -170,6 +175,7 @@ export const CONTROLLER = {
   notifyWebhook: text("--notify-webhook <url>", "is POSTed each start, stage, pause, rollback and promotion").env(
     "ROLLOUT_NOTIFY_WEBHOOK",
   ),
+  require: repeated("--require <gate>", "wait rather than go on without this gate, such as workload"),
   leaseDuration: text("--lease-duration <duration>", "how long a dead leader holds up the next (default: 15s)"),
 };
 
@@ -185,6 +191,7 @@ export const INSTALL = {
   startupTaint: toggle("--startup-taint", "agents lift hashroll.io/unconfigured from their own Node"),
   allowFields: repeated("--allow-field <path>", "a field that can hand over a node, and that agents accept"),
   prometheus: text("--prometheus <url>", "for the controller's gates"),
+  testImage: text("--test-image <image>", "let drivers start test pods, and give the controller this image"),
   controller: toggle("--no-controller", "leave it out"),
   operators: repeated("--operators <group>", "who may roll out (default: hashroll:operators)"),
   viewers: repeated("--viewers <group>", "who may look (default: hashroll:viewers)"),

@@ -4,6 +4,7 @@ import { ASSIGN } from "../flags/sets.js";
 import { readGates } from "../input/gates.js";
 import type { Invocation } from "../input/invocation.js";
 import { bold, dim } from "../render/lines.js";
+import { showProgress } from "../render/progress.js";
 
 export async function assignVerb(call: Invocation) {
   const { selector, dryRun, ...strategyInput } = call.read(ASSIGN);
@@ -13,7 +14,9 @@ export async function assignVerb(call: Invocation) {
     const line = `${node}: ${activity}`;
     if (line !== last && /^(Baking for|\d|Gate)/.test(activity)) call.err.print([(last = line)]);
   };
-  const request = { nodes: call.args, selector, dryRun, ...readGates(call), strategy, onProgress, signal: call.signal };
+  const { onTrouble } = showProgress(call);
+  const listeners = { onProgress, onTrouble, signal: call.signal };
+  const request = { nodes: call.args, selector, dryRun, ...readGates(call), strategy, ...listeners };
   const result = await assign(await call.target(), request);
   const { location, moved, unchanged } = result;
   const names = moved.length > 0 ? `: ${listSome(moved, 10)}` : "";

@@ -11,7 +11,8 @@ export async function advanceVerb(call: Invocation) {
   // Bad input is reported as that, whether or not a cluster can be reached.
   if (request.to !== undefined) parseShare(request.to);
   const target = await call.target();
-  showWritten(call, await advance(target, { ...request, metrics: readGates(call).metrics, ...showProgress(call) }));
+  const { metrics, testImage } = readGates(call);
+  showWritten(call, await advance(target, { ...request, metrics, testImage, ...showProgress(call) }));
 }
 
 export async function pauseVerb(call: Invocation) {

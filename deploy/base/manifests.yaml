@@ -261,6 +261,13 @@ rules:
       - watch
       - patch
   - apiGroups:
+      - ''
+    resources:
+      - pods
+    verbs:
+      - list
+      - watch
+  - apiGroups:
       - hashroll.io
     resources:
       - records
@@ -517,6 +524,13 @@ rules:
     verbs:
       - list
       - watch
+  - apiGroups:
+      - ''
+    resources:
+      - pods
+    verbs:
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -682,6 +696,7 @@ spec:
             - --namespace=kube-system
             - --listen=:9464
             - --watch-namespace=kube-system
+            - --require=workload
           ports:
             - name: metrics
               containerPort: 9464

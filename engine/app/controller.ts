@@ -6,6 +6,7 @@ import type { Notice, Notify } from "../controller/notice.js";
 import type { DriveOptions } from "../driver/drive.js";
 import { badInput, messageOf } from "../base/errors.js";
 import { parseDuration } from "../base/duration.js";
+import { requireImage } from "../fleet/pod.js";
 import { clientOf, connect, refOf, type ConnectOptions } from "./connect.js";
 import { httpUrl } from "../adapters/host/http.js";
 import { serveMonitor } from "../adapters/host/monitor.js";
@@ -16,7 +17,7 @@ import { controllerMetrics } from "../adapters/prometheus/controller-metrics.js"
 export interface ControllerOptions
   extends
     Pick<ConnectOptions, "namespace" | "dir" | "kubeconfig" | "context">,
-    Pick<DriveOptions, "metrics" | "gates"> {
+    Pick<DriveOptions, "metrics" | "gates" | "testImage" | "require"> {
   /** Whose records it drives. Default: `namespace`, which is also where its Lease is. */
   readonly watchNamespaces?: readonly string[] | undefined;
   readonly allNamespaces?: boolean | undefined;
@@ -34,6 +35,7 @@ export async function runController(options: ControllerOptions): Promise<void> {
   const webhook = options.notifyWebhook === undefined ? undefined : httpUrl(options.notifyWebhook, "The webhook");
   const leaseMs = parseDuration(options.leaseDuration ?? "15s");
   if (leaseMs < 1000) throw badInput("bad-duration", "The Lease must last at least 1s.");
+  requireImage(options.testImage);
   const watched = options.watchNamespaces?.map((namespace) => refOf({ namespace }).namespace);
   const { namespace, dir, kubeconfig, context, metrics, gates } = options;
   const { store, ref, clock } = await connect({ namespace, dir, kubeconfig, context });
@@ -64,7 +66,8 @@ export async function runController(options: ControllerOptions): Promise<void> {
   };
 
   const namespaces = options.allNamespaces || !client ? [undefined] : [...new Set(watched ?? [ref.namespace])];
-  const parts = { store, clock, namespaces, notify, metrics, gates, onRecords, onStatus, actor: "controller" };
+  const judging = { metrics, gates, testImage: options.testImage, require: options.require };
+  const parts = { store, clock, namespaces, notify, ...judging, onRecords, onStatus, actor: "controller" };
   async function lead(signal: AbortSignal) {
     leader.set(1);
     log({ level: "info", event: "leading", message: `Driving the records of ${store.location}.` });

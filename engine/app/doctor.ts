@@ -1,6 +1,9 @@
 // `doctor`: the checks that only a cluster can answer, and then those of any store.
 import { CONTROLLER_LEASE } from "../record/configmap.js";
 import { decodeRecord } from "../record/codec.js";
+import { readableStrategy } from "../record/strategy.js";
+import { WORKLOAD } from "../record/strategy-schema.js";
+import { NOT_CHECKED, wentUnchecked } from "../gates/workload/unchecked.js";
 import { bindingName, POLICY_GROUP, POLICY_NAMES } from "../install/policies.js";
 import { attempt, checkup, REINSTALL, sound, unsound, type Check } from "../operations/checkup.js";
 import type { Target } from "../store/target.js";
@@ -9,25 +12,46 @@ import type { KubeClient } from "../adapters/kubernetes/client.js";
 import { heartbeatOf, leasesPath, type Lease } from "../adapters/kubernetes/leases.js";
 import { ifNotFound } from "../adapters/kubernetes/nodes.js";
 
-async function rights(client: KubeClient, { ref: { namespace } }: Target): Promise<Check[]> {
-  const needs = (verbs: string, group: string, resource: string, where?: string) =>
-    verbs.split(" ").map((verb) => ({ verb, group, resource, namespace: where }));
-  const all = [
-    ...needs("get list watch create update delete", "", "configmaps", namespace),
-    ...needs("get list watch", "coordination.k8s.io", "leases", namespace),
-    ...needs("list watch", "coordination.k8s.io", "leases", "kube-node-lease"),
-    ...needs("list watch", "", "nodes"),
-  ];
+const needs = (verbs: string, group: string, resource: string, namespace?: string) =>
+  verbs.split(" ").map((verb) => ({ verb, group, resource, namespace }));
+
+/** Those of these rights that the user lacks, in words. */
+async function lackingOf(client: KubeClient, all: ReturnType<typeof needs>): Promise<string[]> {
   const path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
   const review = (resourceAttributes: object) =>
     client.request<{ status: { allowed: boolean } }>({ method: "POST", path, body: { spec: { resourceAttributes } } });
   const answers = await Promise.all(all.map(review));
-  const lacking = all
+  return all
     .filter((_, index) => !answers[index]?.status.allowed)
     .map(({ verb, resource, namespace: where }) => `${verb} ${resource}${where ? ` in ${where}` : ""}`);
+}
+
+async function rights(client: KubeClient, { ref: { namespace } }: Target): Promise<Check[]> {
+  const lacking = await lackingOf(client, [
+    ...needs("get list watch create update delete", "", "configmaps", namespace),
+    ...needs("get list watch", "coordination.k8s.io", "leases", namespace),
+    ...needs("list watch", "coordination.k8s.io", "leases", "kube-node-lease"),
+    ...needs("list watch", "", "nodes"),
+  ]);
   if (lacking.length === 0) return [sound("rights", "You may run rollouts here.")];
   const fix = "Have an administrator run: rollout install --operators GROUP";
   return [unsound("rights", `You may not ${lacking.join(", ")}.`, fix)];
+}
+
+/** A rollout goes on without pods unless its strategy requires them, so only then is their lack a fault. */
+async function pods(client: KubeClient, { store, ref }: Target): Promise<Check[]> {
+  const { record } = decodeRecord((await store.get(ref)) ?? {});
+  const spec = record && readableStrategy(record)?.spec;
+  if (spec?.workload === false) return [sound("pods", `The strategy has "workload: false": ${NOT_CHECKED}.`)];
+  const lacking = await lackingOf(client, needs("list watch", "", "pods"));
+  if (lacking.length === 0) {
+    const lastDriver = record && wentUnchecked(record) ? ` The last driver could not: ${NOT_CHECKED}.` : "";
+    return [sound("pods", `You may read pods, so your rollouts are judged by them.${lastDriver}`)];
+  }
+  const why = `You may not ${lacking.join(", ")}`;
+  return spec?.require?.includes(WORKLOAD)
+    ? [unsound("pods", `${why}, and the strategy requires the workload gate.`, REINSTALL)]
+    : [sound("pods", `${why}, so your rollouts go on with ${NOT_CHECKED}. To grant it: ${REINSTALL}`)];
 }
 
 async function policies(client: KubeClient, { ref }: Target): Promise<Check[]> {
@@ -60,7 +84,7 @@ async function controller(client: KubeClient, { store, ref }: Target): Promise<C
 export async function doctor(target: Target): Promise<{ ok: boolean; checks: Check[] }> {
   const client = clientOf(target.store);
   const checks: Check[] = [];
-  for (const [name, check] of Object.entries({ rights, policies, controller }))
+  for (const [name, check] of Object.entries({ rights, pods, policies, controller }))
     if (client) checks.push(...(await attempt(name, () => check(client, target))));
   checks.push(...(await checkup(target)));
   return { ok: checks.every(({ ok }) => ok), checks };

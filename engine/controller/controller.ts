@@ -14,7 +14,8 @@ import { feedRecord, FEEDS_LABEL } from "./desired.js";
 import { noticeOf } from "./notice.js";
 import { supervise, type SupervisorParts, type Job } from "./supervise.js";
 
-export interface ControllerParts extends SupervisorParts, Pick<DriveOptions, "metrics" | "gates" | "onStatus"> {
+export interface ControllerParts
+  extends SupervisorParts, Pick<DriveOptions, "metrics" | "gates" | "testImage" | "require" | "onStatus"> {
   readonly actor: string;
   /** Hears of every record, driven or not, whenever one changes. */
   readonly onRecords?: ((records: ReadonlyMap<string, RolloutRecord>) => void) | undefined;
@@ -25,13 +26,13 @@ function targetOf({ store, clock, actor }: ControllerParts, { namespace, name }:
 }
 
 async function driveRecord(parts: ControllerParts, configMap: ConfigMap, record: RolloutRecord, nodeWatch: NodeWatch) {
-  const { metrics, gates, onStatus, signal, notify } = parts;
+  const { metrics, gates, testImage, require, onStatus, signal, notify } = parts;
   const target = targetOf(parts, configMap.metadata);
   const about = { ...target.ref, uid: configMap.metadata.uid };
   if (stateOf(record) !== "rolling-back") requireMetrics(strategyOf(record).spec, metrics, "controller");
   let trouble = "";
   const driven = await drive(target, {
-    ...{ metrics, gates, onStatus, signal, nodeWatch },
+    ...{ metrics, gates, testImage, require, onStatus, signal, nodeWatch },
     until: "promoted",
     attempt: attemptId(record) ?? "",
     onWrite(before, after) {

@@ -18,7 +18,9 @@ import { stampOf, type Target } from "../store/target.js";
 import { isRollback } from "../store/write.js";
 import { askGates, metricGates } from "./asked-gates.js";
 import { reportsFromMetrics } from "./metric-reports.js";
-import { step, type Asked, type Until } from "./step.js";
+import { lackingGates } from "./required-gates.js";
+import { step, type Asked, type Step, type StepInput, type Until } from "./step.js";
+import { WorkloadGate, type WorkloadOptions } from "./workload/workload-gate.js";
 
 /** What the loop drives: a record in a store, or `assign`'s trial of one node. */
 export interface Rollout {
@@ -35,7 +37,7 @@ export interface Rollout {
   keep(ledger: Ledger): Promise<void> | void;
 }
 
-export interface LoopOptions {
+export interface LoopOptions extends WorkloadOptions {
   readonly until: Until;
   /** The attempt to drive. The loop ends if the record moves on to another. */
   readonly attempt: string;
@@ -92,11 +94,16 @@ export class DriverLoop {
     private readonly rollout: Rollout,
     private readonly fleet: FleetCache,
     private readonly options: LoopOptions,
+    private readonly workload = new WorkloadGate(target, fleet, options),
   ) {
     this.fromMetrics = strategyOf(rollout.record).evidence === "metrics";
   }
 
-  async run(signal: AbortSignal): Promise<Driven> {
+  run(signal: AbortSignal): Promise<Driven> {
+    return this.lookUntilEnd(signal).finally(() => this.workload.close());
+  }
+
+  private async lookUntilEnd(signal: AbortSignal): Promise<Driven> {
     const { clock } = this.target;
     let trouble: { sinceMs: number; count: number } | undefined;
     while (!signal.aborted) {
@@ -142,7 +149,8 @@ export class DriverLoop {
     const asked = gates.length > 0 ? answers : undefined;
     const { until, force = false } = options;
     const { blockedSinceMs, confirmed } = this;
-    const { move, ...notes } = step({ record, health, ledger, stamp, until, force, asked, blockedSinceMs });
+    const input = { record, health, ledger, stamp, until, force, asked, blockedSinceMs };
+    const { move, ...notes } = await this.decide(input, gates, signal);
     this.confirmed = false;
     if (move.kind === "ask") return this.ask(gates, health, move.baked, signal);
     if (move.kind === "write" && move.passing && !confirmed) {
@@ -157,12 +165,28 @@ export class DriverLoop {
     // The ledger goes first, so that whoever reads the record finds one to match. Only a rollback cannot wait for it.
     const urgent = move.kind === "write" && isRollback({ before: record, after: move.record });
     if (!urgent) await rollout.keep(nextLedger);
-    if (move.kind === "write" && !signal.aborted) await rollout.write(move.record);
+    if (move.kind === "write" && !signal.aborted) await rollout.write(this.workload.noted(record, move.record));
     if (urgent) await rollout.keep(nextLedger);
     if (move.kind === "done") return "done";
     options.onStatus?.(this.status(move.kind === "wait" ? health : undefined));
     if (move.kind === "wait") await this.sleep(move.forMs, move.blocked, health.nodes.length, signal);
     return undefined;
+  }
+
+  /** `step`, with the workload gate's verdict. No slice goes out before the gate has stored how its nodes are now. */
+  private async decide(input: StepInput, gates: readonly Gate[], signal: AbortSignal): Promise<Step> {
+    const { record, health } = input;
+    if (stateOf(record) === "rolling-back") return step(input);
+    const workload = await this.workload.judge(record, health, signal);
+    const lacking = lackingGates(record, this.options, gates, workload);
+    const decided = step({ ...input, beforeEachSlice: [...(workload ? [workload] : []), ...lacking] });
+
+    const { move } = decided;
+    if (move.kind !== "write" || move.record.cutoff <= record.cutoff || (move.passing && !this.confirmed))
+      return decided;
+    const entering = health.placement.between(record.cutoff, move.record.cutoff).map(({ name }) => name);
+    const unready = await this.workload.admit(record, health, entering, signal);
+    return unready ? step({ ...input, beforeEachSlice: [unready] }) : decided;
   }
 
   /** A look costs time in proportion to the fleet, so a larger one is looked at less often. */

@@ -37,6 +37,8 @@ export interface StepInput {
   readonly force: boolean;
   /** Undefined when there are no such gates; null when they have not answered for this stage. */
   readonly asked: Asked | null | undefined;
+  /** The workload gate, and required gates that this driver lacks. A "wait" of theirs holds every slice. */
+  readonly beforeEachSlice?: readonly Verdict[] | undefined;
   /** Since when this driver has seen the stage held up. */
   readonly blockedSinceMs: number | undefined;
 }
@@ -114,12 +116,20 @@ function nextSlice(at: Situation, goal: number): number {
   return cutoff < goal && flight.room * 2 < limit ? record.cutoff : cutoff;
 }
 
+function waitForSliceGates(at: Situation): Decision | undefined {
+  const waiting = at.beforeEachSlice?.find(({ outcome }) => outcome === "wait");
+  if (!waiting || at.force) return undefined;
+  // Before the first slice nothing has moved, so the deadline counts from when this wait began.
+  const moved = at.record.meta.progress?.moved ?? new Date(at.blockedSinceMs ?? at.nowMs).toISOString();
+  return waitUntilDeadline({ ...at, progress: { ...at.progress, moved } }, explain(waiting));
+}
+
 /** A wait, if the percentage may not rise at all just now. */
 function waitBeforeRising(at: Situation): Decision | undefined {
   if (at.force) return undefined;
   if (at.health.outsiders.length > 0) return waitUntilDeadline(at, describeOutsiders(at.health.outsiders));
   const { windows, timeZone } = at.strategy;
-  if (at.until !== "promoted" || withinWindows(windows, timeZone, at.nowMs)) return undefined;
+  if (at.until !== "promoted" || withinWindows(windows, timeZone, at.nowMs)) return waitForSliceGates(at);
   return sleep(`Waiting for a time window: ${describeWindows(at.strategy)}`);
 }
 
@@ -185,7 +195,7 @@ function stepProgressing(at: Situation): Decision {
   if (progress.baking === undefined || until === "settled") {
     const waiting = unsettled(at);
     if (waiting) return waitUntilDeadline(at, waiting.reason);
-    if (until === "settled") return done("Settled");
+    if (until === "settled") return waitForSliceGates(at) ?? done("Settled");
     return write(amend(record, { progress: { ...progress, baking: timeOf(at) } }), "Baking");
   }
   const bake = formatDuration(bakeMsOf(at.strategy, progress));
@@ -200,7 +210,7 @@ function stepRollingBack({ record, health, strategy, stamp }: Situation, goal: n
 }
 
 function situationOf(input: StepInput): Situation {
-  const { record, health, ledger, asked } = input;
+  const { record, health, ledger, asked, beforeEachSlice = [] } = input;
   const { nowMs } = input.stamp;
   const strategy = strategyOf(record);
   const progress = progressOf(record, strategy, health.placement, nowMs);
@@ -210,7 +220,7 @@ function situationOf(input: StepInput): Situation {
   const bakingSinceMs = progress.baking === undefined ? undefined : Date.parse(progress.baking);
   const facts = { nowMs, strategy, health, awaited, bakingSinceMs };
   const judged = Object.entries(FLEET_GATES).map(([gate, judge]) => ({ gate, ...judge(facts) }));
-  const verdicts = record.cutoff === 0 ? [] : [...judged, ...(asked?.verdicts ?? [])];
+  const verdicts = record.cutoff === 0 ? [] : [...judged, ...beforeEachSlice, ...(asked?.verdicts ?? [])];
   const bakeEndsMs = (bakingSinceMs ?? Infinity) + bakeMsOf(strategy, progress);
   return { ...input, ...facts, progress, verdicts, bakeEndsMs };
 }

@@ -10,8 +10,11 @@ import type { StrategySpec } from "../record/strategy-schema.js";
 import { amend, enterStage } from "../record/transitions.js";
 import { load, stampOf, type Target } from "../store/target.js";
 import { DriverLoop, type Driven, type LoopOptions, type Rollout } from "./loop.js";
+import { WorkloadGate } from "./workload/workload-gate.js";
 
-interface TrialOptions extends Pick<LoopOptions, "metrics" | "gates"> {
+interface TrialOptions extends Pick<LoopOptions, "metrics" | "gates" | "testImage" | "onTrouble"> {
+  /** Points the node at the group. */
+  readonly move: () => Promise<void>;
   readonly strategy: StrategySpec;
   readonly onProgress: ((node: string, activity: string) => void) | undefined;
   readonly signal: AbortSignal;
@@ -29,7 +32,7 @@ export async function driveTrial(
   name: string,
   options: TrialOptions,
 ): Promise<Driven> {
-  const { strategy, metrics, gates, onProgress, signal } = options;
+  const { strategy, metrics, gates, testImage, onTrouble, onProgress, signal } = options;
   const unmoved = amend(handWritten(0, { old: NO_FILES, new: new Map([["move", new Uint8Array()]]) }), { strategy });
   let { record: group } = await load(target);
   const trial: Rollout & { record: Rollout["record"] } = {
@@ -53,5 +56,8 @@ export async function driveTrial(
     keep: ({ activity }) => onProgress?.(name, activity),
   };
   const attempt = attemptId(trial.record) ?? "";
-  return new DriverLoop(target, trial, fleet, { until: "promoted", attempt, metrics, gates }).run(signal);
+  const workload = new WorkloadGate(target, fleet, { attempt, isTrial: true, testImage, onTrouble });
+  await workload.admitOrRefuse(trial.record, trial.health({}), [name], signal);
+  if (!signal.aborted) await options.move();
+  return new DriverLoop(target, trial, fleet, { until: "promoted", attempt, metrics, gates }, workload).run(signal);
 }

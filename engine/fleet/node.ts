@@ -1,3 +1,5 @@
+import type { NodeStatus } from "./pod.js";
+
 /** A member of a fleet. A fleet file gives a name and perhaps labels; a cluster gives the rest. */
 export interface FleetNode {
   /** Trimmed and lower-cased. */
@@ -12,6 +14,8 @@ export interface FleetNode {
   readonly readySinceMs?: number | undefined;
   /** Being deleted, or marked for removal by an autoscaler. */
   readonly leaving?: boolean | undefined;
+  /** Only a watch of the whole cluster gives this. */
+  readonly status?: NodeStatus | undefined;
 }
 
 export { ZONE_LABEL } from "../base/labels.js";

@@ -19,6 +19,7 @@ export interface Ledger {
 
 const KEY = "ledger.json";
 const SpreadSchema = v.object({ nodes: v.number(), quartiles: v.array(v.fallback(v.number(), NaN)) });
+const LostPodSchema = v.object({ pod: v.string(), node: v.string(), reason: v.string(), hasController: v.boolean() });
 const LedgerSchema = v.object({
   format: v.literal(1),
   attempt: v.string(),
@@ -33,6 +34,7 @@ const LedgerSchema = v.object({
       outcome: v.picklist(OUTCOMES),
       reason: v.string(),
       compared: v.optional(v.object({ new: SpreadSchema, old: SpreadSchema })),
+      lost: v.optional(v.array(LostPodSchema)),
     }),
   ),
 });

@@ -9,10 +9,20 @@ export interface Spread {
   readonly quartiles: readonly number[];
 }
 
+/** A pod that a kubelet failed while it ran the candidate. No rollback brings it back. */
+export interface LostPod {
+  /** `namespace/name`. */
+  readonly pod: string;
+  readonly node: string;
+  readonly reason: string;
+  readonly hasController: boolean;
+}
+
 export interface Answer {
   readonly outcome: Outcome;
   readonly reason: string;
   readonly compared?: { readonly new: Spread; readonly old: Spread } | undefined;
+  readonly lost?: readonly LostPod[] | undefined;
 }
 
 export interface Verdict extends Answer {

@@ -4,6 +4,7 @@ import { quote } from "../base/text.js";
 import { badInput } from "../base/errors.js";
 import { DEFAULT_RECORD, isNamespaceName, isRecordName, sameRef } from "../fleet/group.js";
 import { CONTROL_PLANE_LABEL } from "../fleet/node.js";
+import { requireImage } from "../fleet/pod.js";
 import { isLabelKey } from "../fleet/selector.js";
 import { formatRef, type Ref } from "../record/record.js";
 import { VERSION } from "../base/version.js";
@@ -29,6 +30,8 @@ export interface InstallOptions {
   readonly allowFields?: readonly string[] | undefined;
   /** The address for the controller's gates. */
   readonly prometheus?: string | undefined;
+  /** Lets drivers start test pods, in a namespace of their own, and gives the controller this image for them. */
+  readonly testImage?: string | undefined;
   /** False leaves the controller out. */
   readonly controller?: boolean | undefined;
   /** Groups of users. Default: hashroll:operators and hashroll:viewers. */
@@ -55,7 +58,10 @@ export interface Pool {
 }
 
 /** The options, checked and with their defaults. */
-export interface Layout extends Pick<InstallOptions, "anyRecord" | "startupTaint" | "allowFields" | "prometheus"> {
+export interface Layout extends Pick<
+  InstallOptions,
+  "anyRecord" | "startupTaint" | "allowFields" | "prometheus" | "testImage"
+> {
   readonly namespace: string;
   readonly image: string;
   readonly agents: "api" | "mount" | "host";
@@ -131,8 +137,8 @@ function groupsOf(given: readonly string[] | undefined, usual: string): readonly
 
 export function layoutOf(options: InstallOptions): Layout {
   const { namespace = DEFAULT_RECORD.namespace, agents = "api", image = PLACEHOLDER_IMAGE } = options;
-  if (!/^\w[\w.:/@[\]-]*$/.test(image))
-    throw badInput("bad-image", `${quote(image)} is not an image: write registry/name:tag.`, HELP);
+  requireImage(image, HELP);
+  requireImage(options.testImage, HELP);
   const record = parseRef(`${namespace}/${options.name ?? DEFAULT_RECORD.name}`, namespace);
   // An agent that follows its Node must be able to read the record of a Node that names none.
   const implied = agents === "mount" ? [record] : [DEFAULT_RECORD, record];

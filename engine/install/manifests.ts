@@ -1,9 +1,16 @@
 import { DEFAULT_RECORD } from "../fleet/group.js";
+import { TEST_NAMESPACE } from "../store/pod-source.js";
 import { layoutOf, namespacesOf, type InstallOptions } from "./layout.js";
-import { metadataOf, type KubeObject } from "./object.js";
+import { APP_LABEL, metadataOf, type KubeObject } from "./object.js";
 import { policies } from "./policies.js";
 import { agentRoles, CONTROLLER_NAME, controllerRoles, peopleRoles } from "./rbac.js";
 import { agentDaemonSet, controllerDeployment } from "./workloads.js";
+
+/** Pod Security keeps the right to create pods here from being a way onto a node. */
+function testNamespace(): KubeObject {
+  const labels = { ...APP_LABEL, "pod-security.kubernetes.io/enforce": "restricted" };
+  return { apiVersion: "v1", kind: "Namespace", metadata: { name: TEST_NAMESPACE, labels } };
+}
 
 /** An installation in two parts: what every one has, and what depends on how its agents run. */
 export function installParts(options: InstallOptions): { base: KubeObject[]; agents: KubeObject[] } {
@@ -22,6 +29,7 @@ export function installParts(options: InstallOptions): { base: KubeObject[]; age
     // The policies come before the roles that they narrow.
     base: [
       ...namespaces.map((name) => core("Namespace", name)),
+      ...(layout.testImage === undefined ? [] : [testNamespace()]),
       ...policies(layout),
       ...peopleRoles(layout),
       ...((options.controller ?? true) ? controller : []),

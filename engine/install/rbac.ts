@@ -1,6 +1,7 @@
 // Who may do what. RBAC cannot match part of a name or limit a create, so policies.ts narrows these further.
 import { CONTROLLER_LEASE } from "../record/configmap.js";
 import type { Ref } from "../record/record.js";
+import { TEST_NAMESPACE } from "../store/pod-source.js";
 import { MARKS, type Mark } from "./cel.js";
 import { namespacesOf, type Layout, type Pool } from "./layout.js";
 import { metadataOf, type KubeObject } from "./object.js";
@@ -34,6 +35,7 @@ const rule =
   });
 const configMaps = rule("", "configmaps");
 const nodes = rule("", "nodes");
+const pods = rule("", "pods");
 const leases = rule("coordination.k8s.io", "leases");
 const mark = ({ group, resource, verb }: Mark, names?: readonly string[]) => rule(group, resource)([verb], names);
 
@@ -42,6 +44,12 @@ const namesIn = (namespace: string, refs: readonly Ref[]) =>
 const group = (name: string) => ({ apiGroup: RBAC, kind: "Group", name });
 const account = (name: string, namespace: string) => ({ kind: "ServiceAccount", name, namespace });
 const HEARTBEATS = ["kube-node-lease", [leases(["list", "watch"])]] as const;
+/** For the workload gate, which never asks for one pod by name. */
+const JUDGING = pods(["list", "watch"]);
+
+function testing({ testImage }: Layout): Identity["namespaced"] {
+  return testImage === undefined ? [] : [[TEST_NAMESPACE, [pods(["create", "delete"])]]];
+}
 
 function agent(layout: Layout, pool: Pool): Identity {
   const mounted = layout.agents === "mount";
@@ -81,11 +89,16 @@ function people(layout: Layout): Identity[] {
       subjects: layout.operators.map(group),
       cluster: [
         nodes([...READ, "patch"]),
+        JUDGING,
         mark(MARKS.writer),
         rule(POLICY_GROUP, "validatingadmissionpolicies")(["get"], POLICY_NAMES),
         rule(POLICY_GROUP, "validatingadmissionpolicybindings")(["get"], bindingNames),
       ],
-      namespaced: [...inRecordNamespaces(layout, ["create", "update", "patch", "delete"]), HEARTBEATS],
+      namespaced: [
+        ...inRecordNamespaces(layout, ["create", "update", "patch", "delete"]),
+        HEARTBEATS,
+        ...testing(layout),
+      ],
     },
     {
       name: "hashroll-viewer",
@@ -100,12 +113,13 @@ function controller(layout: Layout): Identity {
   return {
     name: CONTROLLER_NAME,
     subjects: [account(CONTROLLER_NAME, layout.namespace)],
-    cluster: [nodes(["list", "watch"])],
+    cluster: [nodes(["list", "watch"]), JUDGING],
     namespaced: [
       ...inRecordNamespaces(layout, ["create", "update", "delete"]),
       ...namespacesOf(layout.records).map((namespace) => [namespace, [rule("", "events")(["create"])]] as const),
       [layout.namespace, [leases(["create"]), leases(["get", "update"], [CONTROLLER_LEASE])]],
       HEARTBEATS,
+      ...testing(layout),
     ],
   };
 }

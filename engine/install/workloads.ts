@@ -79,6 +79,8 @@ export function controllerDeployment(layout: Layout): KubeObject {
     args: [
       ...["controller", `--namespace=${layout.namespace}`, `--listen=:${METRICS_PORT}`],
       ...namespacesOf(layout.records).map((namespace) => `--watch-namespace=${namespace}`),
+      "--require=workload",
+      ...(layout.testImage === undefined ? [] : [`--test-image=${layout.testImage}`]),
       ...(layout.prometheus === undefined ? [] : [`--prometheus=${layout.prometheus}`]),
     ],
     ports: [{ name: "metrics", containerPort: METRICS_PORT }],

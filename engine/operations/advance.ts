@@ -1,5 +1,6 @@
 import { plural } from "../base/text.js";
 import { drive, type DriveOptions } from "../driver/drive.js";
+import { admitInOneWrite } from "../driver/workload/before-advance.js";
 import { refused } from "../base/errors.js";
 import { attemptId, phaseOf, type RolloutRecord } from "../record/record.js";
 import { formatPercent, FULL, parseShare } from "../record/share.js";
@@ -16,7 +17,7 @@ import { requireArrived } from "./endings.js";
 import { guardFleet } from "./guard.js";
 
 export interface AdvanceOptions
-  extends WriteOptions, Pick<DriveOptions, "metrics" | "signal" | "onStatus" | "onTrouble"> {
+  extends WriteOptions, Pick<DriveOptions, "metrics" | "testImage" | "signal" | "onStatus" | "onTrouble"> {
   /** A percentage (25, "25%") or a count ("3nodes"). By default, the next stage. */
   readonly to?: string | number | undefined;
   /** Go on over failed nodes, outside agents, a pause or a closed time window. */
@@ -91,14 +92,17 @@ export async function advance(target: Target, options: AdvanceOptions = {}): Pro
     }
     if (!record.sealed && !options.wait) return { ...record, cutoff: goal };
     const underWay = plan.paced && record.meta.progress?.goal === goal && phaseOf(record) === "progressing";
-    return underWay ? record : enterStage(record, { stage, goal }, plan.paced ? record.cutoff : goal, stamp);
+    if (underWay) return record;
+    const entered = enterStage(record, { stage, goal }, plan.paced ? record.cutoff : goal, stamp);
+    const isJudged = (plan.paced || options.wait) && !options.force && !writer.dryRun;
+    return isJudged ? admitInOneWrite(writer, record, entered, options) : entered;
   });
 
   let { after } = outcome;
   if (!writer.dryRun && (plan.paced || options.wait)) {
-    const { force, metrics, signal, onStatus, onTrouble } = options;
+    const { force, metrics, testImage, signal, onStatus, onTrouble } = options;
     const [until, attempt] = [options.wait ? "settled" : "reached", attemptId(after) ?? ""] as const;
-    requireArrived(await drive(writer, { until, attempt, force, metrics, signal, onStatus, onTrouble }));
+    requireArrived(await drive(writer, { until, attempt, force, metrics, testImage, signal, onStatus, onTrouble }));
     if (plan.paced) after = (await load(writer)).record;
     if (options.wait) plan.notes.push("The stage has settled.");
   }

@@ -17,7 +17,7 @@ import { requireRecord, type Target } from "../store/target.js";
 import { writerFor } from "../store/writer.js";
 import { requireMetrics } from "./run.js";
 
-export interface AssignOptions extends Pick<DriveOptions, "metrics" | "gates" | "signal"> {
+export interface AssignOptions extends Pick<DriveOptions, "metrics" | "gates" | "testImage" | "signal" | "onTrouble"> {
   readonly nodes?: readonly string[] | undefined;
   /** Also the Nodes that match this. */
   readonly selector?: string | undefined;
@@ -69,7 +69,7 @@ async function loadGroup(target: Target): Promise<RolloutRecord> {
 export async function assign(target: Target, options: AssignOptions): Promise<Assigned> {
   const writer = writerFor(target, options);
   const { store, ref, dryRun } = writer;
-  const { metrics, gates, onProgress } = options;
+  const { metrics, gates, testImage, onProgress, onTrouble } = options;
   const source = store.nodes;
   if (!source) throw badInput("no-cluster", "Groups are made of Nodes, and a directory has none.");
   const given = mergeStrategy((await loadGroup(writer)).meta.standing, options.strategy);
@@ -86,8 +86,9 @@ export async function assign(target: Target, options: AssignOptions): Promise<As
     void fleet.watch(signal);
     while (fleet.behind && !signal.aborted) await fleet.waitForWatches(signal);
     for (const [index, { name, follows }] of movers.entries()) {
-      if (!signal.aborted) await source.assign(name, formatRef(ref));
-      const trial = driveTrial(writer, fleet, name, { strategy, metrics, gates, onProgress, signal });
+      const move = () => source.assign(name, formatRef(ref));
+      const judging = { strategy, metrics, gates, testImage };
+      const trial = driveTrial(writer, fleet, name, { move, ...judging, onProgress, onTrouble, signal });
       const { ending, status } = await trial.catch(async (error: unknown) => {
         await source.assign(name, follows).catch(() => undefined);
         throw error;

@@ -4,7 +4,7 @@ import type { Placement } from "../fleet/placement.js";
 import { isControlPlane, ZONE_LABEL } from "../fleet/node.js";
 import { refused } from "../base/errors.js";
 import type { RolloutRecord } from "../record/record.js";
-import { cutoffAt, FULL, parseShare, percentOf } from "../record/share.js";
+import { cutoffAt, formatPercent, FULL, parseShare, percentOf } from "../record/share.js";
 import { inFlightLimit, mergeStrategy, strategyOf } from "../record/strategy.js";
 import { requireCandidate } from "../record/transitions.js";
 import type { FileDiff } from "../status/diff.js";
@@ -13,6 +13,7 @@ import { readFleet } from "../health/fleet-cache.js";
 import { load, type Target } from "../store/target.js";
 import { destination, remarksOn } from "./advance.js";
 import { requireExpected } from "./change.js";
+import { idleStageWarnings } from "./idle-stages.js";
 import { diffSides } from "./inspect.js";
 import type { RunOptions } from "./run.js";
 
@@ -67,7 +68,9 @@ export async function plan(target: Target, to: string | number): Promise<Plan> {
   parseShare(String(to));
   const { record, placement } = await loadPlaced(target);
   const { goal } = destination(record, to, placement, target.store.now());
-  return planOf(record, placement, goal, remarksOn(goal, placement));
+  const nodes = goal > record.cutoff ? placement.between(record.cutoff, goal) : [];
+  const idle = await idleStageWarnings(target, record, [{ stage: formatPercent(goal), nodes }]);
+  return planOf(record, placement, goal, [...remarksOn(goal, placement), ...idle]);
 }
 
 /** With `strategy`, the plan as it would be if `run` were given that. */
@@ -102,6 +105,11 @@ export async function planAll(
       `The salt does not balance today's ${plural(placement.nodes.length, "node")}: the fleet may have drifted since start.${way}`,
     );
   }
+  const ahead = stages.flatMap(({ stage, state, percent }, index) => {
+    const nodes = placement.between(cutoffAt(stages[index - 1]?.percent ?? 0), cutoffAt(percent));
+    return state === "done" ? [] : { stage, nodes };
+  });
+  warnings.push(...(await idleStageWarnings(target, record, ahead)));
   return {
     ...planOf(record, placement, FULL, warnings),
     stages,

@@ -11,7 +11,9 @@ import { writerFor } from "../store/writer.js";
 import { change, type WriteOptions } from "./change.js";
 
 export interface RunOptions
-  extends Pick<WriteOptions, "expect">, Pick<DriveOptions, "metrics" | "gates" | "signal" | "onStatus" | "onTrouble"> {
+  extends
+    Pick<WriteOptions, "expect">,
+    Pick<DriveOptions, "metrics" | "gates" | "testImage" | "signal" | "onStatus" | "onTrouble"> {
   /** Laid over the attempt's strategy and stored, so that whoever drives next goes on the same way. */
   readonly strategy?: StrategySpec | undefined;
 }
@@ -41,12 +43,13 @@ export async function run(target: Target, options: RunOptions = {}): Promise<Dri
       : progress;
     return amend(record, { strategy: spec, progress: placed });
   });
-  const { metrics, gates, signal, onStatus, onTrouble } = options;
+  const { metrics, gates, testImage, signal, onStatus, onTrouble } = options;
   return drive(target, {
     until: "promoted",
     attempt: attemptId(after) ?? "",
     metrics,
     gates,
+    testImage,
     signal,
     onStatus,
     onTrouble,

@@ -63,6 +63,9 @@ const CompareSchema = v.strictObject({
   minDelta: about(v.pipe(v.number(), v.minValue(0)), "The least change in the query's own unit. Default: 0."),
 });
 
+/** The gate that judges a node by its pods. */
+export const WORKLOAD = "workload";
+
 /** A strategy as it is written and stored. Whatever it leaves out has a default. */
 export const StrategySchema = v.strictObject({
   $schema: v.optional(v.string()),
@@ -95,6 +98,8 @@ export const StrategySchema = v.strictObject({
     "What proves that a node runs the candidate: agents' reports (default), their metric in Prometheus, or nothing.",
   ),
   spread: about(list(words(317), 4), "Node labels to balance each stage over. Default: the zone."),
+  workload: about(v.boolean(), "Judge each node by its pods. Default: true, on a cluster."),
+  require: about(list(words(200)), "Gates without which a driver waits, such as workload."),
   queries: about(list(QuerySchema), "Prometheus queries, each against a threshold."),
   alerts: about(list(AlertSchema), "Prometheus alerts that fail a stage while they fire."),
   compare: about(list(CompareSchema), "Per-node metrics on which the new side must be no worse than the old."),

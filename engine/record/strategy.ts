@@ -1,4 +1,4 @@
-import { checkStrategy, readAllowance, type StrategySpec } from "./strategy-schema.js";
+import { checkStrategy, readAllowance, WORKLOAD, type StrategySpec } from "./strategy-schema.js";
 import { plural } from "../base/text.js";
 import { badInput, HashrollError } from "../base/errors.js";
 import { ZONE_LABEL } from "../base/labels.js";
@@ -70,6 +70,8 @@ export function resolveStrategy(written: unknown, source = "The strategy"): Stra
   }
   const unbounded = spec.queries?.find((query) => query.max === undefined && query.min === undefined);
   if (unbounded) throw invalid(`${source}: the query "${unbounded.name}" needs a max or a min.`);
+  if (spec.workload === false && spec.require?.includes(WORKLOAD))
+    throw invalid(`${source} requires the workload gate, and "workload: false" turns it off.`);
 
   const allowance = (value: string | number | undefined) =>
     value === undefined ? undefined : readAllowance(String(value));

@@ -1,5 +1,6 @@
 import type { Ledger } from "../gates/ledger.js";
 import { HashrollError } from "../base/errors.js";
+import { NOT_CHECKED, wentUnchecked } from "../gates/workload/unchecked.js";
 import type { Verdict } from "../gates/verdict.js";
 import {
   liveCutoff,
@@ -115,6 +116,7 @@ export function statusOf({ store, ref }: Target, { record, health, ledger, ...se
   for (const side of brokenSides(record))
     warnings.push(`The ${side} side was edited in place, which breaks its seal: nodes hold.`);
   if (health?.outsiders.length) warnings.push(describeOutsiders(health.outsiders));
+  if (wentUnchecked(record)) warnings.push(`The last step was taken with ${NOT_CHECKED}. See: rollout doctor`);
 
   let stages: StageView[] = [];
   try {

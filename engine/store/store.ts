@@ -2,6 +2,7 @@ import type { ConfigMap } from "../record/configmap.js";
 import type { HeardReport, Report } from "../record/report.js";
 import type { FleetNode, Heartbeat } from "../fleet/node.js";
 import type { Ref } from "../record/record.js";
+import type { PodSource } from "./pod-source.js";
 
 /** Receives a watched collection: `replace` with all of it, at first and after any gap, then each change. */
 export interface Sink<T> {
@@ -33,6 +34,8 @@ export interface Store {
   readonly location: string;
   /** Undefined for a store with no Nodes, where the fleet is whoever has reported. */
   readonly nodes: NodeSource | undefined;
+  /** Undefined for a store with no pods, which has no workload gate. */
+  readonly pods?: PodSource | undefined;
   /** The store's own time, against which reports age and stages bake. */
   now(): number;
 

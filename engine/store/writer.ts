@@ -12,6 +12,7 @@ function readOnly(store: Store): Store {
   return {
     location: store.location,
     nodes: store.nodes && { ...store.nodes, assign: refuse },
+    pods: store.pods && { ...store.pods, createTest: refuse, removeTest: refuse },
     now: store.now.bind(store),
     get: store.get.bind(store),
     list: store.list.bind(store),

@@ -1,9 +1,11 @@
+import type { V1Node } from "@kubernetes/client-node";
 import { nodeFromObject } from "../../fleet/node-object.js";
-import { GROUP_KEY } from "../../fleet/node.js";
+import { GROUP_KEY, type FleetNode } from "../../fleet/node.js";
 import type { NodeSource } from "../../store/store.js";
 import { hasCode } from "../../base/errors.js";
 import type { KubeClient } from "./client.js";
 import { heartbeatOf, leasesPath } from "./leases.js";
+import { statusFromNode } from "./pod-object.js";
 import { watchList } from "./watch.js";
 
 const NODES = "/api/v1/nodes";
@@ -11,6 +13,7 @@ const NODES = "/api/v1/nodes";
 const metadataOnly = (kind: string) => `application/json;as=${kind};g=meta.k8s.io;v=v1,application/json`;
 const [ONE, MANY] = [metadataOnly("PartialObjectMetadata"), metadataOnly("PartialObjectMetadataList")];
 const map = (object: unknown) => nodeFromObject(object);
+const withStatus = (object: V1Node): FleetNode => Object.assign(map(object), { status: statusFromNode(object) });
 
 /** For `.catch`: an object that is not there is a result. */
 export function ifNotFound(error: unknown): undefined {
@@ -18,9 +21,13 @@ export function ifNotFound(error: unknown): undefined {
   throw error;
 }
 
-/** A name as one value of a field selector. */
+/** One term of a field selector. */
+export function fieldIs(field: string, value: string): string {
+  return `${field}=${value.replace(/[\\,=]/g, "\\$&")}`;
+}
+
 export function named(name: string): { fieldSelector: string } {
-  return { fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, "\\$&")}` };
+  return { fieldSelector: fieldIs("metadata.name", name) };
 }
 
 export function nodeSource(client: KubeClient): NodeSource {
@@ -29,12 +36,10 @@ export function nodeSource(client: KubeClient): NodeSource {
     list: async (signal) =>
       (await client.list({ path: NODES, query: { limit: 2500 }, accept: MANY, map, signal })).items,
     get: (name) => client.request({ method: "GET", path: pathOf(name), accept: ONE }).then(map, ifNotFound),
-    watch: (sink, signal, name) =>
-      watchList(
-        client,
-        { path: NODES, map, signal, ...(name !== undefined && { query: named(name), accept: MANY }) },
-        sink,
-      ),
+    watch(sink, signal, name) {
+      const scope = name === undefined ? { map: withStatus } : { map, query: named(name), accept: MANY };
+      return watchList(client, { path: NODES, signal, ...scope }, sink);
+    },
     watchHeartbeats: (sink, signal) =>
       watchList(client, { path: leasesPath("kube-node-lease"), map: heartbeatOf, signal }, sink),
     async assign(name, follows) {

@@ -2,10 +2,12 @@ import { nameDigest, type ConfigMap } from "../../record/configmap.js";
 import type { HeardReport, Report } from "../../record/report.js";
 import { badInput } from "../../base/errors.js";
 import type { Ref } from "../../record/record.js";
+import type { PodSource } from "../../store/pod-source.js";
 import type { NodeSource, Sink, Store } from "../../store/store.js";
 import type { KubeClient } from "./client.js";
 import { decodeLease, encodeLease, leasesPath, RECORD_LABEL, reportName, type Lease } from "./leases.js";
 import { ifNotFound, named, nodeSource } from "./nodes.js";
+import { podSource } from "./pods.js";
 import { watchList } from "./watch.js";
 
 const collection = (namespace: string | undefined) =>
@@ -25,6 +27,7 @@ export interface KubernetesStoreOptions {
 export class KubernetesStore implements Store {
   readonly location: string;
   readonly nodes: NodeSource;
+  readonly pods: PodSource;
   private owner: { node: string; uid: string | undefined; atMs: number; lease?: string | undefined } | undefined;
 
   constructor(
@@ -33,6 +36,7 @@ export class KubernetesStore implements Store {
   ) {
     this.location = `context ${client.connection.context}`;
     this.nodes = nodeSource(client);
+    this.pods = podSource(client);
   }
 
   now(): number {
