@@ -25,6 +25,7 @@ export type { NodeView, Status, Summary } from "./status/status.js";
 export type { FileDiff } from "./status/diff.js";
 export type { StageView } from "./status/stages.js";
 export { NODE_STATES, type NodeState } from "./health/node-health.js";
+export type { NodeFailure } from "./record/failure.js";
 export type { Phase, Ref, RolloutEvent, SideName } from "./record/record.js";
 
 // Driving one through gates.

@@ -1,5 +1,5 @@
 import { ZONE_LABEL } from "../../engine/fleet/node.js";
-import { attemptId, type RolloutRecord } from "../../engine/record/record.js";
+import type { Watched } from "../../engine/operations/watch.js";
 import type { FleetHealth } from "../../engine/health/fleet-health.js";
 import { detailOf, type NodeHealth } from "../../engine/health/node-health.js";
 import { inert } from "../render/inert.js";
@@ -25,30 +25,23 @@ function membersOf(nodes: readonly NodeHealth[]): Members {
 /** Turns each look at one record's fleet into the map's parts of the board. */
 export class FleetParts {
   private known: { placement: FleetHealth["placement"]; members: Members } | undefined;
-  private attempt: string | undefined;
-  /** A rollback clears a node's failure within moments, just when someone comes to look for it. */
-  private readonly failures = new Map<string, string>();
 
-  of(record: RolloutRecord, fleet: FleetHealth | undefined, nowMs: number): Pick<Board, "members" | "conditions"> {
-    if (!fleet) return { members: null, conditions: null };
-    if (this.attempt !== attemptId(record)) this.failures.clear();
-    this.attempt = attemptId(record);
-    const { placement, nodes } = fleet;
+  of({ health, failures, status }: Watched): Pick<Board, "members" | "conditions"> {
+    if (!health) return { members: null, conditions: null };
+    const { placement, nodes } = health;
     if (this.known?.placement !== placement) this.known = { placement, members: membersOf(nodes) };
-    return { members: this.known.members, conditions: this.conditionsOf(nodes, nowMs) };
+    const errors = new Map(failures.map(({ node, message }) => [node, message]));
+    const nowMs = Date.parse(status.at);
+    const conditions = nodes.map((each): Condition => {
+      const error = each.side === "old" && each.state === "updated" ? errors.get(each.node.name) : undefined;
+      return error === undefined
+        ? { state: each.state, message: detailOf(each, nowMs) }
+        : { state: "reverted", message: error };
+    });
+    return { members: this.known.members, conditions: this.shared(conditions) };
   }
 
-  private conditionOf(health: NodeHealth, nowMs: number): Condition {
-    const { node, side, state, report } = health;
-    if (report?.state === "failed" && this.attempt !== undefined && report.attempt === this.attempt)
-      this.failures.set(node.name, report.message ?? "");
-    const failure = side === "old" && state === "updated" ? this.failures.get(node.name) : undefined;
-    return failure === undefined
-      ? { state, message: detailOf(health, nowMs) }
-      : { state: "reverted", message: failure };
-  }
-
-  private conditionsOf(nodes: readonly NodeHealth[], nowMs: number): Conditions {
+  private shared(conditions: readonly Condition[]): Conditions {
     const distinct: Condition[] = [];
     const indexes = new Map<string, number>();
     let characters = 0;
@@ -61,6 +54,6 @@ export class FleetParts {
       indexes.set(key, distinct.length);
       return distinct.push({ state, message }) - 1;
     };
-    return { distinct, of: nodes.map((health) => indexOf(this.conditionOf(health, nowMs))) };
+    return { distinct, of: conditions.map(indexOf) };
   }
 }

@@ -69,8 +69,9 @@ export async function followRecord(
   );
   while (!options.signal.aborted) {
     try {
-      await watchRecord(target, options, ({ status, record, health, stale }) => {
-        cache.post({ status, trouble: stale ?? null, ...fleet.of(record, health, Date.parse(status.at)) });
+      await watchRecord(target, options, (watched) => {
+        const { status, record, stale } = watched;
+        cache.post({ status, trouble: stale ?? null, ...fleet.of(watched) });
         void refreshDiff(record);
         void refreshEvents(record);
       });

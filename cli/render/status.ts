@@ -84,6 +84,8 @@ export function renderStatus(status: Status): Line[] {
   const tallies = states.map((state) => styled(STATE_STYLES[state])(`${count(actual?.[state] ?? 0)} ${state}`));
   const unlisted = actual && nodes ? nodes.total - actual.updated - actual.pending - problems.length : 0;
   const onNodes = nodes ? ` on ${plural(nodes.total, "node")}` : "";
+  const stillFailed = problems.filter(({ state }) => state === "failed").map(({ node }) => node);
+  const pastFailures = status.failures.filter(({ node }) => !stillFailed.includes(node));
   const gateRows = gates.map(({ gate, outcome, reason: why }) => [styled(OUTCOME_STYLES[outcome])(outcome), gate, why]);
   return [
     [bold(formatRef(status)), dim(` in ${status.location}`)],
@@ -97,6 +99,7 @@ export function renderStatus(status: Status): Line[] {
       problems.map(({ node, side, state, message }) => [stateSpan(state), `${node} (${side} side): ${message}`]),
     ),
     ...(unlisted > 0 ? [[dim(`  and ${count(unlisted)} more`)]] : []),
+    ...section(pastFailures.map(({ node, message }) => [red("failed"), `${node}: ${message}`])),
     ...status.warnings.map(warning),
   ];
 }

@@ -1,6 +1,6 @@
 // The verbs that read a record once and print what they find.
 import { formatRef, listSome, shortRevision } from "../../engine/format.js";
-import { diff, history, list, parseShare, plan, planAll, which } from "../../engine/index.js";
+import { diff, history, list, parseShare, plan, planAll, which, type History } from "../../engine/index.js";
 import { LIST, PLAN } from "../flags/sets.js";
 import type { Invocation } from "../input/invocation.js";
 import { renderDiff } from "../render/diff.js";
@@ -43,8 +43,18 @@ export async function diffVerb(call: Invocation) {
 
 const time = (iso: string | null) => iso?.slice(0, 19).replace("T", " ") ?? "";
 
+function failureTable(failures: History["failures"]) {
+  const rows = failures.map(({ at, attempt, node, message }) => [
+    time(at),
+    attempt.replace(/-\w+$/, ""),
+    node,
+    message,
+  ]);
+  return rows.length === 0 ? [] : ["", ...table([["Time (UTC)", "Attempt", "Failed on", ""].map(bold), ...rows])];
+}
+
 export async function historyVerb(call: Invocation) {
-  call.show(await history(await call.target()), ({ revisions, events }) => [
+  call.show(await history(await call.target()), ({ revisions, events, failures }) => [
     ...table([
       ["Revision", "Role", "Until (UTC)", "Files"].map(bold),
       ...revisions.map(({ revision, role, until, files }) => [
@@ -66,6 +76,7 @@ export async function historyVerb(call: Invocation) {
         message,
       ]),
     ]),
+    ...failureTable(failures),
   ]);
 }
 

@@ -26,20 +26,19 @@ function itemsOf(list: string): string[] {
 
 function withApprovals(spec: StrategySpec, approve: readonly string[]): StrategySpec {
   const wanted = approve.flatMap(itemsOf).map((text) => formatShare(parseShare(text)));
-  const { stages, bakeMs } = resolveStrategy(spec);
+  const { stages } = resolveStrategy(spec);
   const names = stages.map(({ share }) => formatShare(share));
   const unknown = wanted.find((name) => !names.includes(name));
   if (unknown !== undefined)
     throw badInput("bad-strategy", `--approve ${unknown} is not one of the stages: ${names.join(", ")}.`);
-  const entries = stages.map((stage) => {
+  const entries = stages.map((stage, index) => {
     const to = formatShare(stage.share);
-    return {
-      to,
-      approve: stage.approve || wanted.includes(to),
-      ...(stage.bakeMs !== bakeMs && { bake: `${stage.bakeMs}ms` }),
-    };
+    // A stage's own bake stays as written: `spec` may lack the general one that it differs from.
+    const written = spec.stages?.[index];
+    const bake = typeof written === "object" ? written.bake : undefined;
+    return { to, approve: stage.approve || wanted.includes(to), ...(bake !== undefined && { bake }) };
   });
-  return { ...spec, stages: entries.map((entry) => (entry.approve || entry.bake ? entry : entry.to)) };
+  return { ...spec, stages: entries.map((entry) => (entry.approve || "bake" in entry ? entry : entry.to)) };
 }
 
 /** `stored` gives the stages that `approve` refers to when the input has none. */

@@ -1,3 +1,6 @@
+import { formatDuration } from "./duration.js";
+import { unavailable } from "./errors.js";
+
 /** Time and chance, given to every loop so that a simulation can run the real code. */
 export interface Clock {
   /** Milliseconds on a clock that never steps. Only differences mean anything. */
@@ -52,4 +55,18 @@ export async function scoped<T>(
     parent?.removeEventListener("abort", abort);
     abort();
   }
+}
+
+/** Gives up on `work` after `ms`, or when `parent` aborts, even if the work ignores its signal. */
+export function withDeadline<T>(
+  clock: Clock,
+  ms: number,
+  who: string,
+  parent: AbortSignal,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  return scoped(parent, (signal) => {
+    const late = () => Promise.reject(unavailable("timeout", `${who} has not answered in ${formatDuration(ms)}.`));
+    return Promise.race([work(signal), clock.sleep(ms, signal).then(late)]);
+  });
 }

@@ -30,6 +30,8 @@ export const LIMITS = {
   stages: 50,
   ancestors: 32,
   keptRevisions: 10,
+  failuresPerAttempt: 20,
+  keptFailures: 100,
   reportBytes: 16_384,
   reportMessageLength: 1024,
 } as const;

@@ -1,10 +1,8 @@
-// The gates that have to be asked: Prometheus as the strategy describes, and the driver's own.
+// The gates that have to be asked: Prometheus, as the strategy describes.
 import type { StrategySpec } from "../record/strategy-schema.js";
-import { clip } from "../base/text.js";
-import { messageOf } from "../base/errors.js";
 import { judgeAlerts, judgeComparison, judgeThreshold } from "../gates/metric-gates.js";
 import { expand, firingAlerts, type Metrics } from "../gates/promql.js";
-import { abstain, OUTCOMES, wait, type Gate, type Question, type Verdict } from "../gates/verdict.js";
+import { abstain, type Gate } from "../gates/verdict.js";
 
 /** A strategy that gains a query while it is being driven must wait, not pass for want of a server to ask. */
 const NO_METRICS: Metrics = {
@@ -41,19 +39,4 @@ export function metricGates(spec: StrategySpec, metrics = NO_METRICS, stageAgeMs
     },
   }));
   return [...thresholds, ...alerts, ...comparisons];
-}
-
-/** Asks all at once. An error, or an answer that is none of the outcomes, means wait. */
-export function askGates(gates: readonly Gate[], question: Question, signal: AbortSignal): Promise<Verdict[]> {
-  return Promise.all(
-    gates.map(async (gate): Promise<Verdict> => {
-      try {
-        const { outcome, reason, compared } = await gate.judge(question, signal);
-        if (!OUTCOMES.includes(outcome)) throw new Error(`Its answer is not one of ${OUTCOMES.join(", ")}.`);
-        return { gate: gate.name, outcome, reason: clip(reason, 500), compared };
-      } catch (error) {
-        return { gate: gate.name, ...wait(clip(messageOf(error), 500)) };
-      }
-    }),
-  );
 }

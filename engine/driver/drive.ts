@@ -5,9 +5,12 @@ import type { ConfigMap } from "../record/configmap.js";
 import { decodeLedger, encodeLedger, isWorthWriting, ledgerRef, type Ledger } from "../gates/ledger.js";
 import { FleetCache, type NodeWatch } from "../health/fleet-cache.js";
 import type { Memory } from "../health/fleet-health.js";
+import { mergeFailures, type NodeFailure } from "../record/failure.js";
 import { attemptId, isMoving, type RolloutRecord } from "../record/record.js";
+import { isFresh, type HeardReport } from "../record/report.js";
 import { strategyOf } from "../record/strategy.js";
 import { save } from "../store/commit.js";
+import { keepFailures } from "../store/history.js";
 import { liveConfigMaps, type Live } from "../store/live.js";
 import { load, requireRecord, type Loaded, type Target } from "../store/target.js";
 import { writeOnce } from "../store/write.js";
@@ -23,12 +26,15 @@ export interface DriveOptions extends LoopOptions {
 }
 
 const REREAD_MS = 30_000;
+/** After a rollback, nodes that were still applying the candidate get this long to say how that ended. */
+const LATE_FAILURES_MS = 30_000;
 
 class StoredRollout implements Rollout {
   readonly changes: Live<ConfigMap>;
   ledger: Ledger | undefined;
   private storedLedger: { configMap: ConfigMap | undefined; ledger: Ledger | undefined } | undefined;
   private read = { version: -1, atMs: 0 };
+  private keptFailures: readonly NodeFailure[] = [];
   private ledgerStage: string | undefined;
 
   constructor(
@@ -42,6 +48,10 @@ class StoredRollout implements Rollout {
 
   get record() {
     return this.loaded.record;
+  }
+
+  get failures() {
+    return mergeFailures(this.keptFailures, this.fleet.failures(this.record));
   }
 
   readonly health = (memory: Memory) => this.fleet.health(this.record, memory);
@@ -70,6 +80,7 @@ class StoredRollout implements Rollout {
   /** A ledger that cannot be written costs a later driver only some waiting, so it never stops this one. */
   async keep(ledger: Ledger): Promise<void> {
     this.ledger = ledger;
+    await this.keepNewFailures();
     if (!isWorthWriting(this.storedLedger?.ledger, ledger)) return;
     const { store, ref } = this.target;
     try {
@@ -79,6 +90,27 @@ class StoredRollout implements Rollout {
       if (!(error instanceof HashrollError)) throw error;
       this.storedLedger = undefined;
     }
+  }
+
+  private async keepNewFailures(): Promise<void> {
+    if (this.failures.every((failure) => this.keptFailures.includes(failure))) return;
+    this.keptFailures = (await keepFailures(this.target, this.fleet.failures(this.record))) ?? this.keptFailures;
+  }
+
+  /** A released agent reports a failure only until it sees the rollback, so someone has to be listening. */
+  async awaitLateFailures(signal: AbortSignal): Promise<void> {
+    const { clock, store } = this.target;
+    const isApplying = (report: HeardReport) =>
+      report.state === "applying" &&
+      report.attempt === this.options.attempt &&
+      !report.stopped &&
+      isFresh(report, store.now());
+    const endMs = clock.elapsedMs() + LATE_FAILURES_MS;
+    while (this.fleet.presentReports().some(isApplying) && clock.elapsedMs() < endMs && !signal.aborted) {
+      await clock.sleep(250, signal);
+      await this.keepNewFailures();
+    }
+    this.keptFailures = (await keepFailures(this.target, this.fleet.failures(this.record))) ?? this.keptFailures;
   }
 
   async write(after: RolloutRecord): Promise<void> {
@@ -95,9 +127,13 @@ export async function drive(target: Target, options: DriveOptions): Promise<Driv
   const fleet = new FleetCache(target, options.nodeWatch);
   const rollout = new StoredRollout(target, fleet, options, await load(target));
   const loop = new DriverLoop(target, rollout, fleet, options);
-  return scoped(options.signal, (signal) => {
-    void fleet.watch(signal, { reports: strategyOf(rollout.record).evidence !== "metrics" });
+  return scoped(options.signal, async (signal) => {
+    const reports = strategyOf(rollout.record).evidence !== "metrics";
+    void fleet.watch(signal, { reports });
     void target.store.watch(target.ref, rollout.changes, signal);
-    return loop.run(signal);
+    const driven = await loop.run(signal);
+    if (driven.ending !== "rolled-back" || options.until === "reached" || !reports) return driven;
+    await rollout.awaitLateFailures(signal);
+    return { ...driven, status: loop.status() };
   });
 }

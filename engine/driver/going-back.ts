@@ -27,11 +27,17 @@ function nextSlice(record: RolloutRecord, goal: number, health: FleetHealth, now
 /** The first write of a rollback. If that does not reach the goal, it leaves the record "rolling-back". */
 export function beginRollback(record: RolloutRecord, { goal, reason, pacedBy }: Rollback, stamp: Stamp): RolloutRecord {
   if (!record.meta.new) return record.cutoff === 0 ? record : { ...record, cutoff: 0 };
+  const { retreat, reason: earlier } = record.meta;
+  // A rollback that is under way can be hurried or taken further, but not cut short, and a failure stays its reason.
+  const finalGoal = Math.min(goal, retreat?.goal ?? goal);
+  const why = retreat && earlier?.code === "failed" ? earlier : reason;
   // At 0% there may still be the attempt to close.
   const isDone = goal === 0 ? stateOf(record) === "rolled-back" : goal === record.cutoff;
-  if (isDone) return record;
-  const cutoff = pacedBy ? nextSlice(record, goal, pacedBy, stamp.nowMs) : goal;
-  return logged(lower(record, goal, cutoff, stamp, reason), stamp, "rollback", reason.message);
+  const isUnderWay = stateOf(record) === "rolling-back" && finalGoal === retreat?.goal;
+  const isHurried = !pacedBy && goal < record.cutoff;
+  if (retreat ? isUnderWay && !isHurried : isDone) return record;
+  const cutoff = pacedBy ? nextSlice(record, finalGoal, pacedBy, stamp.nowMs) : goal;
+  return logged(lower(record, finalGoal, cutoff, stamp, why), stamp, "rollback", reason.message);
 }
 
 /** The next write of a record that is "rolling-back", or the same record while the last slice is still moving. */

@@ -1,5 +1,5 @@
 // The thin loop around `step`: look, decide, write at most once, sleep.
-import { backoffMs } from "../base/clock.js";
+import { backoffMs, withDeadline } from "../base/clock.js";
 import { HashrollError, hasCode, messageOf } from "../base/errors.js";
 import { Placement } from "../fleet/placement.js";
 import type { Ledger } from "../gates/ledger.js";
@@ -8,6 +8,7 @@ import type { Gate, Question } from "../gates/verdict.js";
 import type { FleetCache } from "../health/fleet-cache.js";
 import type { FleetHealth, Memory } from "../health/fleet-health.js";
 import { namesOf } from "../health/node-health.js";
+import type { NodeFailure } from "../record/failure.js";
 import { attemptId, isMoving, reasonOf, stateOf, type RolloutRecord } from "../record/record.js";
 import { isFresh } from "../record/report.js";
 import { percentOf } from "../record/share.js";
@@ -16,16 +17,18 @@ import { statusOf, type Status } from "../status/status.js";
 import { LOST_RACE } from "../store/commit.js";
 import { stampOf, type Target } from "../store/target.js";
 import { isRollback } from "../store/write.js";
-import { askGates, metricGates } from "./asked-gates.js";
+import { metricGates } from "./asked-gates.js";
+import { GateAsker } from "./gate-asker.js";
 import { reportsFromMetrics } from "./metric-reports.js";
 import { lackingGates } from "./required-gates.js";
-import { step, type Asked, type Step, type StepInput, type Until } from "./step.js";
+import { step, type Step, type StepInput, type Until } from "./step.js";
 import { WorkloadGate, type WorkloadOptions } from "./workload/workload-gate.js";
 
 /** What the loop drives: a record in a store, or `assign`'s trial of one node. */
 export interface Rollout {
   readonly record: RolloutRecord;
   readonly ledger: Ledger | undefined;
+  readonly failures?: readonly NodeFailure[];
   /** What gates are told that they judge, where that is not the record's candidate. */
   readonly subject?: Pick<Question, "attempt" | "revision">;
   /** Its agents are not expected to have reported yet, so their silence is for the deadline to judge. */
@@ -56,7 +59,6 @@ export interface Driven {
   readonly status: Status;
 }
 
-/** The least time for which a store that cannot be reached is tried again. */
 const LEAST_PATIENCE_MS = 30_000;
 /** The least time between looks while nothing is awaited, as in a bake. A failure is noticed that much later. */
 const QUIET_GAP_MS = 500;
@@ -83,7 +85,8 @@ function emptyFleet({ meta }: RolloutRecord): FleetHealth {
 
 export class DriverLoop {
   private readonly fromMetrics: boolean;
-  private asked: (Asked & { stage: string }) | undefined;
+  private readonly asker: GateAsker;
+  private previous: FleetHealth | undefined;
   private watchingSinceMs: number | undefined;
   private blockedSinceMs: number | undefined;
   /** The reports were read afresh just before this look. */
@@ -97,10 +100,14 @@ export class DriverLoop {
     private readonly workload = new WorkloadGate(target, fleet, options),
   ) {
     this.fromMetrics = strategyOf(rollout.record).evidence === "metrics";
+    this.asker = new GateAsker(target.clock, fleet.wakeup.notify);
   }
 
   run(signal: AbortSignal): Promise<Driven> {
-    return this.lookUntilEnd(signal).finally(() => this.workload.close());
+    return this.lookUntilEnd(signal).finally(() => {
+      this.asker.withdrawQuestions();
+      return this.workload.close();
+    });
   }
 
   private async lookUntilEnd(signal: AbortSignal): Promise<Driven> {
@@ -117,8 +124,7 @@ export class DriverLoop {
         if (!(error instanceof HashrollError) || error.kind !== "unavailable") throw error;
         trouble = { sinceMs: trouble?.sinceMs ?? clock.elapsedMs(), count: (trouble?.count ?? 0) + 1 };
         if (!hasCode(error, ...LOST_RACE)) {
-          const patienceMs = Math.max(strategyOf(this.rollout.record).deadlineMs, LEAST_PATIENCE_MS);
-          if (hasCode(error, ...LASTING_ERRORS) || clock.elapsedMs() - trouble.sinceMs > patienceMs) throw error;
+          if (hasCode(error, ...LASTING_ERRORS) || clock.elapsedMs() - trouble.sinceMs > this.patienceMs()) throw error;
           this.watchingSinceMs = this.blockedSinceMs = undefined;
           this.options.onTrouble?.(messageOf(error));
         }
@@ -145,14 +151,13 @@ export class DriverLoop {
     }
 
     const gates = this.gates();
-    const answers = this.asked?.stage === stageKey(record) ? this.asked : null;
-    const asked = gates.length > 0 ? answers : undefined;
+    const asked = this.asker.answers(stageKey(record), gates);
     const { until, force = false } = options;
-    const { blockedSinceMs, confirmed } = this;
-    const input = { record, health, ledger, stamp, until, force, asked, blockedSinceMs };
+    const { blockedSinceMs, confirmed, previous } = this;
+    const input = { record, health, previous, ledger, stamp, until, force, asked, blockedSinceMs };
     const { move, ...notes } = await this.decide(input, gates, signal);
     this.confirmed = false;
-    if (move.kind === "ask") return this.ask(gates, health, move.baked, signal);
+    if (move.kind === "ask") return this.ask(gates, health, move.baked);
     if (move.kind === "write" && move.passing && !confirmed) {
       // A stalled watch shows a healthy past. Before a stage passes, the reports are read once more.
       await this.readReports(signal);
@@ -164,9 +169,11 @@ export class DriverLoop {
     const nextLedger = { attempt: options.attempt, at: new Date(stamp.nowMs).toISOString(), ...notes };
     // The ledger goes first, so that whoever reads the record finds one to match. Only a rollback cannot wait for it.
     const urgent = move.kind === "write" && isRollback({ before: record, after: move.record });
-    if (!urgent) await rollout.keep(nextLedger);
-    if (move.kind === "write" && !signal.aborted) await rollout.write(this.workload.noted(record, move.record));
-    if (urgent) await rollout.keep(nextLedger);
+    if (urgent && !signal.aborted) await rollout.write(this.workload.noted(record, move.record));
+    await rollout.keep(nextLedger);
+    this.previous = health;
+    if (move.kind === "write" && !urgent && !signal.aborted)
+      await rollout.write(this.workload.noted(record, move.record));
     if (move.kind === "done") return "done";
     options.onStatus?.(this.status(move.kind === "wait" ? health : undefined));
     if (move.kind === "wait") await this.sleep(move.forMs, move.blocked, health.nodes.length, signal);
@@ -198,22 +205,29 @@ export class DriverLoop {
     await this.fleet.wakeup.wait(clock, Math.min(forMs - gapMs, pollMs), signal);
   }
 
-  private async ask(gates: Gate[], health: FleetHealth, baked: boolean, signal: AbortSignal): Promise<undefined> {
+  private async ask(gates: Gate[], health: FleetHealth, baked: boolean): Promise<undefined> {
     const { record, subject } = this.rollout;
     const blind = strategyOf(record).evidence === "none";
     const running = health.new.filter(({ state }) => blind || state === "updated");
     const nodes = { new: namesOf(running), old: namesOf(health.old) };
     const about = subject ?? { attempt: record.meta.attempt, revision: record.meta.new?.revision ?? "" };
     const question = { ...this.target.ref, ...about, percent: percentOf(record.cutoff), baked, nodes };
-    const verdicts = await askGates(gates, question, signal);
-    this.asked = { stage: stageKey(record), baked, verdicts, atMs: this.target.store.now() };
+    const times = { atMs: this.target.store.now(), deadlineMs: this.patienceMs() };
+    await this.asker.ask(stageKey(record), gates, question, times);
+  }
+
+  /** How long a gate may take to answer, and the store to come back. */
+  private patienceMs(): number {
+    return Math.max(strategyOf(this.rollout.record).deadlineMs, LEAST_PATIENCE_MS);
   }
 
   private async readReports(signal: AbortSignal): Promise<void> {
-    const { store, ref } = this.target;
+    const { store, ref, clock } = this.target;
     const { metrics } = this.options;
     if (!this.fromMetrics) return this.fleet.rereadReports(signal);
-    this.fleet.reports.replace(metrics ? await reportsFromMetrics(metrics, ref, store.now(), signal) : []);
+    if (!metrics) return this.fleet.reports.replace([]);
+    const query = (scope: AbortSignal) => reportsFromMetrics(metrics, ref, store.now(), scope);
+    this.fleet.reports.replace(await withDeadline(clock, LEAST_PATIENCE_MS, "Prometheus", signal, query));
   }
 
   private hasEvidence({ nodes }: FleetHealth): boolean {
@@ -237,8 +251,13 @@ export class DriverLoop {
     return this.rollout.health({ watchingSinceMs: this.watchingSinceMs, down: this.rollout.ledger?.down });
   }
 
-  private status(known?: FleetHealth): Status {
-    const { record, ledger } = this.rollout;
-    return statusOf(this.target, { record, ledger, health: known ?? (this.fleet.behind ? undefined : this.health()) });
+  status(known?: FleetHealth): Status {
+    const { record, ledger, failures } = this.rollout;
+    return statusOf(this.target, {
+      record,
+      ledger,
+      failures,
+      health: known ?? (this.fleet.behind ? undefined : this.health()),
+    });
   }
 }

@@ -2,11 +2,19 @@
 import { formatDuration } from "../base/duration.js";
 import { cutoffSelecting, selects } from "../fleet/placement.js";
 import { bakeMsOf, nextStage, progressOf } from "../fleet/stages.js";
-import { atDeadline, FLEET_GATES, missingAllowed, unsettled, type StageFacts } from "../gates/fleet-gates.js";
+import {
+  atDeadline,
+  FLEET_GATES,
+  missingAllowed,
+  unsettled,
+  vanishedAllowed,
+  type StageFacts,
+} from "../gates/fleet-gates.js";
 import type { Ledger } from "../gates/ledger.js";
 import { mostSevere, type Verdict } from "../gates/verdict.js";
 import { describeOutsiders, type FleetHealth } from "../health/fleet-health.js";
 import { counted, namesOf, withVerdict } from "../health/node-health.js";
+import { countVanished } from "../health/vanished.js";
 import { brokenSides, type Progress, type RolloutRecord } from "../record/record.js";
 import { formatPercent, FULL } from "../record/share.js";
 import { describeWindows, inFlightLimit, strategyOf } from "../record/strategy.js";
@@ -30,7 +38,9 @@ export interface StepInput {
   /** Progressing, or rolling back. */
   readonly record: RolloutRecord;
   readonly health: FleetHealth;
-  readonly ledger: Pick<Ledger, "awaited"> | undefined;
+  /** The fleet as it was when `ledger` was made. */
+  readonly previous?: FleetHealth | undefined;
+  readonly ledger: Pick<Ledger, "awaited" | "vanished"> | undefined;
   readonly stamp: Stamp;
   readonly until: Until;
   /** Pace, but let no failure stop the advance. */
@@ -50,7 +60,7 @@ export type Move =
   | { readonly kind: "wait"; readonly forMs: number; readonly blocked?: boolean }
   | { readonly kind: "done" };
 
-export interface Step extends Pick<Ledger, "activity" | "verdicts" | "down" | "awaited"> {
+export interface Step extends Pick<Ledger, "activity" | "verdicts" | "down" | "awaited" | "vanished"> {
   readonly move: Move;
 }
 
@@ -144,12 +154,18 @@ function raisePercent(at: Situation, goal: number): Decision {
 }
 
 /** If every node of this stage is gone, down or tolerated, nothing has tested the candidate, so admit one more. */
-function goalWithAnotherCanary(at: Situation): number | undefined {
+function admitAnotherCanary(at: Situation): Decision | undefined {
   const ofThisStage = at.awaited.filter(({ bucket }) => !selects(at.progress.from, bucket));
   if (withVerdict(ofThisStage, "ok", "pending").length > 0) return undefined;
   if (withVerdict(at.awaited, "missing").length > missingAllowed(at)) return undefined;
   const [next] = counted(at.health.old);
-  return next && cutoffSelecting(next.bucket);
+  if (!next) return undefined;
+  // A canary that is still here was tolerated, or was down already. The others have gone, perhaps because of the
+  // candidate. The count is in the record, so it holds even if no driver saw them go.
+  const extraCanaries = (at.progress.extraCanaries ?? 0) + 1;
+  const gone = extraCanaries - ofThisStage.filter(({ node }) => !node.leaving).length;
+  if (gone > vanishedAllowed(at)) return rollBackFor(at, `The canaries of this stage vanished ${gone} times.`);
+  return raisePercent({ ...at, progress: { ...at.progress, extraCanaries } }, cutoffSelecting(next.bucket));
 }
 
 function leaveStage(at: Situation): Decision {
@@ -189,8 +205,8 @@ function stepProgressing(at: Situation): Decision {
   if (record.cutoff < progress.goal) return raisePercent(at, progress.goal);
   if (until === "reached" || (until === "settled" && at.health.new.length === 0)) return done("Done");
   if (record.cutoff === 0) return leaveStage(at);
-  const raised = until === "promoted" ? goalWithAnotherCanary(at) : undefined;
-  if (raised !== undefined) return raisePercent(at, raised);
+  const replacement = until === "promoted" ? admitAnotherCanary(at) : undefined;
+  if (replacement) return replacement;
 
   if (progress.baking === undefined || until === "settled") {
     const waiting = unsettled(at);
@@ -218,7 +234,8 @@ function situationOf(input: StepInput): Situation {
   const listed = ledger?.awaited && ledger.awaited.baking === progress.baking && new Set(ledger.awaited.buckets);
   const awaited = listed ? health.new.filter(({ bucket }) => listed.has(bucket)) : health.new;
   const bakingSinceMs = progress.baking === undefined ? undefined : Date.parse(progress.baking);
-  const facts = { nowMs, strategy, health, awaited, bakingSinceMs };
+  const vanished = countVanished(record, ledger?.vanished, input.previous, health);
+  const facts = { nowMs, strategy, health, awaited, bakingSinceMs, vanished };
   const judged = Object.entries(FLEET_GATES).map(([gate, judge]) => ({ gate, ...judge(facts) }));
   const verdicts = record.cutoff === 0 ? [] : [...judged, ...beforeEachSlice, ...(asked?.verdicts ?? [])];
   const bakeEndsMs = (bakingSinceMs ?? Infinity) + bakeMsOf(strategy, progress);
@@ -237,5 +254,11 @@ export function step(input: StepInput): Step {
   const baking = next.meta.progress?.baking;
   const bakeBegins = baking !== undefined && baking !== at.progress.baking;
   const awaited = bakeBegins ? { baking, buckets: health.new.map(({ bucket }) => bucket) } : input.ledger?.awaited;
-  return { ...decision, verdicts: at.verdicts, down: namesOf(down.slice(0, MAX_DOWN_LISTED)), awaited };
+  return {
+    ...decision,
+    verdicts: at.verdicts,
+    down: namesOf(down.slice(0, MAX_DOWN_LISTED)),
+    awaited,
+    vanished: at.vanished,
+  };
 }

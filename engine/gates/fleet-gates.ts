@@ -2,6 +2,7 @@
 import { listSome, plural } from "../base/text.js";
 import type { FleetHealth } from "../health/fleet-health.js";
 import { counted, detailOf, namesOf, withVerdict, type NodeHealth } from "../health/node-health.js";
+import type { Vanished } from "../health/vanished.js";
 import { isFresh } from "../record/report.js";
 import { allowed, type Strategy } from "../record/strategy.js";
 import { clearlyMore, type Tally } from "./statistics.js";
@@ -14,6 +15,7 @@ export interface StageFacts {
   /** The new-side nodes that may delay the stage: all of them, or those there when the bake began. */
   readonly awaited: readonly NodeHealth[];
   readonly bakingSinceMs: number | undefined;
+  readonly vanished: Vanished | undefined;
 }
 
 /** Judged at every look, in this order. A gate that needs I/O belongs in driver/asked-gates.ts. */
@@ -27,7 +29,7 @@ function tally(nodes: readonly NodeHealth[], isHit: (node: NodeHealth) => boolea
   return { hit: all.filter(isHit).length, of: all.length };
 }
 
-const isDown = (node: NodeHealth) => node.downSinceMs !== undefined;
+export const isDown = (node: NodeHealth) => node.downSinceMs !== undefined;
 const isUnhealthy = (node: NodeHealth) => isDown(node) || node.state === "unhealthy" || node.state === "failed";
 const share = ({ hit, of }: Tally, side: string) => `${hit} of ${plural(of, `${side}-side node`)}`;
 
@@ -46,7 +48,7 @@ function describe(nodes: readonly NodeHealth[], nowMs: number): string {
   return listSome([...nodes.slice(0, 3).map(shown), ...namesOf(nodes.slice(3))]);
 }
 
-export function missingAllowed({ strategy, health }: StageFacts): number {
+export function missingAllowed({ strategy, health }: Pick<StageFacts, "strategy" | "health">): number {
   return allowed(strategy.maxMissing, counted(health.new).length);
 }
 
@@ -97,6 +99,21 @@ function reportsGate(facts: StageFacts): Answer {
   return pass(`${plural(running.length, "node")} on the candidate and healthy.${note}`);
 }
 
+/** A spot node can be reclaimed at any moment, so each stage may lose one, and as many more as `maxMissing` allows. */
+export const vanishedAllowed = (facts: StageFacts) => 1 + missingAllowed(facts);
+
+function judgeVanished(facts: StageFacts): Answer | undefined {
+  const { vanished, health } = facts;
+  if (!vanished || vanished.new <= vanishedAllowed(facts)) return undefined;
+  const lost = { hit: vanished.new, of: vanished.new + counted(health.new).length };
+  const old = { hit: vanished.old, of: vanished.old + counted(health.old).length };
+  const reason = `${share(lost, "new")} vanished, against ${share(old, "old")}: ${listSome(vanished.names)}.`;
+  if (clearlyMore(lost, old)) return fail(reason);
+  // Losing half of a stage is never ordinary churn, even where the old side cannot say whose fault it is.
+  if (lost.hit * 2 < lost.of) return undefined;
+  return old.hit === 0 ? fail(reason) : pause(`${reason} This looks like an outage.`);
+}
+
 /** Can fail a stage or delay it, never pass it: a node that reverted looks healthy too. */
 function nodesGate(facts: StageFacts): Answer {
   const { strategy, health, bakingSinceMs } = facts;
@@ -108,6 +125,8 @@ function nodesGate(facts: StageFacts): Answer {
       `The kubelet is not Ready, or has stopped renewing its Lease, on ${listSome(namesOf(deadKubelets))}.`,
     );
   }
+  const overVanished = judgeVanished(facts);
+  if (overVanished) return overVanished;
   const lost = tally(health.new, (node) => isDown(node) && node.verdict === "missing");
   const old = tally(health.old, isDown);
   if (lost.hit > missingAllowed(facts) && clearlyMore(lost, old)) {

@@ -1,5 +1,6 @@
 import * as v from "valibot";
 import { OUTCOMES, type Verdict } from "./verdict.js";
+import type { Vanished } from "../health/vanished.js";
 import type { Ref } from "../record/record.js";
 import { blankConfigMap, ownName, type ConfigMap } from "../record/configmap.js";
 import { readJson } from "../base/json.js";
@@ -11,6 +12,7 @@ export interface Ledger {
   readonly down: readonly string[];
   /** The buckets that were on the new side when the bake of this time began. */
   readonly awaited?: { readonly baking: string; readonly buckets: readonly number[] } | undefined;
+  readonly vanished?: Vanished | undefined;
   /** What the driver last saw and when, for `status` and the dashboard. */
   readonly at: string;
   readonly activity: string;
@@ -26,6 +28,7 @@ const LedgerSchema = v.object({
   down: v.array(v.string()),
   // Stored as the gaps between rising buckets, which is a third of the size.
   awaited: v.optional(v.object({ baking: v.string(), gaps: v.array(v.number()) })),
+  vanished: v.optional(v.object({ since: v.string(), new: v.number(), old: v.number(), names: v.array(v.string()) })),
   at: v.string(),
   activity: v.string(),
   verdicts: v.array(
@@ -73,7 +76,7 @@ export function isWorthWriting(stored: Ledger | undefined, next: Ledger): boolea
     awaited?.baking,
     verdicts.map(({ outcome }) => outcome),
   ];
-  if (differs(facts)) return true;
+  if (differs(facts) || differs(({ vanished }) => vanished)) return true;
   const ageMs = Date.parse(next.at) - Date.parse(stored.at);
   return ageMs >= (differs(({ activity, verdicts }) => [activity, verdicts]) ? WORDING_MS : SIGN_OF_LIFE_MS);
 }

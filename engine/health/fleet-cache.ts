@@ -4,9 +4,10 @@ import { groupOf, isGroup, sameRef } from "../fleet/group.js";
 import type { FleetNode, Heartbeat } from "../fleet/node.js";
 import { orderingOf, Placement } from "../fleet/placement.js";
 import { parseSelector } from "../fleet/selector.js";
-import type { Meta, RolloutRecord } from "../record/record.js";
+import { failureIn, type NodeFailure } from "../record/failure.js";
+import { attemptId, type Meta, type RolloutRecord } from "../record/record.js";
 import type { HeardReport } from "../record/report.js";
-import { Live } from "../store/live.js";
+import { listOnce, Live } from "../store/live.js";
 import type { Store } from "../store/store.js";
 import type { Target } from "../store/target.js";
 import { fleetHealth, type FleetHealth, type Memory } from "./fleet-health.js";
@@ -35,8 +36,8 @@ export class NodeWatch {
 }
 
 export interface ReadOptions {
-  /** What the caller will ask: only who is in the fleet, or also how they are. */
-  readonly need: "members" | "health";
+  /** Who is in the fleet; also what their agents say; or also how their kubelets are, which takes whole Nodes. */
+  readonly need: "members" | "reports" | "kubelets";
   /** Leave out a part that cannot be read, and say so in `warnings`, rather than throw. */
   readonly tolerant?: boolean | undefined;
   readonly signal?: AbortSignal | undefined;
@@ -53,8 +54,11 @@ export class FleetCache {
     ({ node }) => node,
     this.wakeup.notify,
     (a, b) => (a.state === "left") !== (b.state === "left"),
+    (report) => this.noteFailure(report),
   );
   readonly cluster: NodeWatch;
+  /** Each node's latest. A rollback clears it from the node's report just when someone comes to look for it. */
+  private readonly lastFailures = new Map<string, NodeFailure>();
   private cached: { key: string; placement: Placement | undefined } | undefined;
 
   /** With `shared`, its owner does the watching of Nodes. */
@@ -67,21 +71,28 @@ export class FleetCache {
 
   async read({ need, tolerant, signal }: ReadOptions): Promise<this> {
     const { store, ref, fleet } = this.target;
-    const fill = async <T>(live: Live<T>, what: string, reading: Promise<T[]>) => {
+    const fill = async <T>(live: Live<T>, what: string, reading: Promise<T[]>, optional = false) => {
       try {
         live.replace(await reading);
       } catch (error) {
-        if (tolerant && signal?.aborted) this.warnings.push(`${what} could not be read in time.`);
-        else if (tolerant && error instanceof HashrollError)
+        const excused = tolerant === true || (optional && hasCode(error, "forbidden"));
+        if (excused && signal?.aborted) this.warnings.push(`${what} could not be read in time.`);
+        else if (excused && error instanceof HashrollError)
           this.warnings.push(`${what} could not be read: ${error.message}`);
         else throw error;
       }
     };
-    const needsReports = need === "health" || (!fleet && !store.nodes);
-    await Promise.all([
-      !fleet && store.nodes && fill(this.cluster.nodes, "The fleet", store.nodes.list(signal)),
-      needsReports && fill(this.reports, "Reports", store.reports(ref, signal)),
-    ]);
+    const { nodes, heartbeats } = this.cluster;
+    const source = store.nodes;
+    const readings: Promise<void>[] = [];
+    if (source && need === "kubelets") {
+      // Whoever may list Nodes but not their Leases, or names the fleet in a file, can still act, and is warned.
+      readings.push(fill(nodes, fleet ? "Nodes" : "The fleet", listOnce(source.watch.bind(source), signal), !!fleet));
+      readings.push(fill(heartbeats, "Kubelets' Leases", listOnce(source.watchHeartbeats.bind(source), signal), true));
+    } else if (source && !fleet) readings.push(fill(nodes, "The fleet", source.list(signal)));
+    if (need !== "members" || (!fleet && !source))
+      readings.push(fill(this.reports, "Reports", store.reports(ref, signal)));
+    await Promise.all(readings);
     return this;
   }
 
@@ -120,6 +131,22 @@ export class FleetCache {
     }
   }
 
+  presentReports(): HeardReport[] {
+    return [...this.reports.items.values()].filter(({ state }) => state !== "left");
+  }
+
+  /** Every failure of the record's attempt that this cache has heard of. */
+  failures(record: RolloutRecord): NodeFailure[] {
+    const id = attemptId(record);
+    return [...this.lastFailures.values()].filter(({ attempt }) => attempt === id);
+  }
+
+  private noteFailure(report: HeardReport): void {
+    const failure = failureIn(report);
+    if (failure && this.lastFailures.get(report.node)?.attempt !== failure.attempt)
+      this.lastFailures.set(report.node, failure);
+  }
+
   /** The fleet file, else the cluster's matching Nodes, else whoever has reported. Undefined with none of these. */
   members(meta: Pick<Meta, "group" | "selector">): readonly FleetNode[] | undefined {
     const { fleet, store, ref } = this.target;
@@ -131,7 +158,7 @@ export class FleetCache {
       });
     }
     if (!store.nodes) {
-      const present = [...this.reports.items.values()].filter(({ state }) => state !== "left");
+      const present = this.presentReports();
       return present.length > 0 ? present.map(({ node }) => ({ name: node, labels: {} })) : undefined;
     }
     if (!listed) return undefined;

@@ -8,7 +8,7 @@ import { isFresh, type HeardReport } from "../record/report.js";
 import { readableStrategy, resolveStrategy } from "../record/strategy.js";
 import { nodeHealth, reportedState, type HealthRules, type NodeHealth } from "./node-health.js";
 
-export interface FleetHealth {
+export interface FleetHealth extends Pick<FleetFacts, "clusterNodes"> {
   readonly placement: Placement;
   /** In the placement's order: first those of the new side, then those of the old. */
   readonly nodes: readonly NodeHealth[];
@@ -43,13 +43,14 @@ function rulesOf(record: RolloutRecord, { nowMs, placement, down, watchingSinceM
   const progress = progressOf(record, strategy, placement, nowMs);
   const sinceMovedMs = nowMs - Date.parse(progress.moved);
   const enteredMs = Date.parse(progress.entered);
+  const startedMs = Date.parse(record.meta.started ?? "") || 0;
   const knownDown = new Set(down);
   const rules: HealthRules = {
     nowMs,
     watchingSinceMs,
     graceMs: Math.min(NODE_GRACE_MS, strategy.deadlineMs / 2),
     wasAlreadyDown: ({ node, bucket }, sinceMs) =>
-      knownDown.has(node.name) || (!selects(progress.from, bucket) && sinceMs < enteredMs),
+      knownDown.has(node.name) || sinceMs < (selects(progress.from, bucket) ? startedMs : enteredMs),
     overdue: sinceMovedMs > strategy.deadlineMs,
   };
   if (strategy.evidence !== "none") return rules;
@@ -87,6 +88,7 @@ export function fleetHealth(record: RolloutRecord, facts: FleetFacts, stateOf = 
   });
   return {
     placement,
+    clusterNodes: facts.clusterNodes,
     nodes,
     new: nodes.filter(({ side }) => side === "new"),
     old: nodes.filter(({ side }) => side === "old"),

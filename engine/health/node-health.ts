@@ -30,6 +30,8 @@ export interface NodeHealth extends NodeFacts {
   readonly verdict: NodeVerdict;
   /** When its Node stopped being Ready, or its kubelet's Lease ran out. */
   readonly downSinceMs: number | undefined;
+  /** It is unhealthy for that reason alone, whatever its agent says. */
+  readonly kubeletDown: boolean;
 }
 
 /** What a node should be running. Only the new side has an attempt. */
@@ -95,13 +97,19 @@ function verdictOf(facts: NodeFacts, downSinceMs: number | undefined, rules: Hea
 }
 
 export function nodeHealth(facts: NodeFacts, rules: HealthRules): NodeHealth {
-  const { node, bucket, side, state, report, heartbeat } = facts;
+  const { node, bucket, side, report, heartbeat } = facts;
   const downSinceMs = downSince(facts, rules.nowMs);
-  return { node, bucket, side, state, report, heartbeat, downSinceMs, verdict: verdictOf(facts, downSinceMs, rules) };
+  const verdict = verdictOf(facts, downSinceMs, rules);
+  // An agent may find all well on a node whose kubelet the cluster no longer hears from.
+  const downOnCandidate = downSinceMs !== undefined && side === "new" && verdict !== "excluded";
+  const kubeletDown = downOnCandidate && ["updated", "drifted", "pending"].includes(facts.state);
+  const state = kubeletDown ? "unhealthy" : facts.state;
+  return { node, bucket, side, state, report, heartbeat, downSinceMs, verdict, kubeletDown };
 }
 
 /** Why a node is in its state, in a few words. Empty when there is nothing to add. */
-export function detailOf({ state, report }: NodeHealth, nowMs: number): string {
+export function detailOf({ state, report, kubeletDown }: NodeHealth, nowMs: number): string {
+  if (kubeletDown) return "its kubelet is not Ready, or has stopped renewing its Lease";
   if (!report) return "has never reported";
   if (state === "silent") return `last reported ${formatDuration(nowMs - report.heardMs)} ago`;
   if (state === "drifted") return `edited locally: ${report.drift?.join(", ") ?? ""}`;

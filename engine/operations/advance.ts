@@ -9,12 +9,12 @@ import { cutoffOf, nextStage, progressOf, stageAt } from "../fleet/stages.js";
 import { describeWindows, strategyOf } from "../record/strategy.js";
 import { enterStage, requireCandidate, requireMovable } from "../record/transitions.js";
 import { withinWindows } from "../record/window.js";
-import { readFleet, type FleetCache } from "../health/fleet-cache.js";
 import { load, type Target } from "../store/target.js";
 import { writerFor } from "../store/writer.js";
 import { change, written, type WriteOptions, type Written } from "./change.js";
 import { requireArrived } from "./endings.js";
 import { guardFleet } from "./guard.js";
+import { observe } from "./observe.js";
 
 export interface AdvanceOptions
   extends WriteOptions, Pick<DriveOptions, "metrics" | "testImage" | "signal" | "onStatus" | "onTrouble"> {
@@ -61,14 +61,14 @@ export function remarksOn(goal: number, placement: Placement | undefined): strin
 export async function advance(target: Target, options: AdvanceOptions = {}): Promise<Written> {
   if (options.to !== undefined) parseShare(String(options.to));
   const writer = writerFor(target, options);
-  // The record comes first, so that a rollback or a new candidate that lands while the fleet is read is noticed.
-  let reading: Promise<FleetCache> | undefined;
-  const fleet = () => (reading ??= readFleet(writer, { need: "health", tolerant: options.force }));
+  let seen: Awaited<ReturnType<typeof observe>> | undefined;
   let plan = { paced: false, goal: 0, warnings: [] as string[], notes: [] as string[] };
 
   const outcome = await change(writer, options.expect, async (record, stamp) => {
     requireCandidate(record);
-    const health = (await fleet()).health(record);
+    // The record comes first, so that a rollback or a new candidate that lands while the fleet is read is noticed.
+    seen ??= await observe(writer, record, options.force);
+    const health = seen.fleet.health(record, { down: seen.ledger?.down });
     const strategy = strategyOf(record);
     const { stage, goal } = destination(record, options.to, health?.placement, stamp.nowMs);
     plan = { paced: false, goal, warnings: [], notes: remarksOn(goal, health?.placement) };
@@ -106,5 +106,5 @@ export async function advance(target: Target, options: AdvanceOptions = {}): Pro
     if (plan.paced) after = (await load(writer)).record;
     if (options.wait) plan.notes.push("The stage has settled.");
   }
-  return written(writer, "advance", { ...outcome, after, warnings: plan.warnings }, await fleet(), plan.notes);
+  return written(writer, "advance", { ...outcome, after, warnings: plan.warnings }, seen?.fleet, plan.notes);
 }

@@ -4,10 +4,11 @@ import { HashrollError } from "../base/errors.js";
 import { DEFAULT_RECORD, groupOf } from "../fleet/group.js";
 import { GROUP_KEY, type FleetNode } from "../fleet/node.js";
 import { detailOf, namesOf } from "../health/node-health.js";
-import { formatRef, type Ref, type RolloutRecord } from "../record/record.js";
+import { formatRef, oldSideIsLost, type Ref } from "../record/record.js";
 import { requireSeals } from "../record/transitions.js";
-import { describeOutsiders } from "../health/fleet-health.js";
-import { FleetCache } from "../health/fleet-cache.js";
+import { describeOutsiders, type FleetHealth } from "../health/fleet-health.js";
+import { LOST_OLD_SIDE } from "../status/status.js";
+import { observe } from "./observe.js";
 import { load, type Target } from "../store/target.js";
 import { VERSION } from "../base/version.js";
 
@@ -33,8 +34,7 @@ export async function attempt(check: string, work: () => Promise<Check[]>): Prom
   }
 }
 
-async function agentChecks(target: Target, record: RolloutRecord, fleet: FleetCache): Promise<Check[]> {
-  const health = (await fleet.read({ need: "health" })).health(record);
+function agentChecks(target: Target, health: FleetHealth | undefined): Check[] {
   const joining = target.store.nodes ? "rollout assign NODE" : "rollout agent --help";
   if (!health?.nodes.length) return [unsound("agents", "The fleet is empty.", joining)];
   const { nodes, outsiders } = health;
@@ -86,18 +86,23 @@ async function groupChecks({ store }: Target, nodes: readonly FleetNode[]): Prom
 
 export async function checkup(target: Target): Promise<Check[]> {
   const { store, ref } = target;
-  const fleet = new FleetCache(target);
+  let listed: FleetNode[] | undefined;
   const own = await attempt("record", async () => {
     const { record } = await load(target);
     requireSeals(record);
-    return [
-      sound("record", `${formatRef(ref)} is sound.`),
-      ...(await attempt("agents", () => agentChecks(target, record, fleet))),
-    ];
+    const agents = await attempt("agents", async () => {
+      const { fleet, health } = await observe(target, record);
+      const { nodes } = fleet.cluster;
+      if (nodes.listed) listed = [...nodes.items.values()];
+      return agentChecks(target, health);
+    });
+    const check = oldSideIsLost(record)
+      ? unsound("record", LOST_OLD_SIDE, "rollout run")
+      : sound("record", `${formatRef(ref)} is sound.`);
+    return [check, ...agents];
   });
   const source = store.nodes;
   if (!source) return own;
-  const { listed, items } = fleet.cluster.nodes;
-  const groups = async () => groupChecks(target, listed ? [...items.values()] : await source.list());
+  const groups = async () => groupChecks(target, listed ?? (await source.list()));
   return [...own, ...(await attempt("groups", groups))];
 }

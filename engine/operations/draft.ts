@@ -5,29 +5,39 @@ import { encodeRevision, revisionName } from "../record/revision.js";
 import type { StrategySpec } from "../record/strategy-schema.js";
 import { plural } from "../base/text.js";
 import { type DriveOptions } from "../driver/drive.js";
-import { badInput, refused } from "../base/errors.js";
+import { badInput, HashrollError, refused } from "../base/errors.js";
 import type { FleetNode } from "../fleet/node.js";
 import { chooseSalt } from "../fleet/salt.js";
 import { LIMITS } from "../base/limits.js";
 import { NO_FILES, revisionOf, shortRevision, totalBytes, type Files } from "../record/files.js";
-import { emptyRecord, liveCutoff, type RolloutRecord } from "../record/record.js";
+import {
+  BY_REFERENCE,
+  brokenSides,
+  emptyRecord,
+  isUntried,
+  liveCutoff,
+  oldSideIsLost,
+  type RolloutRecord,
+} from "../record/record.js";
 import { formatPercent } from "../record/share.js";
-import { mergeStrategy, resolveStrategy } from "../record/strategy.js";
-import { beginAttempt, logged, requireSeals, resealOld } from "../record/transitions.js";
+import { describeDroppedGates, mergeStrategy, resolveStrategy } from "../record/strategy.js";
+import { beginAttempt, logged, requireSeals } from "../record/transitions.js";
+import { LOST_OLD_SIDE } from "../status/status.js";
 import { filesOf } from "../store/archive.js";
 import type { FleetCache } from "../health/fleet-cache.js";
 import { stampOf, unusableRecord, type Target } from "../store/target.js";
 import type { Change } from "../store/write.js";
 import { requireExpected, type WriteOptions } from "./change.js";
+import { recoverOldSide, type Recovery } from "./old-side.js";
 import { withScope, type ScopeOptions } from "./scope.js";
 
 export interface StartOptions extends WriteOptions, ScopeOptions, Pick<DriveOptions, "signal" | "onStatus"> {
   readonly salt?: number | undefined;
   /** Laid over the record's standing strategy, for this candidate. */
   readonly strategy?: StrategySpec | undefined;
-  /** Make `strategy` the standing one, in place of the last. */
+  /** Lay `strategy` over the standing one for later candidates too. */
   readonly saveStrategy?: boolean | undefined;
-  /** Displace a candidate that is above 0%, or seal an edited record again. */
+  /** Displace a candidate that is above 0%, or start again on a record that was edited or restored. */
   readonly replace?: boolean | undefined;
   /** Displace it in one write, not in slices. */
   readonly now?: boolean | undefined;
@@ -41,15 +51,19 @@ export interface StartOptions extends WriteOptions, ScopeOptions, Pick<DriveOpti
   readonly source?: string | undefined;
 }
 
+interface Base extends Pick<Recovery, "found"> {
+  readonly record: RolloutRecord;
+}
+
 /** What `start` builds on: the record, a blank one if there is none, or with `replace` what is left of a broken one. */
-function baseRecord(target: Target, current: ConfigMap | undefined, replace = false): RolloutRecord {
-  if (!current) return emptyRecord();
+function baseRecord(target: Target, current: ConfigMap | undefined, replace = false): Base {
+  if (!current) return { record: emptyRecord(), found: "missing" };
   const decoded = decodeRecord(current);
-  if (decoded.record) return decoded.record;
+  if (decoded.record) return { record: decoded.record, found: "readable" };
   const { "rollout.json": _, ...data } = current.data ?? {};
   const salvaged = decodeRecord({ ...current, data: { ...data, percent: "0" } }).record;
   if (!replace || decoded.unusable.code !== "broken" || !salvaged) throw unusableRecord(target.ref, decoded.unusable);
-  return salvaged;
+  return { record: salvaged, found: "salvaged" };
 }
 
 function saltFor({ clock }: Target, nodes: readonly FleetNode[] | undefined, spec: StrategySpec) {
@@ -78,6 +92,34 @@ function rejectedOf({ meta }: RolloutRecord, starting: string): string[] | undef
     .slice(-LIMITS.keptRevisions);
 }
 
+/** A standing strategy that this release cannot read can be replaced, but not built on. */
+function standingOf({ meta }: RolloutRecord, replaceable: boolean | undefined): StrategySpec {
+  try {
+    return mergeStrategy(meta.standing, undefined);
+  } catch (error) {
+    if (replaceable && error instanceof HashrollError) return {};
+    throw error;
+  }
+}
+
+/** Whether `next` would only begin again, with another salt, an attempt that has not yet reached anyone. */
+function repeats(record: RolloutRecord, next: RolloutRecord): boolean {
+  const intent = ({ meta }: RolloutRecord) =>
+    JSON.stringify([
+      meta.old.revision,
+      meta.old.ref,
+      meta.new?.revision,
+      meta.new?.ref,
+      meta.standing,
+      meta.strategy,
+      meta.auto,
+      meta.selector,
+      meta.group,
+      meta.source,
+    ]);
+  return isUntried(record) && brokenSides(record).length === 0 && intent(record) === intent(next);
+}
+
 export async function draft(
   target: Target,
   current: ConfigMap | undefined,
@@ -86,7 +128,7 @@ export async function draft(
   fleet: FleetCache,
   action: string,
 ): Promise<Change> {
-  const record = baseRecord(target, current, options.replace);
+  const { record, found } = baseRecord(target, current, options.replace);
   const revision = revisionOf(files);
   if (options.source !== undefined && options.source === record.meta.source) return { before: record, after: record };
   requireExpected(record, options.expect);
@@ -101,43 +143,50 @@ export async function draft(
       next: `rollout run to finish it, or rollout ${action} --replace to take its nodes back and begin anew`,
     });
   }
-  const base = withScope(resealOld(record), options);
-  const resealed = base.meta.old.revision !== record.meta.old.revision;
-  if (revision === base.meta.old.revision && !options.reapply) {
+  const recovered = await recoverOldSide(target, record, fleet, { found, files, reapply: options.reapply ?? false });
+  const base = withScope(recovered, options);
+  if (revision === base.meta.old.revision && recovered === record && !options.reapply) {
     const why = `These files are the same as the old side (${shortRevision(revision)}), so there is nothing to roll out.`;
     throw refused("no-change", why, {
       next: `To stage them anyway, for nodes that are holding: rollout ${action} --reapply`,
     });
   }
 
-  const byReference = options.byReference ?? base.meta.old.ref !== undefined;
+  const byReference = options.byReference ?? record.meta.requires.includes(BY_REFERENCE);
+  const lost = oldSideIsLost(base);
   const oldIsStored = byReference && base.meta.old.ref !== undefined;
-  const old = oldIsStored ? undefined : await filesOf(target, base, "old");
-  const standing = options.saveStrategy ? mergeStrategy(undefined, options.strategy) : base.meta.standing;
+  // The old side's files, unless they are to stay where they are.
+  const old = lost || oldIsStored ? undefined : await filesOf(target, base, "old");
+  const standing = standingOf(base, options.saveStrategy);
   const spec = mergeStrategy(standing, options.strategy);
   const { salt, warnings } =
     options.salt === undefined ? saltFor(target, fleet.members(base.meta), spec) : { salt: options.salt, warnings: [] };
   const refOf = (of: string) => (byReference ? revisionName(of) : undefined);
   const changes = {
     salt,
-    old: { ...base.meta.old, ref: oldIsStored ? base.meta.old.ref : refOf(base.meta.old.revision) },
+    old: { ...base.meta.old, ref: old ? refOf(base.meta.old.revision) : base.meta.old.ref, lost: lost || undefined },
     new: { revision, ref: refOf(revision) },
-    standing,
+    standing: options.saveStrategy ? spec : base.meta.standing,
     strategy: Object.keys(spec).length > 0 ? spec : undefined,
     auto: options.auto ? true : undefined,
     source: options.source ?? base.meta.source,
     rejected: rejectedOf(record, revision),
   };
-  const inline = byReference ? { old: NO_FILES, new: NO_FILES } : { old: old ?? NO_FILES, new: files };
+  const inlined = (side: Files) => (byReference ? NO_FILES : side);
+  const inline = { old: old ? inlined(old) : base.files.old, new: inlined(files) };
   const stamp = stampOf(target);
   const after = logged({ ...beginAttempt(base, changes, stamp), files: inline }, stamp, action);
+  // A plain `start` of the same files is how to choose another salt. A way out that is typed twice is done once.
+  const isWayOut = options.replace === true || action === "undo";
+  const keepsSalt = options.salt === undefined || options.salt === record.meta.salt;
+  if (isWayOut && keepsSalt && repeats(record, after)) return { before: record, after: record };
   if (byReference) requireStorable(target.ref.namespace, files);
   requireRoom(after, encodeRecord(after, current ?? blankConfigMap(target.ref, "record")));
 
-  if (resealed)
-    warnings.push(
-      "The old side was sealed as edited. Nodes keep the files they have until this candidate selects them.",
-    );
+  const dropped = describeDroppedGates(standing, spec);
+  if (dropped !== undefined) warnings.push(dropped);
+  if (lost) warnings.push(LOST_OLD_SIDE);
+  else if (brokenSides(record).includes("old")) warnings.push("The edit of the old side was undone.");
   if (files.size === 0) warnings.push("The candidate has no files: it removes every file that the old side manages.");
   const outside = byReference ? [...(old ? [["old", old] as const] : []), ["new", files] as const] : [];
   return { before: record, after, byReference: outside, warnings };

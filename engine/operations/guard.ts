@@ -1,15 +1,31 @@
 // What a person's `advance` or `promote` checks before it moves anything.
 import { listSome, plural } from "../base/text.js";
 import { refused } from "../base/errors.js";
-import { excessFailures } from "../gates/fleet-gates.js";
-import { namesOf, withVerdict } from "../health/node-health.js";
-import type { Strategy } from "../record/strategy.js";
+import { excessFailures, isDown, missingAllowed } from "../gates/fleet-gates.js";
+import { counted, namesOf, withVerdict } from "../health/node-health.js";
+import { allowed, type Strategy } from "../record/strategy.js";
 import { describeOutsiders, type FleetHealth } from "../health/fleet-health.js";
 
-/** Throws over failed nodes and agents outside the fleet, unless forced. Returns what is worth a warning. */
+/** What would make a driver roll back or wait, short of nodes that are only slow or silent. */
+function describeFailures(health: FleetHealth, strategy: Strategy): string | undefined {
+  const selected = counted(health.new);
+  const failed = withVerdict(selected, "failed");
+  const excess = excessFailures(failed, selected.length, strategy);
+  if (excess !== undefined) return excess;
+  const deadKubelets = withVerdict(selected, "kubelet-down");
+  const unexplained = withVerdict(selected, "missing", "pending").filter(isDown);
+  const tolerated =
+    failed.length + deadKubelets.length <= allowed(strategy.maxFailures, selected.length) &&
+    unexplained.length <= missingAllowed({ strategy, health });
+  if (tolerated) return undefined;
+  const names = listSome(namesOf([...deadKubelets, ...unexplained]));
+  return `On the candidate, the kubelet is not Ready or has stopped renewing its Lease on ${names}.`;
+}
+
+/** Throws over failed nodes, dead kubelets and agents outside the fleet, unless forced. Returns what is worth a warning. */
 export function guardFleet(health: FleetHealth | undefined, strategy: Strategy, verb: string, force = false): string[] {
   const { nodes = [], new: selected = [], old = [] } = health ?? {};
-  const failures = excessFailures(withVerdict(selected, "failed"), selected.length, strategy);
+  const failures = health && describeFailures(health, strategy);
   const outsiders = health?.outsiders.length ? describeOutsiders(health.outsiders) : undefined;
   const next = (remedy: string) => ({ next: `${remedy}, or to go on regardless: rollout ${verb} --force` });
   if (failures && !force) throw refused("nodes-failed", failures, next("rollout rollback"));

@@ -1,10 +1,10 @@
 import { blankConfigMap } from "../record/configmap.js";
 import { encodeRecord, isRecord, requireRoom } from "../record/codec.js";
-import { isFresh } from "../record/report.js";
+import { isFresh, type HeardReport } from "../record/report.js";
 import type { StrategySpec } from "../record/strategy-schema.js";
 import { listSome, plural } from "../base/text.js";
 import { refused } from "../base/errors.js";
-import { NO_FILES, type Files } from "../record/files.js";
+import { NO_FILES, revisionOf, type Files } from "../record/files.js";
 import { emptyRecord, formatRef, handWritten } from "../record/record.js";
 import { mergeStrategy } from "../record/strategy.js";
 import { amend, logged } from "../record/transitions.js";
@@ -31,7 +31,7 @@ export async function init(target: Target, files: Files = NO_FILES, options: Ini
   const standing = Object.keys(spec).length > 0 ? spec : undefined;
   const unsealed = withScope(handWritten(0, { old: files, new: NO_FILES }), options);
   requireExpected(unsealed, options.expect);
-  const fleet = await readFleet(writer, { need: "health", tolerant: true });
+  const fleet = await readFleet(writer, { need: "reports", tolerant: true });
 
   const outcome = await writeRecord(writer, (current) => {
     if (current) {
@@ -41,13 +41,13 @@ export async function init(target: Target, files: Files = NO_FILES, options: Ini
       });
     }
     // An old side reaches every node at once, so it must be what they already run.
-    const live = [...fleet.reports.items.values()].filter(
-      (each) => each.state !== "left" && isFresh(each, store.now()),
-    );
-    const changing = live.filter(({ revision }) => revision !== unsealed.meta.old.revision).map(({ node }) => node);
-    if (files.size > 0 && changing.length > 0 && !options.force) {
+    const live = fleet.presentReports().filter((report) => isFresh(report, store.now()));
+    const differs = ({ revision = revisionOf(NO_FILES) }: HeardReport) => revision !== unsealed.meta.old.revision;
+    const changing = live.filter(differs).map(({ node }) => node);
+    if (changing.length > 0 && !options.force) {
       const who = `${plural(changing.length, "agent")} (${listSome(changing.sort())})`;
-      throw refused("would-change-fleet", `${who} would take these files all at once.`, {
+      const harm = files.size > 0 ? "would take these files all at once" : "would lose their files at a rollback";
+      throw refused("would-change-fleet", `${who} ${harm}.`, {
         next: "Stage them instead: rollout start PATH",
       });
     }

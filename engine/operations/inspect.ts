@@ -1,6 +1,6 @@
 // The verbs that only read: status, which, diff, history and list.
 import { KIND_LABEL } from "../record/configmap.js";
-import { decodeLedger, ledgerRef } from "../gates/ledger.js";
+import { mergeFailures, type NodeFailure } from "../record/failure.js";
 import { decodeRecord, isRecord } from "../record/codec.js";
 import type { HeardReport } from "../record/report.js";
 import { plural } from "../base/text.js";
@@ -8,7 +8,7 @@ import { badInput } from "../base/errors.js";
 import { bucketOf, cutoffSelecting, Placement, sideAt } from "../fleet/placement.js";
 import { nameFromArgument } from "../fleet/node.js";
 import { LIMITS } from "../base/limits.js";
-import { attemptId, formatRef } from "../record/record.js";
+import { formatRef } from "../record/record.js";
 import type { Ref, RolloutEvent, RolloutRecord, SideName } from "../record/record.js";
 import { percentOf } from "../record/share.js";
 import { diffFiles, type FileDiff } from "../status/diff.js";
@@ -17,21 +17,21 @@ import { fleetHealth } from "../health/fleet-health.js";
 import type { NodeState } from "../health/node-health.js";
 import { filesOf, listArchived } from "../store/archive.js";
 import { readFleet } from "../health/fleet-cache.js";
-import { readEvents } from "../store/history.js";
+import { failuresIn, historyRef, readEvents } from "../store/history.js";
 import type { Store } from "../store/store.js";
 import { load, type Target } from "../store/target.js";
+import { observe } from "./observe.js";
 
 /** Where the fleet should be, beside where it is. A part of the fleet that cannot be read is a warning. */
 export async function status(target: Target): Promise<Status> {
-  const { store, ref } = target;
   const { record, configMap } = await load(target);
-  const [fleet, stored] = await Promise.all([
-    readFleet(target, { need: "health", tolerant: true }),
-    record.meta.new && store.get(ledgerRef(ref)).catch(() => undefined),
+  const [{ fleet, ledger, health }, kept] = await Promise.all([
+    observe(target, record, true),
+    record.meta.new && target.store.get(historyRef(target.ref)).catch(() => undefined),
   ]);
-  const ledger = decodeLedger(stored, attemptId(record));
-  const health = fleet.health(record, { down: ledger?.down });
-  return statusOf({ ...target, ref: configMap.metadata }, { record, health, ledger, warnings: fleet.warnings });
+  const failures = [...failuresIn(kept), ...fleet.failures(record)];
+  const seen = { record, health, ledger, failures, warnings: fleet.warnings };
+  return statusOf({ ...target, ref: configMap.metadata }, seen);
 }
 
 export interface Which {
@@ -104,11 +104,19 @@ export interface History {
   readonly revisions: readonly RevisionEntry[];
   /** Oldest first. */
   readonly events: readonly RolloutEvent[];
+  /** The first nodes that each of the last attempts failed on, oldest first. */
+  readonly failures: readonly NodeFailure[];
 }
 
 export async function history(target: Target): Promise<History> {
   const { record } = await load(target);
-  const [archived, events] = await Promise.all([listArchived(target), readEvents(target, record)]);
+  const [archived, events, kept, fleet] = await Promise.all([
+    listArchived(target),
+    readEvents(target, record),
+    target.store.get(historyRef(target.ref)),
+    record.meta.new && readFleet({ ...target, fleet: [] }, { need: "reports", tolerant: true }),
+  ]);
+  const failures = mergeFailures(failuresIn(kept), fleet?.failures(record) ?? []);
   const present = (["new", "old"] as const).flatMap((role) => {
     const revision = record.meta[role]?.revision;
     const files = archived.find((entry) => entry.revision === revision)?.files ?? record.files[role];
@@ -120,7 +128,7 @@ export async function history(target: Target): Promise<History> {
       const role = was === "old" || record.meta.old.ancestors.includes(revision) ? "past" : "abandoned";
       return { revision, role, until: at, files: [...files.keys()].sort() };
     });
-  return { revisions: [...present, ...past], events };
+  return { revisions: [...present, ...past], events, failures };
 }
 
 /** A record in a listing. One that cannot be read has only a problem. */

@@ -3,7 +3,7 @@ import { HashrollError, refused } from "../base/errors.js";
 import { drive, type Driven, type DriveOptions } from "../driver/drive.js";
 import { beginRollback } from "../driver/going-back.js";
 import { cutoffOf } from "../fleet/stages.js";
-import { readFleet, type FleetCache, type ReadOptions } from "../health/fleet-cache.js";
+import { readFleet, type FleetCache } from "../health/fleet-cache.js";
 import { decodeRecord, type Unusable } from "../record/codec.js";
 import { filesUnder, type ConfigMap } from "../record/configmap.js";
 import { attemptId, handWritten, stateOf, type RolloutRecord } from "../record/record.js";
@@ -14,6 +14,7 @@ import { writeRecord } from "../store/write.js";
 import { writerFor, type Writer } from "../store/writer.js";
 import { requireExpected, written, type WriteOptions, type Written } from "./change.js";
 import { shortfallOf } from "./endings.js";
+import { keepFailuresOf } from "./observe.js";
 
 export interface RollbackOptions extends WriteOptions, Pick<DriveOptions, "signal" | "onStatus" | "onTrouble"> {
   /** By default, 0%. */
@@ -26,11 +27,11 @@ export interface RollbackOptions extends WriteOptions, Pick<DriveOptions, "signa
 /** How long a rollback will wait to learn about the fleet. */
 const FLEET_PATIENCE_MS = 5000;
 
-function readFleetBriefly(target: Target, need: ReadOptions["need"]): Promise<FleetCache> {
+function readFleetBriefly(target: Target): Promise<FleetCache> {
   return scoped(undefined, (done) => {
     const patience = new AbortController();
     void target.clock.sleep(FLEET_PATIENCE_MS, done).then(() => patience.abort());
-    return readFleet(target, { need, tolerant: true, signal: patience.signal });
+    return readFleet(target, { need: "reports", tolerant: true, signal: patience.signal });
   });
 }
 
@@ -59,7 +60,7 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
   const share = parseShare(String(options.to ?? 0));
   const isCount = "nodes" in share && share.nodes > 0;
   const reason = { code: "rollback", message: options.reason ?? `Rolled back by ${writer.actor}.` };
-  let fleet: FleetCache | undefined;
+  let reading: Promise<FleetCache> | undefined;
   let unusable: Unusable | undefined;
 
   const { before, after } = await writeRecord(writer, async (current) => {
@@ -70,8 +71,10 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
     requireExpected(record, options.expect);
     const strategy = record.sealed ? readableStrategy(record) : undefined;
     const paced = strategy && !writer.dryRun && (options.paced ?? strategy.pacedRollback);
-    if (paced || isCount) fleet ??= await readFleetBriefly(writer, "health");
-    const goal = "nodes" in share && !isCount ? 0 : cutoffOf(share, decoded.record && fleet?.placement(record));
+    // The read begins now, while reports still tell of failures, but the write waits for it only if it needs it.
+    if (decoded.record) reading ??= readFleetBriefly(writer);
+    const fleet = paced || isCount ? await reading : undefined;
+    const goal = "nodes" in share && !isCount ? 0 : cutoffOf(share, fleet?.placement(record));
     if (goal > record.cutoff) {
       const [present, higher] = [formatPercent(record.cutoff), formatPercent(goal)];
       throw refused("higher", `The candidate is at ${present}, and rollback never raises it to ${higher}.`, {
@@ -89,6 +92,8 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
     const phase = after.cutoff === 0 ? "rolled-back" : "paused";
     return { ...written(writer, "rollback", { before, after, warnings }, undefined), phase };
   }
+  const fleet = await reading;
+  if (fleet) await keepFailuresOf(writer, before, fleet);
   const driven = await finishRollback(writer, after, options);
   const shortfall = driven && driven.ending !== "rolled-back" && shortfallOf(driven);
   if (shortfall)
@@ -97,6 +102,5 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
   const notes = before.meta.new
     ? []
     : ["There is no candidate. To go back to the revision before this one: rollout undo"];
-  fleet ??= await readFleetBriefly(writer, "members");
   return written(writer, "rollback", { before, after: final }, fleet, notes);
 }

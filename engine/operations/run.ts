@@ -4,7 +4,7 @@ import { drive, type Driven, type DriveOptions } from "../driver/drive.js";
 import { refused } from "../base/errors.js";
 import { attemptId, stateOf } from "../record/record.js";
 import { stageAt } from "../fleet/stages.js";
-import { mergeStrategy, resolveStrategy, strategyOf } from "../record/strategy.js";
+import { describeDroppedGates, mergeStrategy, resolveStrategy, strategyOf } from "../record/strategy.js";
 import { amend, requireCandidate, requireSeals } from "../record/transitions.js";
 import type { Target } from "../store/target.js";
 import { writerFor } from "../store/writer.js";
@@ -27,7 +27,7 @@ export function requireMetrics(spec: StrategySpec, metrics: RunOptions["metrics"
 
 /** Drives every stage through the gates. Resolves with how it ended; a rollback or a pause is not thrown. */
 export async function run(target: Target, options: RunOptions = {}): Promise<Driven> {
-  const { after } = await change(writerFor(target), options.expect, (record) => {
+  const { before, after } = await change(writerFor(target), options.expect, (record) => {
     requireCandidate(record);
     const rollingBack = stateOf(record) === "rolling-back";
     if (!rollingBack) requireSeals(record);
@@ -43,6 +43,8 @@ export async function run(target: Target, options: RunOptions = {}): Promise<Dri
       : progress;
     return amend(record, { strategy: spec, progress: placed });
   });
+  const dropped = describeDroppedGates(strategyOf(before).spec, strategyOf(after).spec);
+  if (dropped !== undefined) options.onTrouble?.(dropped);
   const { metrics, gates, testImage, signal, onStatus, onTrouble } = options;
   return drive(target, {
     until: "promoted",

@@ -1,15 +1,17 @@
 import { badInput, refused } from "../base/errors.js";
 import { beginRollback } from "../driver/going-back.js";
 import { readFleet } from "../health/fleet-cache.js";
+import { decodeRecord } from "../record/codec.js";
 import type { ConfigMap } from "../record/configmap.js";
-import type { Files } from "../record/files.js";
+import { NO_FILES, revisionOf, shortRevision, type Files } from "../record/files.js";
 import { brokenSides, liveCutoff } from "../record/record.js";
-import { describeStages, strategyOf } from "../record/strategy.js";
+import { describeStages, readableStrategy, strategyOf } from "../record/strategy.js";
 import type { Target } from "../store/target.js";
 import { writeRecord } from "../store/write.js";
 import { writerFor, type Writer } from "../store/writer.js";
 import { change, written, type Written } from "./change.js";
 import { draft, type StartOptions } from "./draft.js";
+import { keepFailuresOf } from "./observe.js";
 import { finishRollback } from "./rollback.js";
 import { requireFiles } from "./scope.js";
 
@@ -17,7 +19,7 @@ export type { StartOptions };
 
 /** Takes the present candidate off its nodes in slices. If one slice would do, the new candidate's own write is it. */
 async function makeWay(writer: Writer, options: StartOptions): Promise<void> {
-  const fleet = await readFleet(writer, { need: "health", tolerant: true });
+  const fleet = await readFleet(writer, { need: "reports", tolerant: true });
   const reason = { code: "replaced", message: "Making way for a new candidate." };
   const { after } = await change(writer, options.expect, (record, stamp) => {
     const next = beginRollback(record, { goal: 0, reason, pacedBy: fleet.health(record) }, stamp);
@@ -37,24 +39,30 @@ export async function stage(target: Target, files: Files, options: StartOptions,
     throw badInput("bad-salt", `${options.salt} is not a salt: give a whole number from 0 to 4294967295.`);
   }
   const writer = writerFor(target, options);
-  const [first, fleet] = await Promise.all([
-    writer.store.get(writer.ref),
-    readFleet(writer, { need: "members", tolerant: true }),
-  ]);
+  const first = await writer.store.get(writer.ref);
+  // Reports tell what nodes run where the record may not, and how the last candidate failed.
+  const isRoutine = first && !decodeRecord(first).record?.meta.new && !options.replace && !options.reapply;
+  const fleet = await readFleet(writer, { need: isRoutine ? "members" : "reports", tolerant: true });
   const propose = (current: ConfigMap | undefined) => draft(writer, current, files, options, fleet, action);
 
   // Whatever can refuse does so before the present candidate is touched.
   const trial = await propose(first);
   const displaces = liveCutoff(trial.before) > 0 && trial.after !== trial.before;
-  const inOneWrite = options.now === true || writer.dryRun || brokenSides(trial.before).length > 0;
-  if (displaces && !inOneWrite) await makeWay(writer, options);
+  const canBePaced = readableStrategy(trial.before) !== undefined && brokenSides(trial.before).length === 0;
+  if (displaces && canBePaced && !options.now && !writer.dryRun) await makeWay(writer, options);
 
   const outcome = await writeRecord(writer, (current) =>
     current?.metadata.resourceVersion === first?.metadata.resourceVersion ? trial : propose(current),
   );
   if (outcome.after === outcome.before) return written(writer, action, outcome, fleet);
+  await keepFailuresOf(writer, trial.before, fleet);
   const notes = [describeStages(strategyOf(outcome.after))];
-  if (!first) notes.push("There was no such record, so this creates it, with an empty old side.");
+  const { revision } = outcome.after.meta.old;
+  const oldSide =
+    revision === revisionOf(NO_FILES)
+      ? "an empty old side"
+      : `${shortRevision(revision)}, which its nodes ran, as the old side`;
+  if (!first) notes.push(`There was no such record, so this creates it, with ${oldSide}.`);
   return written(writer, action, { ...outcome, before: trial.before }, fleet, notes);
 }
 

@@ -7,6 +7,7 @@ import type { Target } from "../store/target.js";
 import { writerFor } from "../store/writer.js";
 import { change, written, type WriteOptions, type Written } from "./change.js";
 import { guardFleet } from "./guard.js";
+import { keepFailuresOf, observe } from "./observe.js";
 
 /** These move no node, so the fleet is read afterwards and only to be shown. */
 async function steer(
@@ -17,7 +18,9 @@ async function steer(
 ): Promise<Written> {
   const writer = writerFor(target, options);
   const outcome = await change(writer, options.expect, transition);
-  return written(writer, action, outcome, await readFleet(writer, { need: "members", tolerant: true }));
+  const fleet = await readFleet(writer, { need: action === "retry" ? "reports" : "members", tolerant: true });
+  await keepFailuresOf(writer, outcome.before, fleet);
+  return written(writer, action, outcome, fleet);
 }
 
 export function pause(
@@ -48,8 +51,9 @@ export async function promote(
   let warnings: string[] = [];
   const outcome = await change(writer, options.expect, async (record, stamp) => {
     const next = transitions.promote(record, stamp, options.force);
-    fleet = await readFleet(writer, { need: "health", tolerant: options.force });
-    warnings = guardFleet(fleet.health(record), strategyOf(record), "promote", options.force);
+    const seen = await observe(writer, record, options.force);
+    fleet = seen.fleet;
+    warnings = guardFleet(seen.health, strategyOf(record), "promote", options.force);
     return next;
   });
   return written(writer, "promote", { ...outcome, warnings: [...warnings, ...(outcome.warnings ?? [])] }, fleet);

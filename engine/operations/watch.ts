@@ -4,11 +4,15 @@ import { FleetCache, type NodeWatch } from "../health/fleet-cache.js";
 import { HashrollError, messageOf } from "../base/errors.js";
 import { attemptId } from "../record/record.js";
 import { statusOf, type Observation, type Status } from "../status/status.js";
+import type { NodeFailure } from "../record/failure.js";
+import { failuresIn, historyRef } from "../store/history.js";
 import { liveConfigMaps } from "../store/live.js";
 import { load, requireRecord, type Target } from "../store/target.js";
 
 export interface Watched extends Pick<Observation, "record" | "health"> {
   readonly status: Status;
+  /** All that are known of this attempt, where the status has only the first. */
+  readonly failures: readonly NodeFailure[];
   /** Why this may be out of date; undefined while every watch is current. */
   readonly stale: string | undefined;
 }
@@ -32,9 +36,11 @@ export async function watchRecord(
     const fleet = new FleetCache(target, options.nodeWatch);
     const records = liveConfigMaps(fleet.wakeup.notify);
     const ledgers = liveConfigMaps(fleet.wakeup.notify);
+    const histories = liveConfigMaps(fleet.wakeup.notify);
     void fleet.watch(signal);
     void store.watch(ref, records, signal);
     void store.watch(ledgerRef(ref), ledgers, signal);
+    void store.watch(historyRef(ref), histories, signal);
 
     for (let everCurrent = false; !signal.aborted; await fleet.wakeup.wait(clock, TICK_MS, signal)) {
       const { behind } = fleet;
@@ -54,7 +60,9 @@ export async function watchRecord(
       const ledger = decodeLedger(ledgers.first, attemptId(record));
       const warnings = stale === undefined ? [] : [`This may be out of date: ${stale}`];
       const health = everCurrent ? fleet.health(record, { down: ledger?.down }) : undefined;
-      see({ status: statusOf(target, { record, health, ledger, warnings }), record, health, stale });
+      const kept = failuresIn(histories.first).filter(({ attempt }) => attempt === attemptId(record));
+      const seen = { record, health, failures: [...kept, ...fleet.failures(record)] };
+      see({ ...seen, status: statusOf(target, { ...seen, ledger, warnings }), stale });
       await clock.sleep(100 + (health?.nodes.length ?? 0) / 50, signal);
     }
   });

@@ -37,6 +37,7 @@ export const MetaSchema: v.GenericSchema<unknown, Meta> = v.looseObject({
     ancestors: v.nullish(v.array(RevisionSchema), []),
     generation: aside(Count),
     attempt: aside(v.string()),
+    lost: aside(v.boolean()),
   }),
   new: v.pipe(
     v.nullish(v.looseObject(seal)),
@@ -67,6 +68,7 @@ export const MetaSchema: v.GenericSchema<unknown, Meta> = v.looseObject({
       baking: v.optional(Time),
       resumed: v.optional(Time),
       approved: v.optional(v.boolean()),
+      extraCanaries: v.optional(Count),
     }),
   ),
   retreat: aside(v.looseObject({ goal: Cutoff, moved: Time })),

@@ -28,6 +28,8 @@ export interface OldSeal extends Seal {
   readonly generation?: number | undefined;
   /** The attempt that promoted it, so that a node which failed that attempt does not take it now. */
   readonly attempt?: string | undefined;
+  /** The record does not have this revision's files, and says so on purpose. Nodes go back to their own copy. */
+  readonly lost?: boolean | undefined;
 }
 
 /** How far the present stage has come. Shares are cutoffs, and times are by the store's clock. */
@@ -43,6 +45,8 @@ export interface Progress {
   readonly resumed?: string | undefined;
   /** A person has approved entering the next stage. */
   readonly approved?: boolean | undefined;
+  /** How often the goal was raised because none of this stage's nodes was left to test the candidate. */
+  readonly extraCanaries?: number | undefined;
 }
 
 export interface RolloutEvent {
@@ -164,6 +168,17 @@ export function sealIsBroken(record: RolloutRecord, side: SideName): boolean {
   return revisions.get(files) !== seal.revision;
 }
 
+export function oldSideIsLost(record: RolloutRecord): boolean {
+  return record.meta.old.lost === true && sealIsBroken(record, "old");
+}
+
+/** The sides whose broken seal stops a rollout. One over a lost old side goes on: its promotion is what mends it. */
 export function brokenSides(record: RolloutRecord): SideName[] {
-  return (["old", "new"] as const).filter((side) => sealIsBroken(record, side));
+  const sides: SideName[] = record.meta.old.lost ? ["new"] : ["old", "new"];
+  return sides.filter((side) => sealIsBroken(record, side));
+}
+
+/** An attempt that has begun and has not yet reached anyone. */
+export function isUntried(record: RolloutRecord): boolean {
+  return record.sealed && stateOf(record) === "progressing" && record.cutoff === 0 && !record.meta.closed;
 }

@@ -122,6 +122,15 @@ export function describeWindows({ spec, timeZone }: Strategy): string {
   return `${spec.windows?.join(", ") ?? ""} (${timeZone})`;
 }
 
+/** Names the gates that `next` lacks and `base` has, if there are any. */
+export function describeDroppedGates(base: StrategySpec, next: StrategySpec): string | undefined {
+  const gatesOf = ({ queries = [], alerts = [], compare = [] }: StrategySpec) =>
+    [...queries, ...alerts, ...compare].map(({ name }) => name ?? "alerts");
+  const dropped = gatesOf(base).filter((name) => !gatesOf(next).includes(name));
+  if (dropped.length === 0) return undefined;
+  return `This strategy drops the ${dropped.length === 1 ? "gate" : "gates"} ${dropped.join(", ")}.`;
+}
+
 /** `changes` over `base`, key by key, checked as a whole. */
 export function mergeStrategy(base: unknown, changes: StrategySpec | undefined): StrategySpec {
   return resolveStrategy({ ...checkStrategy(base, "The record's strategy"), ...checkStrategy(changes, "The strategy") })

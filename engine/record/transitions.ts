@@ -3,14 +3,14 @@
 import { clip } from "../base/text.js";
 import { refused } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
-import { NO_FILES, revisionOf, shortRevision } from "./files.js";
+import { NO_FILES, shortRevision } from "./files.js";
 import {
   attemptId,
   brokenSides,
   BY_REFERENCE,
+  isUntried,
   patchedByHand,
   reasonOf,
-  sealIsBroken,
   stateOf,
   type Meta,
   type Progress,
@@ -66,9 +66,19 @@ export function requireSeals(record: RolloutRecord): void {
   throw refused("seal-broken", why, { next: "Undo the edit, or seal the record again: rollout start --replace PATH" });
 }
 
+/** A rollback that has begun is finished: only `retry` goes forward again. */
+function refuseWhileRollingBack({ meta }: RolloutRecord): void {
+  if (!meta.retreat) return;
+  const goal = formatPercent(meta.retreat.goal);
+  throw refused("rolling-back", `A rollback to ${goal} is under way. ${meta.reason?.message ?? ""}`.trim(), {
+    next: meta.retreat.goal === 0 ? "rollout rollback, then rollout retry" : `rollout rollback --to ${goal}`,
+  });
+}
+
 /** Refuses unless the percentage may rise. A person may go on from a percentage that a person patched in. */
 export function requireMovable(record: RolloutRecord, force = false): Seal {
   const candidate = requireCandidate(record);
+  refuseWhileRollingBack(record);
   requireSeals(record);
   const why = reasonOf(record)?.message ?? "";
   if (stateOf(record) === "rolled-back") {
@@ -82,23 +92,13 @@ export function requireMovable(record: RolloutRecord, force = false): Seal {
   return candidate;
 }
 
-const PROGRESSING = { phase: "progressing", reason: undefined, retreat: undefined } as const;
+const PROGRESSING = { phase: "progressing", reason: undefined } as const;
 const AFRESH = { reason: undefined, progress: undefined, retreat: undefined, closed: undefined };
 
 /** Begins an attempt at 0%, with whatever candidate, salt and strategy `changes` gives. */
 export function beginAttempt(record: RolloutRecord, changes: Partial<Meta>, stamp: Stamp): RolloutRecord {
   const attempt = record.meta.attempt + 1;
   return amend(record, { ...changes, ...AFRESH, attempt, started: iso(stamp), phase: "progressing" }, 0);
-}
-
-/**
- * Takes an old side that was edited in place as it now stands. It descends from nothing, so nodes hold on their
- * files until a candidate selects them: sealing an edit must not send it to the whole fleet.
- */
-export function resealOld(record: RolloutRecord): RolloutRecord {
-  if (!sealIsBroken(record, "old")) return record;
-  if (record.meta.old.ref !== undefined) return { ...record, files: { ...record.files, old: NO_FILES } };
-  return amend(record, { old: { revision: revisionOf(record.files.old), ancestors: [] } });
 }
 
 /** Sets out for a stage's goal, and goes as far as `cutoff` now. */
@@ -115,6 +115,7 @@ export function enterStage(
 
 export function pause(record: RolloutRecord, reason: Reason, stamp: Stamp): RolloutRecord {
   requireCandidate(record);
+  refuseWhileRollingBack(record);
   if (stateOf(record) === "rolled-back") {
     throw refused("rolled-back", "The candidate was rolled back, so there is nothing to pause.", {
       next: "rollout retry",
@@ -122,7 +123,7 @@ export function pause(record: RolloutRecord, reason: Reason, stamp: Stamp): Roll
   }
   if (stateOf(record) === "paused" && !patchedByHand(record)) return record;
   const progress = patchedByHand(record) ? undefined : record.meta.progress;
-  const next = amend(record, { phase: "paused", reason: clipped(reason), retreat: undefined, progress });
+  const next = amend(record, { phase: "paused", reason: clipped(reason), progress });
   return logged(next, stamp, "pause", reason.message);
 }
 
@@ -151,7 +152,7 @@ export function retry(record: RolloutRecord, stamp: Stamp): RolloutRecord {
     const why = `The candidate is at ${formatPercent(record.cutoff)}; only one at 0% can start again.`;
     throw refused("in-progress", why, { next: "rollout rollback" });
   }
-  return logged(beginAttempt(record, {}, stamp), stamp, "retry");
+  return isUntried(record) ? record : logged(beginAttempt(record, {}, stamp), stamp, "retry");
 }
 
 export function promote(record: RolloutRecord, stamp: Stamp, force = false): RolloutRecord {

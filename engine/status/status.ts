@@ -3,7 +3,9 @@ import { HashrollError } from "../base/errors.js";
 import { NOT_CHECKED, wentUnchecked } from "../gates/workload/unchecked.js";
 import type { Verdict } from "../gates/verdict.js";
 import {
+  attemptId,
   liveCutoff,
+  oldSideIsLost,
   phaseOf,
   reasonOf,
   brokenSides,
@@ -14,6 +16,7 @@ import {
   type RolloutRecord,
   type SideName,
 } from "../record/record.js";
+import { mergeFailures, type NodeFailure } from "../record/failure.js";
 import { percentOf } from "../record/share.js";
 import type { Placement } from "../fleet/placement.js";
 import { stageViews, type StageView } from "./stages.js";
@@ -59,6 +62,8 @@ export interface Status extends Summary {
   readonly actual: (Readonly<Record<NodeState, number>> & { readonly runningNew: number }) | null;
   /** The worst few nodes. */
   readonly problems: readonly NodeView[];
+  /** The first nodes that this attempt failed on, even if they are well again on the old side. */
+  readonly failures: readonly NodeFailure[];
   readonly stages: readonly StageView[];
   /** What a driver was last doing. Null when none has driven this stage. */
   readonly driver: { readonly at: string; readonly activity: string } | null;
@@ -85,9 +90,13 @@ export function summaryOf({ namespace, name }: Ref, record: RolloutRecord, place
 
 export function nodeViewOf(health: NodeHealth, nowMs: number): NodeView {
   const { node, bucket, side, state, report } = health;
-  const reason = state === "silent" || state === "pending" ? null : (report?.reason ?? null);
+  const reported = state === "silent" || state === "pending" ? null : (report?.reason ?? null);
+  const reason = health.kubeletDown ? "kubelet-down" : reported;
   return { node: node.name, bucket, side, state, reason, message: detailOf(health, nowMs) };
 }
+
+export const LOST_OLD_SIDE =
+  "The files of the old side are lost. Until a candidate is promoted, nodes that it has not selected hold, and a rollback returns each node to its own copy.";
 
 const PROBLEMS_SHOWN = 8;
 
@@ -107,6 +116,8 @@ export interface Observation {
   readonly record: RolloutRecord;
   readonly health: FleetHealth | undefined;
   readonly ledger: Ledger | undefined;
+  /** Of any attempt, and perhaps repeated. */
+  readonly failures?: readonly NodeFailure[] | undefined;
   readonly warnings?: readonly string[];
 }
 
@@ -115,6 +126,7 @@ export function statusOf({ store, ref }: Target, { record, health, ledger, ...se
   const warnings = [...(seen.warnings ?? [])];
   for (const side of brokenSides(record))
     warnings.push(`The ${side} side was edited in place, which breaks its seal: nodes hold.`);
+  if (oldSideIsLost(record)) warnings.push(LOST_OLD_SIDE);
   if (health?.outsiders.length) warnings.push(describeOutsiders(health.outsiders));
   if (wentUnchecked(record)) warnings.push(`The last step was taken with ${NOT_CHECKED}. See: rollout doctor`);
 
@@ -141,6 +153,7 @@ export function statusOf({ store, ref }: Target, { record, health, ledger, ...se
     reason: reasonOf(record) ?? null,
     actual,
     problems: problems.slice(0, PROBLEMS_SHOWN).map((node) => nodeViewOf(node, nowMs)),
+    failures: mergeFailures([], seen.failures?.filter(({ attempt }) => attempt === attemptId(record)) ?? []),
     stages,
     driver: current && phaseOf(record) === "progressing" ? { at: current.at, activity: current.activity } : null,
     gates: current?.verdicts ?? [],

@@ -1,8 +1,10 @@
 // Events are written into the record, in the same write as the change they describe, and moved from there to a
-// history ConfigMap in batches so that the record stays small.
+// history ConfigMap in batches so that the record stays small. Failures of nodes go straight to the history.
 import * as v from "valibot";
 import { blankConfigMap, ownName, type ConfigMap } from "../record/configmap.js";
 import { readJson } from "../base/json.js";
+import { HashrollError } from "../base/errors.js";
+import { mergeFailures, NodeFailureSchema, type NodeFailure } from "../record/failure.js";
 import { EventSchema } from "../record/meta-schema.js";
 import { BY_REFERENCE, type Ref, type RolloutEvent, type RolloutRecord } from "../record/record.js";
 import { commit } from "./commit.js";
@@ -11,19 +13,28 @@ import type { Target } from "./target.js";
 const KEY = "history.json";
 const KEPT_EVENTS = 500;
 const INLINE_BYTES = 4096;
-const HistorySchema = v.looseObject({ format: v.literal(1), events: v.array(EventSchema) });
+const HistorySchema = v.looseObject({
+  format: v.literal(1),
+  events: v.array(EventSchema),
+  failures: v.fallback(v.optional(v.array(NodeFailureSchema)), undefined),
+});
 
-function historyRef({ namespace, name }: Ref): Ref {
+export function historyRef({ namespace, name }: Ref): Ref {
   return { namespace, name: ownName("history", name) };
 }
 
-function decodeHistory(configMap: ConfigMap | undefined): v.InferOutput<typeof HistorySchema> | undefined {
+interface StoredHistory {
+  readonly events: readonly RolloutEvent[];
+  readonly failures?: readonly NodeFailure[] | undefined;
+}
+
+function decodeHistory(configMap: ConfigMap | undefined): StoredHistory | undefined {
   const parsed = readJson(HistorySchema, configMap?.data?.[KEY] ?? '{"format":1,"events":[]}');
   return parsed.problem === undefined ? parsed.value : undefined;
 }
 
 export function sameEvent(a: RolloutEvent, b: RolloutEvent): boolean {
-  return a.seq === b.seq && a.at === b.at && a.by === b.by && a.action === b.action;
+  return (["seq", "at", "by", "action", "percent", "revision"] as const).every((field) => a[field] === b[field]);
 }
 
 function merged(earlier: readonly RolloutEvent[], later: readonly RolloutEvent[]): RolloutEvent[] {
@@ -33,6 +44,35 @@ function merged(earlier: readonly RolloutEvent[], later: readonly RolloutEvent[]
 /** Oldest first. */
 export async function readEvents({ store, ref }: Target, record: RolloutRecord): Promise<RolloutEvent[]> {
   return merged(decodeHistory(await store.get(historyRef(ref)))?.events ?? [], record.meta.events);
+}
+
+export function failuresIn(configMap: ConfigMap | undefined): readonly NodeFailure[] {
+  return decodeHistory(configMap)?.failures ?? [];
+}
+
+/** Resolves with the history as it now stands. One that this release cannot read is left as it is. */
+function updateHistory(target: Target, update: (history: StoredHistory) => StoredHistory) {
+  const ref = historyRef(target.ref);
+  return commit({ ...target, ref }, (current) => {
+    const history = decodeHistory(current);
+    const next = history && update(history);
+    const json = JSON.stringify(next);
+    const base = current ?? blankConfigMap(ref, "history");
+    const changed = json !== JSON.stringify(history);
+    return { write: changed ? { ...base, data: { ...base.data, [KEY]: json } } : undefined, result: next };
+  });
+}
+
+/** Resolves with all that are kept, or undefined if they could not be. That never stops a rollout or a rollback. */
+export async function keepFailures(target: Target, seen: readonly NodeFailure[]) {
+  const add = (history: StoredHistory) =>
+    seen.length === 0 ? history : { ...history, failures: mergeFailures(history.failures ?? [], seen) };
+  try {
+    return (await updateHistory(target, add))?.failures ?? [];
+  } catch (error) {
+    if (error instanceof HashrollError) return undefined;
+    throw error;
+  }
 }
 
 /**
@@ -45,13 +85,9 @@ export async function spillEvents(target: Target, stored: RolloutRecord, next: R
   const budget = next.meta.requires.includes(BY_REFERENCE) ? 0 : INLINE_BYTES;
   if (fresh.length === 0 || past.length === 0 || JSON.stringify(past).length <= budget) return next;
 
-  const ref = historyRef(target.ref);
-  const moved = await commit({ ...target, ref }, (current) => {
-    // A history that this release cannot read is left as it is, and the events stay in the record.
-    const history = decodeHistory(current);
-    const json = JSON.stringify({ ...history, events: merged(history?.events ?? [], past).slice(-KEPT_EVENTS) });
-    const base = current ?? blankConfigMap(ref, "history");
-    return { write: history && { ...base, data: { ...base.data, [KEY]: json } }, result: history !== undefined };
-  });
+  const moved = await updateHistory(target, (history) => ({
+    ...history,
+    events: merged(history.events, past).slice(-KEPT_EVENTS),
+  }));
   return moved ? { ...next, meta: { ...next.meta, events: fresh } } : next;
 }

@@ -1,3 +1,5 @@
+import { scoped } from "../base/clock.js";
+import { unavailable } from "../base/errors.js";
 import type { ConfigMap } from "../record/configmap.js";
 import { formatRef } from "../record/record.js";
 import type { Sink } from "./store.js";
@@ -16,6 +18,8 @@ export class Live<T> implements Sink<T> {
     private readonly keyOf: (item: T) => string,
     private readonly onChange: () => void,
     private readonly matters: (before: T, after: T) => boolean = () => true,
+    /** Hears of every version of an item, even one that the next replaces before anybody looks. */
+    private readonly onItem?: (item: T) => void,
   ) {}
 
   /** For a watch of one object. */
@@ -24,6 +28,7 @@ export class Live<T> implements Sink<T> {
   }
 
   replace(items: T[]): void {
+    if (this.onItem) items.forEach(this.onItem);
     const before = this.items;
     this.items = new Map(items.map((item) => [this.keyOf(item), item]));
     const differs = ([key, item]: [string, T]) => {
@@ -37,6 +42,7 @@ export class Live<T> implements Sink<T> {
   }
 
   put(item: T): void {
+    this.onItem?.(item);
     const before = this.items.get(this.keyOf(item));
     this.items.set(this.keyOf(item), item);
     if (before === undefined || this.matters(before, item)) this.version++;
@@ -60,4 +66,17 @@ export class Live<T> implements Sink<T> {
 export function liveConfigMaps(onChange: () => void): Live<ConfigMap> {
   const changed = (a: ConfigMap, b: ConfigMap) => a.metadata.resourceVersion !== b.metadata.resourceVersion;
   return new Live(({ metadata }) => formatRef(metadata), onChange, changed);
+}
+
+/** The list that a watch begins with. */
+export function listOnce<T>(watch: (sink: Sink<T>, signal: AbortSignal) => Promise<void>, signal?: AbortSignal) {
+  const ignore = () => undefined;
+  return scoped(
+    signal,
+    (done) =>
+      new Promise<T[]>((resolve, reject) => {
+        const stopped = () => reject(unavailable("interrupted", "The read was stopped."));
+        watch({ replace: resolve, trouble: reject, put: ignore, remove: ignore }, done).then(stopped, reject);
+      }),
+  );
 }

@@ -1,4 +1,5 @@
 // The one way that a record is written.
+import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
 import { decodeRecord, encodeRecord, setPercent } from "../record/codec.js";
@@ -70,14 +71,15 @@ async function pruneAfter(target: Target, change: Change): Promise<string[]> {
   }
 }
 
-/** Recognises the write of `next` in a later read, by the event that it logged. */
-function logsSameEvent(next: RolloutRecord, now: ConfigMap): boolean {
-  const event = next.meta.events.at(-1);
-  const { record } = decodeRecord(now);
-  if (!record) return false;
-  return next.sealed && event
-    ? record.meta.events.some((each) => sameEvent(each, event))
-    : record.cutoff === next.cutoff;
+/**
+ * Whether a later read shows our write: it is what we sent, or it has moved on since and holds the event that we
+ * logged. A write that logs nothing cannot be recognised then, and is safe to decide again.
+ */
+function hasLanded({ before, after }: Change, sent: ConfigMap, now: ConfigMap): boolean {
+  if (isDeepStrictEqual(now.data, sent.data)) return true;
+  const event = after.meta.events.at(-1);
+  if (!event || event === before.meta.events.at(-1)) return false;
+  return decodeRecord(now).record?.meta.events.some((each) => sameEvent(each, event)) ?? false;
 }
 
 /** For a driver, which has its own loop: one try, on condition that the record is still `current`. */
@@ -97,7 +99,8 @@ export async function writeRecord(
     const result = await decide(current);
     if (result.after === result.before) return { write: undefined, result };
     replacedOne = current !== undefined;
-    return { write: await prepare(writer, current, result), result, landed: (now) => logsSameEvent(result.after, now) };
+    const write = await prepare(writer, current, result);
+    return { write, result, landed: (now) => hasLanded(result, write, now) };
   });
   const unpruned = replacedOne ? await pruneAfter(writer, change) : [];
   return { ...change, warnings: [...(change.warnings ?? []), ...unpruned] };

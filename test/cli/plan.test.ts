@@ -46,3 +46,14 @@ test("by reference, the record that each write sends stays near 1 KB whatever th
   for (const to of [1, 5, 25, 50]) await json(`advance --to ${to}`);
   expect(text().length).toBeLessThan(1300);
 });
+
+test("--approve keeps each stage's own bake, whatever the standing bake is", async () => {
+  const { json } = workdir({ "fleet.csv": FLEET, "slow.yaml": "{ bake: 1m, stages: [{ to: 25%, bake: 10m }, 50] }" });
+  await json("init old --strategy slow.yaml");
+  await json("start new --approve 100");
+  expect((await json("plan --fleet fleet.csv")).stages).toMatchObject([
+    { bakeMs: 600_000, approve: false },
+    { bakeMs: 60_000, approve: false },
+    { bakeMs: 60_000, approve: true },
+  ]);
+});

@@ -12,7 +12,7 @@ import { filesOf } from "../support/rollout.js";
 const EPOCH_MS = Date.parse("2030-01-07T00:00:00Z");
 export const MINUTE = 60_000;
 
-/** `onNew` says what the candidate does to a node: nothing, "fail", "die", "kill-kubelet". */
+/** `onNew` says what the candidate does to a node: nothing, "fail", "die", "vanish", "kill-kubelet". */
 export function inWorld(options, story: (world: ReturnType<typeof build>) => Promise<void>) {
   const world = build(options);
   const told = async () => {
@@ -37,6 +37,11 @@ function build({ onNew = (_name: string): string | undefined => void _name }) {
     const stop = new AbortController();
     setMaxListeners(0, stop.signal);
     const node = { name, side: "old", kubeletUp: true, everNew: false, die: () => stop.abort() };
+    /** The machine is lost, and its Node and Leases are deleted. */
+    node.vanish = () => {
+      node.die();
+      for (const objects of [store.nodeObjects, store.heartbeats, store.reportsOf(ref)]) objects.remove(name);
+    };
     nodes.set(name, node);
     store.nodeObjects.put(name, { name, labels, ready: true });
     void (async () => {
@@ -49,11 +54,14 @@ function build({ onNew = (_name: string): string | undefined => void _name }) {
       for await (const update of followSource(parts, stop.signal)) {
         if (time.nowMs > MINUTE / 2) moving.seen.push([...moving.now.add(name)]);
         node.side = update.side;
+        node.runs = update.files.has("a") ? Buffer.from(update.files.get("a")).toString() : "nothing";
+        node.fail = update.fail;
         node.everNew ||= update.side === "new";
         await time.sleep(5000 + 5000 * clock.random());
         moving.now.delete(name);
         const fate = update.side === "new" ? onNew(name) : undefined;
         if (fate === "die") node.die();
+        if (fate === "vanish") node.vanish();
         if (fate === "kill-kubelet") node.kubeletUp = false;
         if (fate === "fail") update.fail("it crashed");
         else update.healthy();

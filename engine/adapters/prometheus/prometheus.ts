@@ -11,6 +11,9 @@ const ReplySchema = v.variant("status", [
   v.object({ status: v.literal("error"), error: v.string() }),
   v.object({
     status: v.literal("success"),
+    warnings: v.nullish(v.array(v.string()), []),
+    /** VictoriaMetrics says this where Prometheus and Thanos give a warning. */
+    isPartial: v.optional(v.boolean()),
     data: v.variant("resultType", [
       v.object({ resultType: v.literal("scalar"), result: Point }),
       v.object({
@@ -53,7 +56,11 @@ export function prometheus(address: string, { tokenFile }: { tokenFile?: string 
       }
       if (reply.value.status === "error")
         throw unavailable("prometheus", `Prometheus refused the query: ${clip(reply.value.error, 300)}`);
-      const { data } = reply.value;
+      const { data, isPartial } = reply.value;
+      // Prometheus 2 lists its hints on a query's style among the warnings. They say nothing of missing data.
+      const warnings = reply.value.warnings.filter((warning) => !warning.startsWith("PromQL info:"));
+      if (isPartial || warnings.length > 0)
+        throw unavailable("prometheus", `Prometheus's answer may be partial. ${clip(warnings.join(" "), 300)}`.trim());
       if (data.resultType === "scalar") return [{ labels: {}, value: numberOf(data.result) }];
       return data.result.map(({ metric, value }) => ({ labels: metric, value: numberOf(value) }));
     },

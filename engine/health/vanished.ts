@@ -1,0 +1,48 @@
+// A config that kills its machine may leave no trace: an autoscaler or a health check deletes the Node, and its
+// report goes with it. So a driver compares each look at the fleet with the last. Pure.
+import { sideAt } from "../fleet/placement.js";
+import type { RolloutRecord } from "../record/record.js";
+import type { FleetHealth } from "./fleet-health.js";
+import { counted, type NodeHealth } from "./node-health.js";
+
+/** The nodes that have vanished since a stage was entered or resumed. */
+export interface Vanished {
+  readonly since: string;
+  readonly new: number;
+  readonly old: number;
+  /** The first few of the new side. */
+  readonly names: readonly string[];
+}
+
+const NAMES_KEPT = 20;
+
+/** A node that was marked for removal while it was well is an autoscaler's ordinary work, and is not among them. */
+function vanishedBetween(previous: FleetHealth, health: FleetHealth): NodeHealth[] {
+  if (previous.placement === health.placement) return [];
+  const isLost = ({ downSinceMs, state }: NodeHealth) => downSinceMs !== undefined || state === "silent";
+  const givenUp = new Set(
+    health.nodes.filter((each) => each.node.leaving && isLost(each)).map(({ node }) => node.name),
+  );
+  return counted(previous.nodes).filter(
+    ({ node }) => !node.leaving && (givenUp.has(node.name) || health.clusterNodes?.has(node.name) === false),
+  );
+}
+
+export function countVanished(
+  record: RolloutRecord,
+  known: Vanished | undefined,
+  previous: FleetHealth | undefined,
+  health: FleetHealth,
+): Vanished | undefined {
+  const since = record.meta.progress?.resumed ?? record.meta.progress?.entered ?? "";
+  const earlier = known?.since === since ? known : undefined;
+  const gone = previous ? vanishedBetween(previous, health) : [];
+  if (gone.length === 0) return earlier;
+  const names = gone.filter(({ bucket }) => sideAt(record, bucket) === "new").map(({ node }) => node.name);
+  return {
+    since,
+    new: (earlier?.new ?? 0) + names.length,
+    old: (earlier?.old ?? 0) + gone.length - names.length,
+    names: [...(earlier?.names ?? []), ...names].slice(0, NAMES_KEPT),
+  };
+}
