@@ -6,23 +6,23 @@ import { expect, test } from "vitest";
 import { CURRENT, RELEASES, type Version } from "./releases.js";
 import { typeFactsOf } from "./type-facts.js";
 
-const ENTRIES = [".", "./engine"];
+const exportsOf = ({ root }: Version) => JSON.parse(readFileSync(join(root, "package.json"), "utf8")).exports;
+const declarationsOf = (version: Version, entry: string) => join(version.root, exportsOf(version)[entry].types);
 
-function declarationsOf({ root }: Version, entry: string): string {
-  return join(root, JSON.parse(readFileSync(join(root, "package.json"), "utf8")).exports[entry].types);
-}
+const CASES = RELEASES.flatMap((release) => {
+  const typed = Object.keys(exportsOf(release)).filter((entry) => exportsOf(release)[entry].types);
+  return typed.map((entry) => ({ release, entry }));
+});
 
 const program = ts.createProgram(
-  [CURRENT, ...RELEASES].flatMap((version) => ENTRIES.map((entry) => declarationsOf(version, entry))),
+  CASES.flatMap(({ release, entry }) => [declarationsOf(release, entry), declarationsOf(CURRENT, entry)]),
   { strict: true, module: ts.ModuleKind.NodeNext, lib: ["lib.es2023.d.ts"], types: ["node"] },
 );
-
-const CASES = RELEASES.flatMap((release) => ENTRIES.map((entry) => ({ release, entry })));
 
 test.for(CASES)("the types of $entry in release $release.name", ({ release, entry }) => {
   const released = typeFactsOf(program, declarationsOf(release, entry));
   const now = typeFactsOf(program, declarationsOf(CURRENT, entry));
-  expect(released.offered).toContain(entry === "." ? 'select() can be "new"' : "status()<0>.percent can be number");
+  expect(released.offered.size).toBeGreaterThan(20);
 
   const lost = [...released.offered].filter((fact) => !now.offered.has(fact));
   expect(lost, "no longer true").toEqual([]);

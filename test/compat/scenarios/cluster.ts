@@ -10,7 +10,7 @@ import { passingGates } from "./drivers.js";
 const NODE = "/api/v1/nodes/worker";
 
 export async function onCluster(session: Session) {
-  const { json, text, start, note, read, env, cwd } = session;
+  const { json, start, note, read, env, cwd } = session;
   const cluster = await startCluster();
   onTestFinished(cluster.stop);
   const gates = await passingGates(session);

@@ -55,6 +55,8 @@ export const DRIVERS: Record<string, Scenario> = {
     // Whether a node has yet reported on the last write is a race, so only the fields that the driver decides are kept.
     const run = async (flags: string, code: number) => {
       const { actual, problems, ...decided } = JSON.parse(await text(`run ${flags} --json`, code));
+      // When one gate fails, the others may still be waiting.
+      if (code === 4) decided.gates = decided.gates.filter(({ outcome }) => outcome === "fail");
       note(`rollout run, exiting with ${code}`, { ...decided, counted: Object.keys(actual).includes("runningNew") });
     };
     await startNode(session);
