@@ -141,6 +141,10 @@ export const AGENT = {
   allowFields: repeated("--allow-field <path>", "with the preset: accept this field, which can hand over the node"),
   readBack: toggle("--no-read-back", "with the preset: do not read /configz"),
   liftTaint: toggle("--lift-taint", "once well on its side, take hashroll.io/unconfigured off the Node"),
+  rebootGuard: text(
+    "--reboot-guard <dir>",
+    "in a pod: leave a unit that rescues the node at boot in the host's unit directory",
+  ),
   mount: text("--mount <dir>", "read a mounted ConfigMap volume"),
   validate: text("--validate <command>", "check the files in $ROLLOUT_STAGED_DIR before they go live"),
   reload: text("--reload <command>", "make the service load them"),
@@ -180,7 +184,7 @@ export const CONTROLLER = {
 };
 
 export const INSTALL = {
-  image: text("--image <image>", "your build of the Dockerfile"),
+  image: text("--image <image>", "the image that you built and pushed"),
   agents: choice("--agents <how>", "api (default), mount, or host for no DaemonSet", ["api", "mount", "host"]),
   records: repeated("--record <[namespace/]name>", "another record, which every agent may read"),
   privateGroups: repeated(

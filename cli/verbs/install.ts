@@ -9,7 +9,7 @@ export function installVerb(call: Invocation): undefined {
   const request = { name, namespace, ...call.read(INSTALL) };
   const items = install(request);
   if (request.image === undefined && items.some(({ apiVersion }) => apiVersion === "apps/v1")) {
-    const advice = "Build the Dockerfile, push it, and pass --image.";
+    const advice = "Build it with npm run image, push it, and pass --image.";
     call.err.print([warning(`The pods name the image ${PLACEHOLDER_IMAGE}. ${advice}`)]);
   }
   call.show({ apiVersion: "v1", kind: "List", items }, () => formatManifests(items).trimEnd().split("\n"));

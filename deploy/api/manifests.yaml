@@ -144,6 +144,7 @@ spec:
             - --node=$(NODE_NAME)
             - --json
             - --reload=nsenter --target 1 --mount -- systemctl restart kubelet
+            - --reboot-guard=/etc/systemd/system
           env:
             - name: NODE_NAME
               valueFrom:
@@ -161,6 +162,8 @@ spec:
               mountPath: /etc/kubernetes/kubelet.conf.d
             - name: state
               mountPath: /var/lib/hashroll
+            - name: units
+              mountPath: /etc/systemd/system
       volumes:
         - name: drop-ins
           hostPath:
@@ -169,4 +172,8 @@ spec:
         - name: state
           hostPath:
             path: /var/lib/hashroll
+            type: DirectoryOrCreate
+        - name: units
+          hostPath:
+            path: /etc/systemd/system
             type: DirectoryOrCreate

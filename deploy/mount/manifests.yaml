@@ -132,6 +132,7 @@ spec:
             - --node=$(NODE_NAME)
             - --json
             - --reload=nsenter --target 1 --mount -- systemctl restart kubelet
+            - --reboot-guard=/etc/systemd/system
             - --mount=/record
             - --namespace=kube-system
             - --name=kubelet-default
@@ -152,6 +153,8 @@ spec:
               mountPath: /etc/kubernetes/kubelet.conf.d
             - name: state
               mountPath: /var/lib/hashroll
+            - name: units
+              mountPath: /etc/systemd/system
             - name: record
               mountPath: /record
               readOnly: true
@@ -163,6 +166,10 @@ spec:
         - name: state
           hostPath:
             path: /var/lib/hashroll
+            type: DirectoryOrCreate
+        - name: units
+          hostPath:
+            path: /etc/systemd/system
             type: DirectoryOrCreate
         - name: record
           configMap:

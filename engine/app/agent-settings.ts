@@ -39,6 +39,7 @@ const SettingsSchema = v.strictObject({
   preset: v.optional(v.picklist(PRESET_NAMES)),
   allowFields: v.optional(v.array(v.string())),
   readBack: v.optional(v.boolean()),
+  rebootGuard: text,
   liftTaint: v.optional(v.boolean()),
   join: v.optional(v.picklist(["apply", "hold", "auto"])),
   drift: v.optional(v.picklist(["repair", "report"])),

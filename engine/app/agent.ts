@@ -14,6 +14,7 @@ import { httpRequest } from "../adapters/host/http.js";
 import { bootedRecently, bootId, claimStateDir } from "../adapters/host/machine.js";
 import { liftWhenConfigured } from "../adapters/kubernetes/startup-taint.js";
 import { intervalMs, linkNode, type NodeLink, type SourceOptions } from "./node-link.js";
+import { runGuarded } from "./reboot-guard.js";
 
 export interface AgentOptions extends AgentSettings {
   /** One pass, then return how it ended. */
@@ -91,6 +92,17 @@ function liftTaint(agent: Agent, { client, node }: NodeLink, { onEvent }: AgentO
   void liftWhenConfigured({ client, node, clock: systemClock, isConfigured, onWarning }, signal);
 }
 
+function runWithAnyGuard(agent: Agent, options: AgentOptions, signal: AbortSignal): Promise<void> {
+  if (!options.rebootGuard) return agent.run(signal);
+  return runGuarded({
+    place: { unitDir: resolve(options.rebootGuard), ...directoriesOf(options) },
+    settings: options,
+    run: () => agent.run(signal),
+    isAtRest: () => agent.isSettled && agent.latest?.report.side === "old",
+    warn: (message) => options.onEvent?.({ level: "warn", event: "state", message }),
+  });
+}
+
 /** Keeps this node on its side until the signal aborts, or with `once` or `boot` for one pass. */
 export async function runAgent(given: AgentOptions): Promise<PassResult | undefined> {
   const defined = Object.entries(given).filter(([, value]) => value !== undefined);
@@ -124,7 +136,7 @@ export async function runAgent(given: AgentOptions): Promise<PassResult | undefi
     options.onEvent?.({ level: "info", event: "state", message });
     await scoped(options.signal, (signal) => {
       if (options.liftTaint) liftTaint(agent, link, options, signal);
-      return agent.run(signal);
+      return runWithAnyGuard(agent, { ...options, node: link.node }, signal);
     });
     return undefined;
   } catch (cause) {

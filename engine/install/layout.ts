@@ -14,7 +14,7 @@ export interface InstallOptions {
   readonly namespace?: string | undefined;
   /** The record that mount agents read. Default: kubelet-default. */
   readonly name?: string | undefined;
-  /** Your build of the Dockerfile. None is published. */
+  /** Your build of the image. None is published. */
   readonly image?: string | undefined;
   /** How agents run: pods that read the API (default), pods that read a volume, or services on the hosts. */
   readonly agents?: "api" | "mount" | "host" | undefined;

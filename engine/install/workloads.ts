@@ -6,7 +6,12 @@ import { CONTROLLER_NAME } from "./rbac.js";
 
 const MOUNT = "/record";
 const METRICS_PORT = 9464;
-const HOST_PATHS = Object.entries({ "drop-ins": kubelet.agentDefaults.target, state: kubelet.agentDefaults.state });
+const UNIT_DIR = "/etc/systemd/system";
+const HOST_PATHS = Object.entries({
+  "drop-ins": kubelet.agentDefaults.target,
+  state: kubelet.agentDefaults.state,
+  units: UNIT_DIR,
+});
 
 function workload(kind: string, name: string, { namespace }: Layout, spec: object, pod: object): KubeObject {
   const labels = { ...APP_LABEL, "app.kubernetes.io/component": name };
@@ -41,6 +46,7 @@ export function agentDaemonSet(layout: Layout, pool: Pool): KubeObject {
     args: [
       ...["agent", "--preset=kubelet", "--node=$(NODE_NAME)", "--json"],
       "--reload=nsenter --target 1 --mount -- systemctl restart kubelet",
+      `--reboot-guard=${UNIT_DIR}`,
       ...(mounted ? [`--mount=${MOUNT}`, `--namespace=${pool.record.namespace}`, `--name=${pool.record.name}`] : []),
       ...(layout.startupTaint ? ["--lift-taint"] : []),
       ...(layout.allowFields ?? []).map((field) => `--allow-field=${field}`),

@@ -1,28 +1,132 @@
+import { createHash } from "node:crypto";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
-import { openRecord, V1 } from "../agent/records.js";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { VERSION } from "../../engine/index.js";
+import { openRecord, settledNode, V1, V2 } from "../agent/records.js";
+import { TOY_SERVICE, untilRunning, type Flags } from "../support/agents.js";
 import { startCluster } from "../support/cluster.js";
 import { describeUnavailable, describeWith } from "../support/describe-with.js";
-import { runProcess, tempDir } from "../support/processes.js";
+import { runProcess, startProcess, tempDir } from "../support/processes.js";
 import { ROOT } from "../support/rollout.js";
 
 const describeExecutable = process.config.variables.node_shared
   ? (_, title) => describeUnavailable(title, "It needs an official Node.js build, not one with a shared library.")
   : describeWith;
 
-describeExecutable(["etcd", "kube-apiserver"], "the single executable", () => {
-  test("runs an agent against a cluster with no node on PATH", { timeout: 180_000 }, async () => {
-    const executable = join(tempDir(), "rollout");
-    const building = runProcess(process.execPath, [join(ROOT, "scripts/executable.js"), executable]);
+async function succeed(command: string, ...args: string[]): Promise<string> {
+  const { code, stdout, stderr } = await runProcess(command, args);
+  expect(code, stderr).toBe(0);
+  return stdout;
+}
+
+describeExecutable(["etcd", "kube-apiserver", "unshare"], "the single executable", () => {
+  const executable = join(tempDir(), "rollout");
+  beforeAll(
+    async () => void (await succeed(process.execPath, join(ROOT, "scripts/executable.js"), executable)),
+    180_000,
+  );
+
+  test("runs an agent against a cluster with no node on PATH", async () => {
     const cluster = await startCluster();
     onTestFinished(() => cluster.stop());
-    const built = await building;
-    expect(built.code, built.stderr).toBe(0);
     const record = await openRecord({ kubeconfig: cluster.kubeconfig });
     await record.init(V1);
     const node = record.node("node-1", { validate: undefined, probe: undefined, reload: "! command -v node" });
     const { code, stderr } = await runProcess(executable, node.command({ once: true }), { env: { PATH: tempDir() } });
     expect([code, node.files()], stderr).toEqual([0, V1]);
     expect((await record.report(node)).state).toBe("ready");
+  });
+
+  test("makes an image whose digests hold, and whose programs need nothing outside it", async () => {
+    const [archive, layout, root] = [join(tempDir(), "image.tar"), tempDir(), tempDir()];
+    await succeed(process.execPath, join(ROOT, "scripts/image.js"), archive, executable);
+    await succeed("tar", "-xf", archive, "-C", layout);
+    function blob({ digest, size }) {
+      const path = join(layout, "blobs", digest.replace(":", "/"));
+      const bytes = readFileSync(path);
+      expect([`sha256:${createHash("sha256").update(bytes).digest("hex")}`, bytes.length]).toEqual([digest, size]);
+      return path;
+    }
+    const readJson = (path: string) => JSON.parse(readFileSync(path, "utf8"));
+    const [image] = readJson(join(layout, "index.json")).manifests;
+    expect(image.annotations["io.containerd.image.name"]).toBe(`docker.io/library/hashroll:${VERSION}`);
+    const manifest = readJson(blob(image));
+    const { Entrypoint, Env } = readJson(blob(manifest.config)).config;
+    await succeed("tar", "-xf", blob(manifest.layers[0]), "-C", root);
+
+    const script = `export ${Env.join(" ")}; ${Entrypoint[0]} --version; nsenter --version`;
+    const printed = await succeed("unshare", "--map-root-user", `--root=${root}`, "/bin/sh", "-ec", script);
+    expect(printed).toContain(`${VERSION}\nnsenter`);
+  });
+
+  describe("as a reboot guard", () => {
+    /** A node on V1 whose agent has left a guard, and a stand-in for systemd that runs the unit's lines. */
+    async function guardedNode(flags: Flags = {}) {
+      const { record, node } = await settledNode(V1, flags);
+      const unitDir = tempDir("units");
+      const agent = startProcess(executable, node.command({ rebootGuard: unitDir }));
+      onTestFinished(async () => void (await agent.stop("SIGKILL")));
+      await agent.until(() => agent.output().includes("ready: "), "the agent to start");
+      const enabledUnit = join(unitDir, "multi-user.target.wants/hashroll-guard.service");
+
+      async function runLine(key: string) {
+        const line = new RegExp(`^${key}=-?(.*)$`, "m").exec(readFileSync(enabledUnit, "utf8"))[1];
+        const [program, ...args] = line.split(" ");
+        return (await runProcess(program, args)).code;
+      }
+      return { record, node, agent, unitDir, runLine };
+    }
+
+    test("takes back a candidate that a reboot interrupted, and the next agent reports it and leaves it", async () => {
+      const diesOnV2 = `${TOY_SERVICE.reload}; if grep -q v2 target/app.conf; then kill -9 $PPID; fi`;
+      const { record, node, agent, runLine } = await guardedNode({
+        reload: diesOnV2,
+        after: 'echo >> "$ROLLOUT_TARGET_DIR/../uncordons"',
+      });
+      await record.offer(V2);
+      await agent.exited;
+      const path = join(node.state, "state.json");
+      writeFileSync(path, readFileSync(path, "utf8").replace(/"boot":"[^"]*"/, '"boot":"an earlier boot"'));
+      const uncordons = node.lines("uncordons").length;
+      expect(node.files()).toEqual(V2);
+
+      await runLine("ExecStartPre");
+      expect(node.files()).toEqual(V1);
+      expect([3, 4]).toContain(await runLine("ExecStart"));
+
+      const { json } = await node.once();
+      expect([json.state, json.reason, node.files()]).toEqual(["failed", "interrupted", V1]);
+      expect(node.lines("uncordons")).toHaveLength(uncordons + 1);
+    });
+
+    test("stays while the node is on a candidate, and leaves one that is well alone", async () => {
+      const { record, node, agent, runLine } = await guardedNode();
+      await record.offer(V2);
+      await agent.until(() => agent.output().includes("ready: On the new side"), "the candidate");
+      await agent.stop();
+      const reloads = node.reloads();
+      expect([await runLine("ExecStartPre"), await runLine("ExecStart")]).toEqual([3, 3]);
+      expect([node.files(), node.reloads()]).toEqual([V2, reloads]);
+    });
+
+    test("goes with an agent that stops on its old side", async () => {
+      const { node, agent, unitDir } = await guardedNode();
+      const traces = () =>
+        [unitDir, node.state].flatMap((directory) =>
+          readdirSync(directory, { recursive: true }).filter((name) => name.includes("guard")),
+        );
+      expect(traces()).not.toEqual([]);
+      await agent.stop();
+      expect(traces()).toEqual([]);
+    });
+
+    test("that cannot be left is a warning, and the agent works without it", async () => {
+      const { record, node } = await settledNode();
+      await node.start({ rebootGuard: tempDir("units") });
+      expect(node.log()).toContain("Cannot leave the reboot guard: this agent is not the single executable");
+      await record.offer(V2);
+      await untilRunning([node], V2);
+    });
   });
 });

@@ -1,0 +1,61 @@
+// Packs a directory as an image of one layer, in a tar of the OCI image layout. Needs GNU tar.
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+
+const MEDIA_TYPE = "application/vnd.oci.image";
+/** Node.js and OCI have the same names for the other architectures. */
+const ARCHITECTURES = { x64: "amd64", ppc64: "ppc64le" };
+/** With these, the same files give the same digest whoever packs them, and whenever. */
+const REPRODUCIBLE = ["--sort=name", "--mtime=@0", "--owner=0", "--group=0", "--numeric-owner", "--mode=go=rX"];
+
+const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
+
+function tar(directory, output) {
+  const args = ["--create", `--file=${output}`, "--force-local", `--directory=${directory}`, ...REPRODUCIBLE, "."];
+  return execFileSync("tar", args, { maxBuffer: Infinity });
+}
+
+/**
+ * `name` is a whole reference, such as docker.io/library/hashroll:0.1.0. `config` is the image's Entrypoint, Env, User
+ * and the like. Returns the image's digest.
+ */
+export function writeOciArchive({ root, name, config, output }) {
+  const layout = mkdtempSync(join(tmpdir(), "hashroll-"));
+  const blobs = join(layout, "blobs/sha256");
+
+  function addBlob(kind, bytes) {
+    const hash = sha256(bytes);
+    writeFileSync(join(blobs, hash), bytes);
+    return { mediaType: `${MEDIA_TYPE}.${kind}`, digest: `sha256:${hash}`, size: bytes.length };
+  }
+  const addJson = (kind, value) => addBlob(`${kind}.v1+json`, Buffer.from(JSON.stringify(value)));
+
+  try {
+    mkdirSync(blobs, { recursive: true });
+    const layer = tar(root, "-");
+    const platform = { os: "linux", architecture: ARCHITECTURES[process.arch] ?? process.arch };
+    const rootfs = { type: "layers", diff_ids: [`sha256:${sha256(layer)}`] };
+    const manifest = addJson("manifest", {
+      schemaVersion: 2,
+      mediaType: `${MEDIA_TYPE}.manifest.v1+json`,
+      config: addJson("config", { ...platform, config, rootfs }),
+      layers: [addBlob("layer.v1.tar+gzip", gzipSync(layer))],
+    });
+    // containerd names an imported image by the first. Registry tools select one by the second.
+    const annotations = {
+      "io.containerd.image.name": name,
+      "org.opencontainers.image.ref.name": name.split(":").at(-1),
+    };
+    const index = { schemaVersion: 2, manifests: [{ ...manifest, platform, annotations }] };
+    writeFileSync(join(layout, "index.json"), JSON.stringify(index));
+    writeFileSync(join(layout, "oci-layout"), JSON.stringify({ imageLayoutVersion: "1.0.0" }));
+    tar(layout, output);
+    return manifest.digest;
+  } finally {
+    rmSync(layout, { recursive: true });
+  }
+}
