@@ -5,6 +5,7 @@ import { shortRevision } from "../record/files.js";
 import {
   attemptId,
   formatRef,
+  oldSideIsLost,
   sealIsBroken,
   type Reason,
   type Ref,
@@ -32,6 +33,9 @@ export type Choice = Take | Hold;
 
 const REMEMBERED_ATTEMPTS = 32;
 const REJOIN = "It rejoins when a candidate selects it: rollout start --reapply stages the old side as one.";
+const REWOUND =
+  "This node saw this attempt end, so the record is a restored copy. Begin another: rollout rollback, then rollout retry.";
+const LOST = "The record has lost its old side. This node keeps its files until the candidate selects it.";
 
 export function holdFor(code: string, message: string, leaveCandidate = false): Hold {
   return { kind: "hold", reason: { code, message }, leaveCandidate };
@@ -69,53 +73,57 @@ export function choose(state: State, snapshot: Snapshot, node: string): Choice {
   }
 
   const { record } = decoded;
-  const { old, new: candidate } = record.meta;
-  const selected = sideOf(record, node) === "new";
-  const zero = record.cutoff === 0;
+  const side = sideOf(record, node);
+  return (
+    doubtHistory(state, ref, record, side) ?? doubtSeals(state, record, side) ?? { kind: "take", ref, record, side }
+  );
+}
+
+/** A hold, if the record does not follow from what this node saw of it before. */
+function doubtHistory(state: State, ref: Ref, record: RolloutRecord, side: SideName): Hold | undefined {
+  const { seen } = state;
+  if (!seen || state.record !== formatRef(ref)) return undefined;
+  const { old, new: candidate, closed } = record.meta;
   const current = state.pending ?? state.running;
-  const known = state.record === formatRef(ref);
-  const seen = known ? state.seen : undefined;
-
-  if (seen?.sealed && !record.sealed)
-    return holdFor("seal-vanished", `The record has lost its rollout.json. ${REJOIN}`, zero);
-  if (seen && !selected && !trustsOldSide(state, ref, record)) {
-    const [now, last] = [shortRevision(old.revision), shortRevision(seen.revision)];
-    if (now === last)
-      return holdFor(
-        "lineage",
-        `The old side ${now} passed no stage, so this node keeps what it ran before. ${REJOIN}`,
-        true,
-      );
-    const lineage = `The old side ${now} does not descend from ${last}, which this node saw last`;
-    return holdFor("lineage", `${lineage}: the record was edited, re-created or restored. ${REJOIN}`, zero);
-  }
   const attempt = attemptId(record) ?? "";
-  if (
-    selected &&
-    known &&
-    state.closed.includes(attempt) &&
-    !record.meta.closed &&
-    current?.revision !== candidate?.revision
-  ) {
-    return holdFor(
-      "rewound",
-      "This node saw this attempt end, so the record is a restored copy. Begin another: rollout rollback, then rollout retry.",
-    );
-  }
 
-  // A candidate is never taken without an old side to go back to, but a copy cached before the edit will do.
-  const oldIsUsable =
-    !sealIsBroken(record, "old") ||
-    (cachedFiles(state, old.revision) !== undefined && (selected || current?.side === "new"));
-  const broken = selected && sealIsBroken(record, "new") ? "new" : oldIsUsable ? undefined : "old";
-  if (broken) {
-    return holdFor(
-      "seal-broken",
-      `The ${broken} side does not match its revision: it was edited in place.`,
-      !selected || current?.key !== attempt,
-    );
+  if (seen.sealed && !record.sealed)
+    return holdFor("seal-vanished", `The record has lost its rollout.json. ${REJOIN}`, record.cutoff === 0);
+  if (side === "new") {
+    const hasEnded = state.closed.includes(attempt) && !closed && current?.revision !== candidate?.revision;
+    return hasEnded ? holdFor("rewound", REWOUND) : undefined;
   }
-  return { kind: "take", ref, record, side: selected ? "new" : "old" };
+  if (trustsOldSide(state, ref, record)) return undefined;
+
+  const [now, last] = [shortRevision(old.revision), shortRevision(seen.revision)];
+  if (now === last)
+    return holdFor(
+      "lineage",
+      `The old side ${now} passed no stage, so this node keeps what it ran before. ${REJOIN}`,
+      true,
+    );
+  const lineage = `The old side ${now} does not descend from ${last}, which this node saw last`;
+  const isRolledBack = record.cutoff === 0 || current?.key === attempt;
+  return holdFor("lineage", `${lineage}: the record was edited, re-created or restored. ${REJOIN}`, isRolledBack);
+}
+
+/** A hold, if a side that the node needs was edited in place. */
+function doubtSeals(state: State, record: RolloutRecord, side: SideName): Hold | undefined {
+  const current = state.pending ?? state.running;
+  const isSelected = side === "new";
+  const holdOver = (broken: SideName) => {
+    const message = `The ${broken} side does not match its revision: it was edited in place.`;
+    return holdFor("seal-broken", message, !isSelected || current?.key !== attemptId(record));
+  };
+  if (isSelected && sealIsBroken(record, "new")) return holdOver("new");
+  if (!sealIsBroken(record, "old")) return undefined;
+
+  // A candidate is never taken without a way back. A copy of the old side that was cached before the edit will do, and
+  // where the record says that its old side is lost, so will whatever the node runs now.
+  const hasCopy = cachedFiles(state, record.meta.old.revision) !== undefined;
+  if (isSelected) return hasCopy || oldSideIsLost(record) ? undefined : holdOver("old");
+  if (hasCopy && current?.side === "new") return undefined;
+  return oldSideIsLost(record) ? holdFor("seal-broken", LOST, true) : holdOver("old");
 }
 
 /** The newest config that ran well here and is known to have been promoted. */

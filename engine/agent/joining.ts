@@ -14,7 +14,8 @@ export function mustJoin({ state, settings }: Machine): boolean {
 }
 
 export function beginJoining(machine: Machine, offer: Offer): Machine {
-  const names = [...new Set([...offer.old.keys(), ...(offer.candidate?.keys() ?? [])])];
+  const { old = NO_FILES, candidate = NO_FILES } = offer;
+  const names = [...new Set([...old.keys(), ...candidate.keys()])];
   return enter(machine, { name: "joining", offer }, { kind: "read", names });
 }
 
@@ -26,7 +27,7 @@ function namesAsIn(files: Files, found: FoundFiles): string[] {
  * Whether an agent put the candidate here. Equal bytes alone do not show it, since a first candidate is often a copy of
  * the files that nodes have. So a file must be newer than the attempt, or stand in place of one of the old side's.
  */
-function wasOnCandidate({ choice, old, candidate = NO_FILES }: Offer, found: FoundFiles): boolean {
+function wasOnCandidate({ choice, old = NO_FILES, candidate = NO_FILES }: Offer, found: FoundFiles): boolean {
   const { started = "", closed = false, events } = choice.record.meta;
   const wasReached = choice.side === "new" || closed || events.some(({ action }) => action === "retry");
   return namesAsIn(candidate, found)
@@ -45,7 +46,7 @@ export function joined(machine: Machine, offer: Offer, found: FoundFiles): Machi
   // The record changed while the files were being read.
   if (offer !== reading.offer) return settle(machine);
 
-  const { choice, old, candidate } = offer;
+  const { choice, old = NO_FILES, candidate } = offer;
   const state = accept(machine.state, offer);
   const oldSide = namedSide(choice.record, "old");
   if (candidate && wasOnCandidate(offer, found)) {

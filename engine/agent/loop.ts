@@ -26,6 +26,7 @@ const ENDED: Job = {};
 
 /** These are quick, and nothing else may touch the disk meanwhile, so the loop waits for them. */
 const DISK_ACTIONS: readonly Action["kind"][] = ["read", "prepare", "write"];
+const NEVER_STOPPED = new AbortController().signal;
 /** The record gets a moment to arrive, so that a restart does not begin by reporting that there is none. */
 const FIRST_WAIT_MS = 3000;
 
@@ -96,17 +97,17 @@ export class Loop {
   }
 
   private async start(action: Action): Promise<void> {
+    if (DISK_ACTIONS.includes(action.kind)) return this.perform(action, NEVER_STOPPED);
     const stop = new AbortController();
-    const ended = this.performer
-      .perform(action, stop.signal)
-      .catch((error: unknown) => ({ diskError: `Cannot use the disk: ${messageOf(error)}` }))
-      .then((result) => {
-        this.jobs.set(action, ENDED);
-        this.finished.push({ action, result });
-      });
-    this.jobs.set(action, { stop, ended });
-    if (DISK_ACTIONS.includes(action.kind)) await ended;
-    else void ended.then(this.wakeup.notify);
+    this.jobs.set(action, { stop, ended: this.perform(action, stop.signal).then(this.wakeup.notify) });
+  }
+
+  private async perform(action: Action, signal: AbortSignal): Promise<void> {
+    const result = await this.performer
+      .perform(action, signal)
+      .catch((error: unknown) => ({ diskError: `Cannot use the disk: ${messageOf(error)}` }));
+    this.jobs.set(action, ENDED);
+    this.finished.push({ action, result });
   }
 
   /** Stops a job unless it has ended, and waits for it, so that two hooks never overlap by accident. */

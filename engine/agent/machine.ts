@@ -123,7 +123,10 @@ const SETTLED: Phase = { name: "settled" };
 export function newMachine(settings: Settings, state: State): Machine {
   const times = { wakeAtMs: Infinity, checkAtMs: 0, nowMs: 0, random: 0, liveAtMs: -Infinity, lapsesMs: [] };
   const reading = { choice: STARTING, isCurrent: false };
-  return { settings, state, phase: SETTLED, ...times, reading, drift: [], repaired: [] };
+  // Every field is there from the start, since objects of one shape are quicker to copy.
+  const jobs = { action: undefined, afterHook: undefined };
+  const troubles = { unhealthy: undefined, obstacle: undefined, afterObstacle: undefined, drift: [], repaired: [] };
+  return { settings, state, phase: SETTLED, reading, ...jobs, ...times, ...troubles };
 }
 
 export function enter(machine: Machine, phase: Phase, action: Action): Machine {

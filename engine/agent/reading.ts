@@ -1,7 +1,8 @@
 // What a node makes of the record as it was last seen: a choice, and the files that the choice needs. Pure.
 import { NO_FILES, shortRevision, type Files } from "../record/files.js";
-import { sealIsBroken, type Seal, type SideName } from "../record/record.js";
+import { formatRef, oldSideIsLost, sealIsBroken, type Seal, type SideName } from "../record/record.js";
 import { choose, holdFor, remember, namedSide, type Choice, type Take } from "./choice.js";
+import { LAST_GOOD } from "./fallback.js";
 import type { Snapshot } from "./source.js";
 import { cachedFiles, trimmed, withCached, type State } from "./state.js";
 
@@ -17,7 +18,8 @@ export interface RecordView {
 /** A side to take, with the files of the old side and, if the node has a use for them, the candidate. */
 export interface Offer {
   readonly choice: Take;
-  readonly old: Files;
+  /** Undefined if the record has lost its old side, and the node has no copy. */
+  readonly old: Files | undefined;
   readonly candidate?: Files | undefined;
 }
 
@@ -62,7 +64,7 @@ export function read(state: State, view: RecordView, node: string, last: Reading
 
   const { meta } = choice.record;
   const old = filesOf(state, view, choice, "old");
-  if (!old) return withoutFiles(state, view, choice, meta.old, last);
+  if (!old && !oldSideIsLost(choice.record)) return withoutFiles(state, view, choice, meta.old, last);
   // A node that has lost its state needs the candidate's files to tell whether it was on it.
   if (!meta.new || (choice.side === "old" && !isJoining)) return { choice, isCurrent, offer: { choice, old } };
   const candidate = filesOf(state, view, choice, "new");
@@ -71,8 +73,15 @@ export function read(state: State, view: RecordView, node: string, last: Reading
   return { choice, isCurrent, offer: { choice, old, candidate } };
 }
 
+/** All that is on the node counts as its own, and it trusts no old side until it has run one as a candidate. */
+function withNoOldSide(state: State, { ref }: Take): State {
+  const seen = { revision: state.good, key: LAST_GOOD, generation: 0, sealed: true, untrusted: true };
+  return { ...state, record: formatRef(ref), seen };
+}
+
 /** Remembers the record and caches its old side. Returns the same object if none of that is news. */
 export function accept(state: State, { choice, old }: Offer): State {
+  if (!old) return state.seen ? state : withNoOldSide(state, choice);
   const next = withCached(remember(state, choice), choice.record.meta.old.revision, old);
   const facts = ({ record, seen, closed, good }: State) => JSON.stringify([record, seen, closed, good]);
   return facts(next) === facts(state) ? state : trimmed(next);

@@ -39,15 +39,20 @@ export class Spare {
     return (await this.lacking(files)).size === 0;
   }
 
-  /** Makes the spare journal the agent's state, if it leads to this revision. */
-  async useJournal(revision: string): Promise<State | undefined> {
-    const { disk, directory, stateDir } = this;
-    const file = await disk.read(`${directory}/${STATE_FILE}`);
+  async readJournal(): Promise<State | undefined> {
+    const file = await this.disk.read(`${this.directory}/${STATE_FILE}`);
     const parsed = file && decodeState(file.bytes);
-    if (!parsed || parsed.problem !== undefined || parsed.value.pending?.revision !== revision) return undefined;
-    await disk.rename(`${directory}/${STATE_FILE}`, `${stateDir}/${STATE_FILE}`);
-    await disk.sync(stateDir);
-    return parsed.value;
+    return parsed?.problem === undefined ? parsed?.value : undefined;
+  }
+
+  /** Makes it the agent's state. */
+  async useJournal(): Promise<void> {
+    await this.disk.rename(`${this.directory}/${STATE_FILE}`, `${this.stateDir}/${STATE_FILE}`);
+    await this.disk.sync(this.stateDir);
+  }
+
+  dropJournal(): Promise<void> {
+    return this.disk.remove(`${this.directory}/${STATE_FILE}`);
   }
 
   async moveTo(targetDir: string, files: Replacements): Promise<void> {

@@ -28,7 +28,9 @@ function readRecord(machine: Machine, view: RecordView): Machine {
   if (from?.view === view && from.state === machine.state) return machine;
   const isJoining = mustJoin(machine);
   const reading = read(machine.state, view, machine.settings.node, machine.reading, isJoining);
-  const state = reading.offer && !isJoining ? accept(machine.state, reading.offer) : machine.state;
+  const { offer } = reading;
+  // A node with no state first compares its files with the old side, if the record has one.
+  const state = !offer || (isJoining && offer.old) ? machine.state : accept(machine.state, offer);
   return { ...machine, state, reading: { ...reading, from: { view, state } } };
 }
 

@@ -91,15 +91,29 @@ export class Workspace {
       if (!plan.isKnownGood) await spare.keepJournal({ ...journalBack, target: targetDir });
       await prepare(disk, targetDir, plan.replacements);
       await this.commit(journal);
+      if (plan.isKnownGood) await spare.dropJournal();
     } catch (error) {
       await discardPrepared(disk, targetDir);
-      if (!plan.isKnownGood || !(await spare.holds(plan.replacements))) throw error;
-      const isJournaled = this.saved.pending?.revision === plan.revision;
-      const saved = isJournaled ? this.saved : await spare.useJournal(plan.revision);
-      if (!saved) throw error;
-      this.saved = saved;
-      this.writesFromSpare = true;
+      this.writesFromSpare = plan.isKnownGood && (await this.prepareFromSpare(plan));
+      if (!this.writesFromSpare) throw error;
     }
+  }
+
+  /** Returns whether the spare has all that the plan needs. If so, a journal for it is now on disk. */
+  private async prepareFromSpare({ revision, replacements, ownership }: FilePlan): Promise<boolean> {
+    const { spare, targetDir } = this;
+    // A journal that does not own every name has not kept the originals either.
+    const covers = ({ pending, managed, target = targetDir }: State) =>
+      pending?.revision === revision &&
+      target === targetDir &&
+      ownership.managed.every((name) => managed.includes(name));
+    if (!(await spare.holds(replacements))) return false;
+    if (covers(this.saved)) return true;
+    const journal = await spare.readJournal();
+    if (!journal || !covers(journal)) return false;
+    await spare.useJournal();
+    this.saved = journal;
+    return true;
   }
 
   write({ replacements }: FilePlan): Promise<void> {

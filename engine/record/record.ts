@@ -116,10 +116,16 @@ export function formatRef(ref: Ref): string {
   return `${ref.namespace}/${ref.name}`;
 }
 
+const attemptIds = new WeakMap<Meta, string>();
+
 /** Names one attempt for good: a re-created record counts from 1 again, but not at the same instant. */
 export function attemptId({ meta }: RolloutRecord): string | undefined {
   if (!meta.new) return undefined;
-  return `${meta.attempt}-${shortRevision(meta.new.revision)}-${(Date.parse(meta.started ?? "") || 0).toString(36)}`;
+  if (!attemptIds.has(meta)) {
+    const startedMs = Date.parse(meta.started ?? "") || 0;
+    attemptIds.set(meta, `${meta.attempt}-${shortRevision(meta.new.revision)}-${startedMs.toString(36)}`);
+  }
+  return attemptIds.get(meta);
 }
 
 export function patchedByHand({ meta, cutoff }: RolloutRecord): boolean {

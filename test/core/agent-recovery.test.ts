@@ -91,6 +91,18 @@ describe("a rollback to an old side that passed no stage", () => {
     }),
   );
 
+  test("returns a node that joined while the record had lost its old side to its own files", () =>
+    onNode(async (node) => {
+      node.put("a", "own");
+      await node.init(V1);
+      await node.edit({ "old.a": "edited" });
+      await node.offer(V2);
+      await node.start();
+      await node.rollback();
+      await node.promote(V3);
+      expect([node.loads, (await node.report()).state]).toEqual([[V2, { a: "own" }, V3], "ready"]);
+    }));
+
   test("is not where a node rescues itself to", () =>
     onNode(async (node) => {
       await settledOn(node, V1);
@@ -220,6 +232,16 @@ describe("another target", () => {
       node.targetDir = "/target";
       await node.start();
       expect(node.files()).toEqual({ a: "v2", b: "first's own" });
+    }));
+
+  test("is left alone while the disk is too full to keep its originals", () =>
+    onNode(async (node) => {
+      await settledOn(node, V1);
+      await node.offer({ a: "BROKEN" });
+      node.put("a", "own", "/second");
+      [node.targetDir, node.disk.full] = ["/second", true];
+      await node.start();
+      expect(node.files()).toEqual({ a: "own" });
     }));
 
   test("that is the same directory by another path restarts nothing, and keeps its originals", () =>

@@ -8,6 +8,9 @@ const { values } = parseArgs({ options: { seeds: text, from: text, seed: text, "
 const replay = values.seed !== undefined;
 const [from, count] = replay ? [Number(values.seed), 1] : [Number(values.from ?? 0), Number(values.seeds ?? 200)];
 
+// Expected errors are many, and nobody reads their stacks.
+if (!replay) Error.stackTraceLimit = 0;
+
 const totals = { seeds: 0 };
 for (let seed = from; seed < from + count; seed++) {
   try {

@@ -4,6 +4,7 @@ import { bucket } from "../../engine/bucket/index.js";
 import { decodeRecord } from "../../engine/record/codec.js";
 import { filesUnder, type ConfigMap } from "../../engine/record/configmap.js";
 import { NO_FILES, revisionOf, sameBytes, type Files } from "../../engine/record/files.js";
+import { sealIsBroken } from "../../engine/record/record.js";
 import { FULL } from "../../engine/record/share.js";
 import { describeConfig, natureOf } from "./configs.js";
 import { STALE_VERSIONS } from "./link.js";
@@ -107,7 +108,8 @@ export class Provenance {
     if (this.promoted.has(old.revision) || !machine.hasState) allow(old.revision);
 
     if (!lost || machine.hasState || lost.isUnknowable) return;
-    if (lost.revision === old.revision || lost.revision === candidate?.revision) return;
+    const isIntact = !sealIsBroken(record, "old") && !sealIsBroken(record, "new");
+    if (isIntact && [old.revision, candidate?.revision].includes(lost.revision)) return;
     lost.isUnknowable = true;
     leftovers.push(...lost.files);
     allow(NOTHING);

@@ -70,6 +70,7 @@ async function converge(world: World, target): Promise<void> {
   await engine.rollback(target, { paced: false }).catch(() => undefined);
   const isAtRest = () => world.fleet.every((machine) => machine.isAtRest);
   await require(isAtRest, CALM_MS, () => "a node has not loaded the files that it has");
+  if (!random.chance(world.size.lastRollout)) return;
 
   const files = provenance.publish(newConfig(random, "good"));
   await engine.start(target, files, { strategy, auto: true, replace: true, salt: 1, byReference: false });

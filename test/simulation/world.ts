@@ -11,12 +11,16 @@ import { Provenance } from "./provenance.js";
 import { Random } from "./random.js";
 import { VirtualTime } from "./virtual-time.js";
 
-/** Most stories are short ones about one to three nodes, dense with ways out. Some are long ones about a fleet. */
+/**
+ * Most stories are short ones about one to three nodes, dense with ways out. Some are long ones about a fleet.
+ * `lastRollout` is the chance that a story ends with a good config, which must then reach every node.
+ */
 const LONG_EVERY = 200;
-const SHORT = { nodes: [1, 3], stormMs: 20_000, pace: 0.125, stages: [[100], [100], ["1node"]] };
+const SHORT = { nodes: [1, 3], stormMs: 15_000, lastRollout: 0.25, pace: 0.125, stages: [[100], [100], ["1node"]] };
 const LONG = {
   nodes: [3, 9],
   stormMs: 240_000,
+  lastRollout: 1,
   pace: 1,
   stages: [[50], [10, 50], ["1node", "3nodes"], [1, 5, 25, 50]],
 };
