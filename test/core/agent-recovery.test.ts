@@ -64,10 +64,15 @@ describe("the files that last ran well", () => {
 });
 
 describe("a rollback to an old side that passed no stage", () => {
-  /** As a release without the archive's help seals it: whatever the record holds, descending from nothing. */
-  async function resealAs(node, old) {
+  /** With no report to go by, `start` cannot mend the old side, so the agent is on its own. */
+  async function offerOver(node, old, candidate) {
+    node.process.kill();
+    node.store.reportsOf(node.target.ref).remove("node-1");
     await node.deleteRecord();
     await node.init(old);
+    await node.offer(candidate, { reapply: true });
+    await node.start();
+    await node.sleep();
   }
 
   test.for([
@@ -78,8 +83,7 @@ describe("a rollback to an old side that passed no stage", () => {
     onNode(async (node) => {
       await settledOn(node, V1);
       await node.promote(V2);
-      await resealAs(node, old);
-      await node.offer(candidate, { reapply: true });
+      await offerOver(node, old, candidate);
       expect(node.loaded()).toEqual(candidate);
       await node.rollback();
       await node.start();
@@ -106,8 +110,7 @@ describe("a rollback to an old side that passed no stage", () => {
   test("is not where a node rescues itself to", () =>
     onNode(async (node) => {
       await settledOn(node, V1);
-      await resealAs(node, { a: "edited" });
-      await node.offer({ a: "BROKEN" });
+      await offerOver(node, { a: "edited" }, { a: "BROKEN" });
       expect(node.loads).toEqual([V1, { a: "BROKEN" }, V1]);
     }));
 

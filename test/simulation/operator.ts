@@ -25,9 +25,10 @@ export class Operator {
     if (!isIdle && random.chance(0.4)) return this.attempt(["hurry", () => this.hurry()]);
 
     const way = random.pick(Object.entries(this.waysOut()));
+    const { driverWrites } = world;
     const isDone = await this.attempt(way);
     world.counts.waysOut += Number(isDone);
-    if (isDone && random.chance(0.5)) await this.repeat(way);
+    if (isDone && random.chance(0.5)) await this.repeat(way, driverWrites);
   }
 
   /** Returns whether it succeeded. */
@@ -45,10 +46,10 @@ export class Operator {
   }
 
   /** Doing a way out twice is the same as doing it once, unless a driver has moved the record meanwhile. */
-  private async repeat(way): Promise<void> {
+  private async repeat(way, driverWrites: number): Promise<void> {
     const { world } = this;
-    if (world.writer !== "person" || way[0] === INTERRUPTED) return;
-    const [once, driverWrites] = [gistOf(world.record), world.driverWrites];
+    if (way[0] === INTERRUPTED) return;
+    const once = gistOf(world.record);
     await this.attempt(way);
     const twice = gistOf(world.record);
     if (twice !== once && world.driverWrites === driverWrites)

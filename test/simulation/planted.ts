@@ -10,10 +10,8 @@ export const PLANTED = {
   "an agent trusts any old side": [
     "harmless",
     {
-      "agent/choice#choose":
-        (real) =>
-        (state, ...rest) =>
-          real({ ...state, seen: undefined }, ...rest),
+      "agent/choice#choose": (real) => (state, snapshot, node) => real({ ...state, seen: undefined }, snapshot, node),
+      "agent/reading#accept": (real) => (state, offer) => real(offer.old ? { ...state, seen: undefined } : state, offer),
     },
   ],
   "a rollback goes to an old side that passed no stage": [
