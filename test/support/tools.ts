@@ -4,9 +4,18 @@ import { homedir } from "node:os";
 import { delimiter, join } from "node:path";
 import { takeLock } from "./lock.js";
 
-const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "hashroll");
+export const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "hashroll");
 const PREFIX = join(CACHE, "tools");
-const CONDA_PROGRAMS = ["etcd", "etcdctl", "kube-apiserver", "kubectl", "kubelet", "prometheus"];
+const CONDA_PROGRAMS = [
+  "etcd",
+  "etcdctl",
+  "kube-apiserver",
+  "kube-controller-manager",
+  "kube-scheduler",
+  "kubectl",
+  "kubelet",
+  "prometheus",
+];
 // The minor version is the one that the kubelet preset's field list describes.
 const CONDA_PACKAGES = ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd", "prometheus"];
 const DEBIAN_SCRIPT = join(import.meta.dirname, "../../scripts/debian-packages.sh");

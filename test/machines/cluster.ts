@@ -1,0 +1,71 @@
+// Two machines and a whole control plane.
+import { readFileSync, rmSync } from "node:fs";
+import { startCluster } from "../support/cluster.js";
+import { startProcess } from "../support/processes.js";
+import { startRollout } from "../support/rollout.js";
+import { tool } from "../support/tools.js";
+import { buildNodeTree } from "./disk.js";
+import { createNetwork, Machine } from "./machine.js";
+
+const NUMBERS = [1, 2];
+const USERS = [
+  { name: "operator", groups: ["hashroll:operators"] },
+  ...NUMBERS.map((number) => ({ name: `system:node:n${number}`, groups: ["system:nodes"] })),
+  ...NUMBERS.map((number) => ({ name: `hashroll:agent:n${number}`, groups: ["hashroll:agents"] })),
+];
+
+export type MachineCluster = Awaited<ReturnType<typeof startMachineCluster>>;
+
+/** The machines are booting when it returns. Everything that it starts ends with the run's process namespace. */
+export async function startMachineCluster() {
+  createNetwork();
+  const flags = ["--bind-address=0.0.0.0", "--kubelet-preferred-address-types=InternalIP"];
+  const [plane, tree] = await Promise.all([startCluster({ users: USERS, flags }), buildNodeTree()]);
+  const common = [`--kubeconfig=${plane.kubeconfig}`, "--leader-elect=false", "--secure-port=0"];
+  startProcess(tool("kube-controller-manager"), [...common, `--root-ca-file=${plane.caFile}`]);
+  startProcess(tool("kube-scheduler"), common);
+
+  const apiPort = new URL(plane.url).port;
+  // The address of the `kubernetes` Service, which each node forwards to the API server.
+  const server = "https://10.96.0.1";
+  const kubeconfigOf = (user: string) => readFileSync(plane.kubeconfigFor(plane.tokens[user], { server }), "utf8");
+  const machines = NUMBERS.map((number) => {
+    const files = {
+      "/etc/kubernetes/kubelet.conf": kubeconfigOf(`system:node:n${number}`),
+      "/etc/hashroll/kubeconfig": kubeconfigOf(`hashroll:agent:n${number}`),
+    };
+    return new Machine({ number, tree, apiPort, files });
+  });
+  rmSync(tree, { recursive: true });
+  for (const machine of machines) machine.powerOn();
+
+  const asOperator = { env: { KUBECONFIG: plane.kubeconfigFor(plane.tokens.operator) } };
+  return {
+    ...plane,
+    machines,
+
+    /** The items of a list, as the admin sees them. */
+    async list(path: string) {
+      const { status, body } = await plane.request("GET", path);
+      if (status !== 200) throw new Error(`GET ${path}: ${status} ${body.message}`);
+      return body.items;
+    },
+
+    /** Runs kubectl as the admin, and throws if it fails. */
+    async admin(line: string, input?: string): Promise<string> {
+      const { code, stdout, stderr } = await plane.kubectl(line.split(" "), { input });
+      if (code !== 0) throw new Error(`kubectl ${line}: ${stderr}`);
+      return stdout;
+    },
+
+    /** Starts the command with no more rights than the shipped role gives an operator. */
+    startOperator: (line: string) => startRollout(line.split(" "), asOperator),
+
+    /** Runs it to its end, throws if it fails, and returns what it printed. */
+    async operator(line: string): Promise<string> {
+      const { code, stdout, stderr } = await startRollout(line.split(" "), asOperator).exited;
+      if (code !== 0) throw new Error(`rollout ${line} exited with ${code}: ${stdout}${stderr}`);
+      return stdout;
+    },
+  };
+}

@@ -1,0 +1,79 @@
+// npm run test:machines [-- SCENARIO...]: rollouts on emulated machines with real pods. Prints the table of harm.
+import { spawnSync } from "node:child_process";
+import { printMachine, printTable } from "../../bench/table.js";
+import { insideNamespaces, NAMESPACES_SCRIPT } from "../support/namespaces.js";
+import { HARMFUL } from "./harmful.js";
+import { HARMLESS } from "./harmless.js";
+import { log, LOG } from "./observer.js";
+import { POWER_CUT } from "./power-cut.js";
+import { Rig } from "./rig.js";
+import type { Result, Scenario } from "./scenario.js";
+import { buildDebianRoot, buildImage, whatIsMissing } from "./supplies.js";
+
+/** In the order that they run. The one with agents on the hosts must be last. */
+const SCENARIOS = [...HARMFUL, ...HARMLESS, ...POWER_CUT];
+const COLUMNS = ["Scenario", "Candidate", "Nodes reached", "Pods lost", "Time to rollback", "Verdict"];
+
+const seconds = (ms: number) => `${Math.round(ms / 1000)} s`;
+
+function say(message: string): void {
+  console.error(`${seconds(performance.now()).padStart(6)}  ${message}`);
+}
+
+function rowOf({ name, settings, meanwhile }: Scenario, result: Result): string[] {
+  const candidate = meanwhile ? `\`${settings}\`; ${meanwhile}` : `\`${settings}\``;
+  const rollback = result.rollbackMs === undefined ? "" : seconds(result.rollbackMs);
+  return [`\`${name}\``, candidate, String(result.nodesReached), String(result.podsLost), rollback, result.verdict];
+}
+
+async function runScenarios(scenarios: readonly Scenario[]): Promise<number> {
+  const rows: string[][] = [];
+  const failures: string[] = [];
+  try {
+    say(`Booting two machines. What happens in the cluster goes to ${LOG}.`);
+    const rig = await Rig.start();
+    for (const scenario of scenarios) {
+      await rig.useAgents(scenario.agents);
+      await rig.restoreHealth();
+      say(`${scenario.name}: ${scenario.settings}`);
+      log(`=== ${scenario.name}`);
+      const result = await scenario.run(rig);
+      say(`${result.failures.length === 0 ? "ok" : "FAILED"}: ${result.verdict}`);
+      rows.push(rowOf(scenario, result));
+      failures.push(...result.failures.map((expectation) => `${scenario.name}: expected that ${expectation}.`));
+    }
+  } catch (error) {
+    failures.push(`Stopped after ${rows.length} of ${scenarios.length} scenarios: ${(error as Error).stack}`);
+  }
+  printMachine();
+  printTable("Harm", COLUMNS, rows);
+  for (const failure of failures) console.error(failure);
+  return failures.length === 0 ? 0 : 1;
+}
+
+/** Fetches and builds everything, then runs this program again where nothing can reach outside or outlive it. */
+function prepareAndEnterNamespaces(): number {
+  const missing = whatIsMissing();
+  if (missing) {
+    console.error(missing);
+    return 2;
+  }
+  buildDebianRoot();
+  buildImage();
+  const self = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
+  return spawnSync(NAMESPACES_SCRIPT, self, { stdio: "inherit" }).status ?? 1;
+}
+
+async function main(names: readonly string[]): Promise<number> {
+  const known = SCENARIOS.map(({ name }) => name);
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown !== undefined) {
+    console.error(`There is no scenario ${JSON.stringify(unknown)}. These exist: ${known.join(", ")}.`);
+    return 2;
+  }
+  if (!insideNamespaces()) return prepareAndEnterNamespaces();
+  return runScenarios(SCENARIOS.filter(({ name }) => names.length === 0 || names.includes(name)));
+}
+
+// Leaving the process namespace ends the machines and the control plane.
+process.exit(await main(process.argv.slice(2)));
