@@ -2,6 +2,7 @@
 import { commands } from "./cluster/commands.js";
 import { fleet } from "./cluster/fleet.js";
 import { growth } from "./cluster/growth.js";
+import { pods } from "./cluster/pods.js";
 import { setStage, type Stage } from "./cluster/stage.js";
 import { runParts } from "./parts.js";
 
@@ -12,4 +13,4 @@ const onCluster = (part: (stage: Stage) => Promise<void>) => async () => {
   await stage.cluster.stop();
 };
 
-await runParts({ commands: onCluster(commands), fleet: onCluster(fleet), growth });
+await runParts({ commands: onCluster(commands), fleet: onCluster(fleet), pods: onCluster(pods), growth });

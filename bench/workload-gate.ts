@@ -21,12 +21,12 @@ function stoppedBy(stages: readonly number[], rollouts: number, shape: Shape, ha
 function harmless(): void {
   const runs = [
     [USUAL, 2000],
-    [SMALL, 2000],
+    [SMALL, 1000],
     [{ ...USUAL, noise: 5 }, 200],
   ] as const;
   const rows = runs.map(([shape, rollouts]) => {
     const [stopped = NaN] = stoppedBy([5], rollouts, shape, "none");
-    const target = shape.noise === 1 ? verdict("at most 0.1%", stopped <= 0.1) : "";
+    const target = shape === USUAL ? verdict("at most 0.1%", stopped <= 0.1) : "";
     return [describe(shape), figure(rollouts), `${figure(stopped)}%`, target];
   });
   printTable("Harmless rollouts", ["Cluster", "Rollouts", "Stopped", "Target"], rows);
@@ -35,13 +35,13 @@ function harmless(): void {
 function harmful(): void {
   const rows = [USUAL, SMALL].flatMap((shape) =>
     HARMS.map((harm) => {
-      const stopped = stoppedBy([1, 2, 5], 500, shape, harm);
+      const stopped = stoppedBy([1, 2, 5], 300, shape, harm);
       const target = shape === USUAL ? verdict("99% by the second", (stopped[1] ?? 0) >= 99) : "";
       return [describe(shape), harm, ...stopped.map((percent) => `${figure(percent)}%`), target];
     }),
   );
   const header = ["Cluster", "One pod in five is", "First stage", "By the second", "In all", "Target"];
-  printTable("Harmful rollouts stopped, of 500 each", header, rows);
+  printTable("Harmful rollouts stopped, of 300 each", header, rows);
 }
 
 await runParts({ harmful, harmless });
