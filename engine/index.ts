@@ -32,7 +32,7 @@ export type { Phase, Ref, RolloutEvent, SideName } from "./record/record.js";
 export { run, type RunOptions } from "./operations/run.js";
 export { shortfallOf } from "./operations/endings.js";
 export type { Driven, Ending } from "./driver/drive.js";
-export type { Answer, Gate, Outcome, Question, Spread, Verdict } from "./gates/verdict.js";
+export type { Answer, Gate, LostPod, Outcome, Question, Spread, Verdict } from "./gates/verdict.js";
 export type { Metrics, Sample } from "./gates/promql.js";
 export { prometheus } from "./adapters/prometheus/prometheus.js";
 export { commandGate, webhookGate } from "./adapters/host/external-gates.js";

@@ -117,6 +117,7 @@ export class DriverLoop {
       try {
         await this.rollout.refresh(trouble !== undefined);
         const ending = endingOf(this.rollout.record, this.options.attempt) ?? (await this.look(signal));
+        if (ending === "rolled-back") await this.countLostPods(signal);
         if (ending) return { ending, status: this.status() };
         trouble = undefined;
       } catch (error) {
@@ -169,7 +170,7 @@ export class DriverLoop {
     const nextLedger = { attempt: options.attempt, at: new Date(stamp.nowMs).toISOString(), ...notes };
     // The ledger goes first, so that whoever reads the record finds one to match. Only a rollback cannot wait for it.
     const urgent = move.kind === "write" && isRollback({ before: record, after: move.record });
-    if (urgent && !signal.aborted) await rollout.write(this.workload.noted(record, move.record));
+    if (urgent && !signal.aborted) await rollout.write(move.record);
     await rollout.keep(nextLedger);
     this.previous = health;
     if (move.kind === "write" && !urgent && !signal.aborted)
@@ -194,6 +195,12 @@ export class DriverLoop {
     const entering = health.placement.between(record.cutoff, move.record.cutoff).map(({ name }) => name);
     const unready = await this.workload.admit(record, health, entering, signal);
     return unready ? step({ ...input, beforeEachSlice: [unready] }) : decided;
+  }
+
+  private async countLostPods(signal: AbortSignal): Promise<void> {
+    const { ledger } = this.rollout;
+    const verdicts = ledger && (await this.workload.withFinalLosses(ledger.verdicts, signal));
+    if (verdicts) await this.rollout.keep({ ...ledger, verdicts, at: new Date(this.target.store.now()).toISOString() });
   }
 
   /** A look costs time in proportion to the fleet, so a larger one is looked at less often. */

@@ -74,7 +74,7 @@ export function isWorthWriting(stored: Ledger | undefined, next: Ledger): boolea
   const facts = ({ down, awaited, verdicts }: Ledger) => [
     down,
     awaited?.baking,
-    verdicts.map(({ outcome }) => outcome),
+    verdicts.map(({ outcome, lost }) => [outcome, lost?.length]),
   ];
   if (differs(facts) || differs(({ vanished }) => vanished)) return true;
   const ageMs = Date.parse(next.at) - Date.parse(stored.at);

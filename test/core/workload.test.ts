@@ -209,7 +209,7 @@ describe("harm fails", () => {
     c.slice();
     c.set(/(web|bare)-n1/, OUT_OF_PODS);
     const { reason, lost } = c.until(0);
-    expect(reason).toMatch(/does not bring back the 2 pods lost, and no controller will replace shop\/bare-n1\.2\.$/);
+    expect(reason).toMatch(/does not bring back the 2 pods lost: .*\. No controller will replace shop\/bare-n1\.2\.$/);
     expect(lost).toEqual([
       { pod: "shop/bare-n1.2", node: "n1", reason: "OutOfpods", hasController: false },
       { pod: "shop/web-n1.1", node: "n1", reason: "OutOfpods", hasController: true },
@@ -323,6 +323,15 @@ describe("the candidate is not blamed", () => {
     c.slice();
     outage(c);
     expect(c.until(400)).toMatchObject({ outcome: "wait", reason: expect.stringMatching(reason) });
+  });
+
+  test("pods that turn unready late, in a zone that the old side lacks, only hold the stage", () => {
+    const c = cluster();
+    c.nodes[0].zone = "a";
+    c.slice();
+    c.until(120);
+    c.set(/web-n1/, UNREADY);
+    expect(c.until(600).outcome).toBe("wait");
   });
 
   test("in the last stage, with no old side, unready pods hold it and lost pods fail it", () => {

@@ -82,6 +82,23 @@ test("failed pods that their controller deletes at once still count, and status 
     expect((await world.status()).gates.find(({ gate }) => gate === "workload").lost).toHaveLength(4);
   }));
 
+test("pods that are lost while the rollback is under way are counted, and did not delay it", () =>
+  withPods({ size: 4 }, async (world) => {
+    await world.start({ stages: ["1node"] });
+    const said = [];
+    const running = world.run({ onTrouble: (message) => said.push(message) });
+    await world.sleep(MINUTE);
+    const [{ name }] = world.onSide("new");
+    const first = world.all().find(({ node }) => node === name);
+    world.pods.put(first.id, { ...first, ...REJECTED });
+    await world.sleep(2000);
+    expect((await world.status()).percent).toBe(0);
+    world.change(name, REJECTED);
+    await running;
+    expect(said).toEqual([expect.stringContaining("the 4 pods lost")]);
+    expect((await world.status()).gates.find(({ gate }) => gate === "workload").lost).toHaveLength(4);
+  }));
+
 test.for([
   ["harmed meanwhile", "rolled-back"],
   ["ailing before", "promoted"],

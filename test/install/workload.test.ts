@@ -65,7 +65,7 @@ describe("the workload gate on a cluster", () => {
     onCandidate = () => setPodStatus(cluster, "lone", POD_STATUS.rejected);
     const { code, stderr } = await cluster.run("run");
     expect(stderr).toContain(`${canary}: 1 pod failed as OutOfpods since its kubelet restarted (default/lone).`);
-    expect(stderr).toContain("no controller will replace default/lone.");
+    expect(stderr).toContain("No controller will replace default/lone.");
     expect([code, [...reached]]).toEqual([4, [canary]]);
   });
 

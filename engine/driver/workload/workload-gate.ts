@@ -1,9 +1,9 @@
 // Gathers the workload gate's evidence for one attempt, and stores its baseline. gates/workload/ does the judging.
 import { HashrollError, messageOf, refused } from "../../base/errors.js";
 import { clip } from "../../base/text.js";
-import { requireImage } from "../../fleet/pod.js";
+import { requireImage, type Pod } from "../../fleet/pod.js";
 import { bakeMsOf } from "../../fleet/stages.js";
-import { abstain, wait, type Answer, type Verdict } from "../../gates/verdict.js";
+import { abstain, fail, wait, type Answer, type Verdict } from "../../gates/verdict.js";
 import {
   baselineRef,
   decodeBaseline,
@@ -15,11 +15,13 @@ import {
 } from "../../gates/workload/baseline.js";
 import { patienceOf, type Evidence, type JudgedNode, type PodList } from "../../gates/workload/evidence.js";
 import { judgeWorkload, NO_MEMORY } from "../../gates/workload/judge.js";
+import { describeLosses, lostSince, withLosses } from "../../gates/workload/losses.js";
 import { CONFIGURABLE, plannedResources } from "../../gates/workload/planned.js";
 import { nodesToTest } from "../../gates/workload/test-pods.js";
 import { markUnchecked, NOT_CHECKED } from "../../gates/workload/unchecked.js";
 import type { FleetCache } from "../../health/fleet-cache.js";
 import type { FleetHealth } from "../../health/fleet-health.js";
+import { namesOf } from "../../health/node-health.js";
 import { attemptId, type RolloutRecord } from "../../record/record.js";
 import { WORKLOAD } from "../../record/strategy-schema.js";
 import { strategyOf } from "../../record/strategy.js";
@@ -47,6 +49,7 @@ interface GateOptions extends WorkloadOptions {
 
 /** Lists this much older than they should be are no evidence. */
 const STALE_AFTER_MS = 30_000;
+const MAX_WAITS_FOR_LOSSES = 3;
 const RETRY_MS = 5000;
 const NO_RIGHT = "this driver may not list and watch pods";
 
@@ -74,6 +77,9 @@ export class WorkloadGate {
   private lists: ReadonlyMap<string, PodList> = new Map();
   private listing: { readonly beganMs: number; readonly done: Promise<void>; isOver: boolean } | undefined;
   private listError: unknown;
+  /** Set while the verdict is "fail": the nodes on the candidate, and how many of their pods it names as lost. */
+  private failure:
+    { readonly nodes: ReadonlySet<string>; readonly lostCount: number; readonly quietMs: number } | undefined;
   private storeFailure: { readonly error: unknown; readonly atMs: number } | undefined;
 
   constructor(
@@ -136,6 +142,26 @@ export class WorkloadGate {
     if (waiting) throw refused("no-baseline", `Gate ${WORKLOAD}: ${waiting.reason}`, { next: "rollout doctor" });
   }
 
+  /**
+   * The gate fails at the first sign of harm, and a kubelet fails more pods until it has its old config back. So
+   * after the rollback this waits for the losses to stop, and gives the verdicts with the full count if that rose.
+   */
+  async withFinalLosses(verdicts: readonly Verdict[], signal: AbortSignal): Promise<Verdict[] | undefined> {
+    if (!this.failure || this.options.isTrial) return undefined;
+    const { nodes, lostCount, quietMs } = this.failure;
+    let lost = this.lostOn(nodes);
+    for (let waits = 0; waits < MAX_WAITS_FOR_LOSSES; waits++) {
+      const countBefore = lost.length;
+      await this.target.clock.sleep(quietMs, signal);
+      lost = this.lostOn(nodes);
+      if (lost.length === countBefore) break;
+    }
+    if (lost.length === lostCount) return undefined;
+    this.options.onTrouble?.(describeLosses(lost));
+    const recount = (verdict: Verdict) => ({ ...verdict, ...withLosses(fail("The candidate cost pods."), lost) });
+    return verdicts.map((verdict) => (verdict.gate === WORKLOAD ? recount(verdict) : verdict));
+  }
+
   /** Removes the test pods. Those that a dead driver leaves are removed by the record's next. */
   async close(): Promise<void> {
     if (!this.listing) return;
@@ -153,6 +179,10 @@ export class WorkloadGate {
     const { pods } = this.target.store;
     if (!pods) throw new Error("The workload gate was run on a store that has no pods.");
     return pods;
+  }
+
+  private lostOn(nodes: ReadonlySet<string>): Pod[] {
+    return this.baseline ? lostSince(this.baseline, nodes, this.lost.all) : [];
   }
 
   private watch(signal: AbortSignal): void {
@@ -264,11 +294,16 @@ export class WorkloadGate {
     if (this.podsUnchecked) return judged.answer;
 
     const { listEveryMs } = patienceOf(strategy);
+    this.failure = undefined;
+    if (judged.answer.outcome === "fail") {
+      const names = new Set(namesOf(health.new));
+      this.failure = { nodes: names, lostCount: this.lostOn(names).length, quietMs: listEveryMs };
+      return judged.answer;
+    }
     const lastMs = this.listing?.beganMs ?? -Infinity;
     const dueMs = Math.min(lastMs + listEveryMs, judged.dueMs > lastMs ? judged.dueMs : Infinity);
     if (evidence.nowMs >= dueMs && this.listing?.isOver !== false) this.list(baseline, tested, signal);
 
-    if (judged.answer.outcome === "fail") return judged.answer;
     if (this.listError !== undefined) return wait(clip(messageOf(this.listError), 500));
     const isStale = ({ node }: { node: string }) =>
       evidence.nowMs - (this.lists.get(node)?.atMs ?? -Infinity) > listEveryMs + STALE_AFTER_MS;

@@ -1,6 +1,5 @@
 // Symptoms in words.
 import { listSome, plural } from "../../base/text.js";
-import type { Pod } from "../../fleet/pod.js";
 import type { Symptom } from "./symptoms.js";
 
 const NODES_DESCRIBED = 2;
@@ -54,12 +53,4 @@ export function describeSymptoms(symptoms: readonly Symptom[]): string {
   const sentences = nodes.slice(0, NODES_DESCRIBED).map((node) => describeNode(node, on(node)));
   const others = nodes.slice(NODES_DESCRIBED);
   return [...sentences, ...(others.length > 0 ? [`Also on ${listSome(others)}.`] : [])].join(" ");
-}
-
-export function describeLoss(lost: readonly Pod[]): string {
-  const bare = lost.filter(({ kind }) => kind === "bare").map(({ name }) => name);
-  const loss = `A rollback does not bring back the ${plural(lost.length, "pod")} lost`;
-  return bare.length > 0
-    ? `${loss}, and no controller will replace ${listSome(bare, 5)}.`
-    : `${loss}, but each has a controller to replace it.`;
 }

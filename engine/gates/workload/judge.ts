@@ -5,8 +5,9 @@ import { allowed, type Strategy } from "../../record/strategy.js";
 import { abstain, fail, pass, wait, type Answer } from "../verdict.js";
 import { byNode, type Baseline } from "./baseline.js";
 import { blameForNodes, blameForPods, type Comparison, type Examined } from "./blame.js";
-import { describeLoss, describeSymptoms, nodesOf } from "./describe.js";
+import { describeSymptoms, nodesOf } from "./describe.js";
 import { patienceOf, type Evidence, type JudgedNode, type Patience } from "./evidence.js";
+import { lostSince, withLosses } from "./losses.js";
 import { judgePods, roomSymptoms, watchedSymptoms, type JudgedPod, type Symptom } from "./symptoms.js";
 import { judgeTests, type Test } from "./test-pods.js";
 import { NOT_CHECKED } from "./unchecked.js";
@@ -41,7 +42,6 @@ export const NO_MEMORY: Memory = { updatedMs: new Map(), spells: new Map(), ende
 /** A symptom that comes this often counts although it never lasts. */
 const SPELLS_THAT_COUNT = 3;
 const FORGET_AFTER_MS = 300_000;
-const MAX_LOST_LISTED = 200;
 
 type Patient = JudgedNode & Examined;
 
@@ -156,19 +156,6 @@ function suspectsOf(look: Look): Symptom[] {
   return beyondTolerance(look, [...new Set(suspects)]);
 }
 
-function failure({ newSide }: Look, symptoms: readonly Symptom[]): Answer {
-  const harmed = new Set(nodesOf(symptoms));
-  const lost = allSymptoms(newSide.filter(({ name }) => harmed.has(name))).flatMap((each) =>
-    each.kind === "lost" || each.kind === "displaced" ? each.pod : [],
-  );
-  if (lost.length === 0) return fail(describeSymptoms(symptoms));
-  const listed = lost
-    .toSorted((a, b) => Number(b.kind === "bare") - Number(a.kind === "bare"))
-    .slice(0, MAX_LOST_LISTED)
-    .map(({ name, node, reason = "", kind }) => ({ pod: name, node, reason, hasController: kind !== "bare" }));
-  return { ...fail(`${describeSymptoms(symptoms)} ${describeLoss(lost)}`), lost: listed };
-}
-
 /** From when on a look at this node shows what the candidate does to it. */
 function dueMs({ facts, patience, memory }: Look, { name }: Patient): number {
   const updatedMs = memory.updatedMs.get(name) ?? -Infinity;
@@ -235,7 +222,7 @@ function noHarm({ facts, sampled, newSide }: Look, tested: Answer | undefined): 
 function answerOf(look: Look): Answer {
   if (look.newSide.length === 0) return abstain("No node that is up runs the candidate.");
   const harm = harmOf(look);
-  if (harm.length > 0) return failure(look, harm);
+  if (harm.length > 0) return fail(describeSymptoms(harm));
   const tested = judgeTests(look.facts.tests, look.patience);
   if (tested?.outcome === "fail") return tested;
   return tooSoon(look) ?? outage(look) ?? (tested?.outcome === "wait" ? tested : noHarm(look, tested));
@@ -258,5 +245,10 @@ export function judgeWorkload(facts: WorkloadFacts, earlier: Memory): Judgement 
   const sample = new Set(facts.baseline.sample.map(({ node }) => node));
   const sampled = newSide.filter(({ name }) => sample.has(name));
   const look = { facts, patience, memory, newSide, oldSide, sampled };
-  return { answer: answerOf(look), memory, dueMs: verdictDueMs(look) };
+  const answer = answerOf(look);
+  const lost =
+    answer.outcome === "fail"
+      ? lostSince(facts.baseline, new Set(newSide.map(({ name }) => name)), facts.lost ?? [])
+      : [];
+  return { answer: withLosses(answer, lost), memory, dueMs: verdictDueMs(look) };
 }
