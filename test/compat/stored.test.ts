@@ -45,13 +45,13 @@ describe.for(RELEASES)("what release $name stored", { timeout: 180_000 }, (relea
       () => released.read("store/state/hashroll.ledger.kubelet-default.yaml").includes("awaited"),
       "a bake",
     );
+    const bakeClock = () => /"baking":"[^"]+"/.exec(released.read("store/kubelet-default.yaml"))[0];
+    const began = await driver.until(bakeClock, "the bake's clock");
     await driver.stop("SIGKILL");
 
     expect(existsSync(join(released.cwd, "store/state/hashroll.history.kubelet-default.yaml"))).toBe(true);
     await expectSameAnswers("status", "history", "diff", "which node-1", "plan --to 100", "list");
 
-    const bakeClock = () => /"baking":"[^"]+"/.exec(released.read("store/kubelet-default.yaml"))[0];
-    const began = bakeClock();
     const next = current.start("run");
     await next.until(() => /baking/i.test(next.output()), "the bake to go on");
     await next.stop();

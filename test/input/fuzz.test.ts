@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { load } from "js-yaml";
 import { expect, test } from "vitest";
 import { parseAgentSettings } from "../../engine/app/agent-settings.js";
-import { decodeState, encodeState, NO_STATE } from "../../engine/agent/state.js";
+import { decodeState, NO_STATE } from "../../engine/agent/state.js";
 import { decodeLedger } from "../../engine/gates/ledger.js";
 import { decodeReport } from "../../engine/record/report.js";
 import { parseSelector } from "../../engine/fleet/selector.js";
@@ -23,7 +23,7 @@ interface Case {
 
 const REPORT = { format: 1, node: "a", state: "ready", version: "1", everyMs: 1000, drift: ["x"] };
 const LEDGER = { format: 1, attempt: "1", down: ["a"], at: "now", activity: "Baking", verdicts: [] };
-const STATE = Buffer.from(encodeState({ ...NO_STATE, managed: ["a.conf"] })).toString();
+const STATE = JSON.stringify({ ...NO_STATE, managed: ["a.conf"] });
 const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const DAYS = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 const LABELS = [{ a: "b" }, { a: "b", c: "d" }, { a: "b", c: "x" }, { a: "b", f: "" }, { a: "x" }, {}];
