@@ -176,10 +176,9 @@ export async function draft(
   const inline = { old: old ? inlined(old) : base.files.old, new: inlined(files) };
   const stamp = stampOf(target);
   const after = logged({ ...beginAttempt(base, changes, stamp), files: inline }, stamp, action);
-  // A plain `start` of the same files is how to choose another salt. A way out that is typed twice is done once.
+  // A way out that is typed twice must not choose other canaries. A plain `start` of the same files is how to do that.
   const isWayOut = options.replace === true || action === "undo";
-  const keepsSalt = options.salt === undefined || options.salt === record.meta.salt;
-  if (isWayOut && keepsSalt && repeats(record, after)) return { before: record, after: record };
+  if (isWayOut && options.salt === undefined && repeats(record, after)) return { before: record, after: record };
   if (byReference) requireStorable(target.ref.namespace, files);
   requireRoom(after, encodeRecord(after, current ?? blankConfigMap(target.ref, "record")));
 
