@@ -11,6 +11,8 @@ export const NATURES = [
   "late",
   "some",
   "flapping",
+  /** After it the service refuses every reload for a while. */
+  "wedging",
   /** It kills the machine, whose Node is then deleted. */
   "deadly",
 ] as const;

@@ -169,6 +169,11 @@ export class Machine {
     if (this.nature === "deadly" && world.faulty) this.leave();
   }
 
+  private wedge(): string {
+    this.stuckUntilMs = this.world.time.nowMs + this.world.someMs(5000, 30_000);
+    return "wedged";
+  }
+
   private died(): void {
     const { world } = this;
     world.log(() => `${this.name} ${this.left ? "leaves" : this.losesPower ? "loses power" : "has its agent killed"}`);
@@ -188,6 +193,7 @@ export class Machine {
       probe: async () => this.ailment,
       reload: async (_, signal) => {
         await slowly(signal);
+        if (world.faulty && natureOf(this.files) === "wedging") return this.wedge();
         if (signal.aborted || (world.faulty && world.time.nowMs < this.stuckUntilMs)) return "stuck";
         this.load();
         return this.nature === "unloadable" ? "unloadable" : undefined;

@@ -4,8 +4,6 @@ import { phaseOf } from "../../engine/record/record.js";
 import { natureOf, NATURES, newConfig } from "./configs.js";
 import type { World } from "./world.js";
 
-const INTERRUPTED = "rollback, then Ctrl-C";
-
 export class Operator {
   constructor(
     private readonly world: World,
@@ -48,7 +46,6 @@ export class Operator {
   /** Doing a way out twice is the same as doing it once, unless a driver has moved the record meanwhile. */
   private async repeat(way, driverWrites: number): Promise<void> {
     const { world } = this;
-    if (way[0] === INTERRUPTED) return;
     const once = gistOf(world.record);
     await this.attempt(way);
     const twice = gistOf(world.record);
@@ -72,12 +69,23 @@ export class Operator {
     };
   }
 
-  /** Goes to 100% without waiting for the gates, and promotes once the fleet has had a moment to be well on it. */
+  /** Goes to 100% without waiting for the gates, and after a moment promotes or thinks better of it. */
   private async hurry(): Promise<void> {
     const { target, world } = this;
     await engine.advance(target, { to: "100", now: true, force: true });
     await world.time.sleep(world.someMs(1000, 15_000));
-    if (world.random.chance(0.5)) await engine.promote(target);
+    if (world.random.chance(0.6)) await engine.promote(target);
+    else await this.interruptRollback();
+  }
+
+  /** Begins a paced rollback, presses Ctrl-C, and types something else. */
+  private async interruptRollback(): Promise<void> {
+    const { target, world } = this;
+    const stop = new AbortController();
+    world.time.after(world.random.between(100, 600), () => stop.abort());
+    await this.attempt(["rollback, then Ctrl-C", () => engine.rollback(target, { paced: true, signal: stop.signal })]);
+    const next = world.random.pick(["pause", "resume", "resume", "retry", "rollback --dry-run"]);
+    await this.attempt([next, this.waysOut()[next]]);
   }
 
   private waysOut() {
@@ -88,19 +96,12 @@ export class Operator {
       resume: () => engine.resume(target),
       retry: () => engine.retry(target),
       rollback: () => engine.rollback(target, { to }),
-      [INTERRUPTED]: () => engine.rollback(target, { paced: true, signal: this.soon() }),
       "rollback --dry-run": () => this.requireNoWrite(() => engine.rollback(target, { dryRun: true })),
       "rollback --now": () => engine.rollback(target, { paced: false }),
       undo: () => engine.undo(target, options),
       replace: this.start(),
       reapply: this.start(this.lastGood),
     };
-  }
-
-  private soon(): AbortSignal {
-    const stop = new AbortController();
-    this.world.time.after(this.world.random.between(100, 600), () => stop.abort());
-    return stop.signal;
   }
 
   private async requireNoWrite(act): Promise<void> {

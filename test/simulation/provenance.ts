@@ -28,6 +28,7 @@ interface Rights {
 export class Provenance {
   private readonly sides = new Map<string, Files>([[NOTHING, NO_FILES]]);
   private readonly promoted = new Set<string>();
+  private oldSinceVersion = 0;
   private readonly rights = new Map<Machine, Rights>();
 
   constructor(private readonly world: World) {}
@@ -51,6 +52,7 @@ export class Provenance {
     // The first old side is what the fleet ran when the story began.
     if (versions.length === 1 || (before?.cutoff === FULL && before.meta.new?.revision === revision))
       this.promoted.add(revision);
+    if (before?.meta.old.revision !== revision) this.oldSinceVersion = versions.length;
     for (const machine of fleet) this.grant(machine, configMap);
   }
 
@@ -77,6 +79,9 @@ export class Provenance {
     const { granted } = this.rights.get(machine);
     const since = (granted.get(revision) ?? 0) - STALE_VERSIONS;
     for (const [each, version] of granted) if (version < since) granted.delete(each);
+    const { old } = this.world.record?.meta ?? {};
+    if (old?.revision !== revision) return;
+    for (const each of old.ancestors) if (each !== revision && granted.get(each) < this.oldSinceVersion) granted.delete(each);
   }
 
   onLoad(machine: Machine): void {
