@@ -61,7 +61,8 @@ export async function recoverOldSide(
   if (found !== "missing" && running.includes(old.revision)) return record;
   const given = revisionOf(files);
   const isGiven = reapply && (running.includes(given) || (found === "missing" && running.length === 0));
-  const revision = isGiven ? given : running[0];
+  // A node that manages no files says nothing of what the others would go back to.
+  const revision = isGiven ? given : running.find((each) => each !== revisionOf(NO_FILES));
   if (revision === undefined || revision === old.revision) return record;
 
   // A node that joins takes the old side at once, so it gets files only if every other node runs them. And the

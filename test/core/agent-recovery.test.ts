@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { followSource } from "../../engine/agent/follow.js";
 import { recordSource } from "../../engine/agent/source.js";
 import * as engine from "../../engine/index.js";
-import { onNode } from "./node.js";
+import { filesOf, onNode } from "./node.js";
 
 const [V1, V2, V3, V4, V5] = [1, 2, 3, 4, 5].map((number) => ({ a: `v${number}` }));
 
@@ -105,6 +105,16 @@ describe("a rollback to an old side that passed no stage", () => {
       await node.rollback();
       await node.promote(V3);
       expect([node.loads, (await node.report()).state]).toEqual([[V2, { a: "own" }, V3], "ready"]);
+    }));
+
+  test("is never made empty because a node that manages no files is holding", () =>
+    onNode(async (node) => {
+      await settledOn(node, {});
+      await node.deleteRecord();
+      await node.init(V1);
+      await node.sleep();
+      await engine.start(node.target, filesOf(V2), { replace: true, salt: 1 });
+      expect((await engine.status(node.target)).old.revision).toBe(engine.revisionOf(filesOf(V1)));
     }));
 
   test("is not where a node rescues itself to", () =>

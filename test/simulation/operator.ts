@@ -46,10 +46,12 @@ export class Operator {
   /** Doing a way out twice is the same as doing it once, unless a driver has moved the record meanwhile. */
   private async repeat(way, driverWrites: number): Promise<void> {
     const { world } = this;
-    const once = gistOf(world.record);
+    const [once, oldRevision] = [gistOf(world.record), world.record?.meta.old.revision];
     await this.attempt(way);
     const twice = gistOf(world.record);
-    if (twice !== once && world.driverWrites === driverWrites)
+    // Reports that came in between can show that the old side is not the nodes' own, and then it is marked as lost.
+    const hasLearnt = world.record?.meta.old.lost && world.record.meta.old.revision !== oldRevision;
+    if (twice !== once && !hasLearnt && world.driverWrites === driverWrites)
       world.fail(new Error(`twice: ${way[0]} left ${once}, and a second time ${twice}`));
   }
 
