@@ -88,6 +88,8 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
   });
 
   if (unusable) {
+    // If only `percent` was illegible, the record can be read now. Its attempt is then closed, so that nothing resumes it.
+    if (unusable.cutoff === undefined && after.cutoff === 0 && !writer.dryRun) await rollback(target, options);
     const warnings = [`Only percent was written. ${unusable.message}`];
     const phase = after.cutoff === 0 ? "rolled-back" : "paused";
     return { ...written(writer, "rollback", { before, after, warnings }, undefined), phase };

@@ -134,6 +134,16 @@ describe("a rollback to an old side that passed no stage", () => {
     }));
 });
 
+test("a rollback over an illegible percentage cannot be resumed", () =>
+  onNode(async (node) => {
+    await settledOn(node, V1);
+    await node.offer(V2);
+    await node.edit({ percent: "lots" });
+    await node.rollback();
+    expect(node.loaded()).toEqual(V1);
+    await expect(engine.resume(node.target)).rejects.toMatchObject({ code: "rolled-back" });
+  }));
+
 describe("a node that has lost its state", () => {
   const cases = [
     [V1, { a: "v2", added: "x" }],

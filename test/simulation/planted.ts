@@ -11,7 +11,8 @@ export const PLANTED = {
     "harmless",
     {
       "agent/choice#choose": (real) => (state, snapshot, node) => real({ ...state, seen: undefined }, snapshot, node),
-      "agent/reading#accept": (real) => (state, offer) => real(offer.old ? { ...state, seen: undefined } : state, offer),
+      "agent/reading#accept": (real) => (state, offer) =>
+        real(offer.old ? { ...state, seen: undefined } : state, offer),
     },
   ],
   "a rollback goes to an old side that passed no stage": [

@@ -81,7 +81,8 @@ export class Provenance {
     for (const [each, version] of granted) if (version < since) granted.delete(each);
     const { old } = this.world.record?.meta ?? {};
     if (old?.revision !== revision) return;
-    for (const each of old.ancestors) if (each !== revision && granted.get(each) < this.oldSinceVersion) granted.delete(each);
+    for (const each of old.ancestors)
+      if (each !== revision && granted.get(each) < this.oldSinceVersion) granted.delete(each);
   }
 
   onLoad(machine: Machine): void {
