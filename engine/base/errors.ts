@@ -43,3 +43,6 @@ export function hasCode(error: unknown, ...codes: string[]): boolean {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** A parser follows its message with an excerpt of the input, which this leaves out. */
+export const firstLineOf = (error: unknown) => messageOf(error).split("\n", 1).join();

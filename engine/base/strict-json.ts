@@ -1,14 +1,13 @@
 import { badInput, messageOf } from "./errors.js";
-import { clip } from "./text.js";
+import { clip, oneLine } from "./text.js";
 
 /** Strict JSON. Where the runtime's message has an offset, the error gives the line. */
 export function parseJson(text: string, source: string): unknown {
   try {
     return JSON.parse(text);
   } catch (cause) {
-    const said = messageOf(cause)
-      .replace(/at position (\d+).*/s, (_, offset: string) => `at line ${lineAt(text, Number(offset))}`)
-      .replace(/[\s\p{Cc}]+/gu, " ");
+    const atLine = (_: string, offset: string) => `at line ${lineAt(text, Number(offset))}`;
+    const said = oneLine(messageOf(cause).replace(/at position (\d+).*/s, atLine));
     throw badInput("unparsable", `${source} does not parse as JSON: ${clip(said, 200)}`, { cause });
   }
 }

@@ -14,6 +14,9 @@ export function clip(text: string, maxLength: number): string {
   return text.length > maxLength ? `${text.slice(0, maxLength - 1)}…` : text;
 }
 
+/** Each run of spaces, line ends and control characters becomes one space. */
+export const oneLine = (text: string) => text.replace(/[\s\p{Cc}]+/gu, " ");
+
 export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -1,7 +1,7 @@
 import { CORE_SCHEMA, defineMappingTag, defineScalarTag, defineSequenceTag, loadAll } from "js-yaml";
 import { mapTag, mergeTag, seqTag } from "js-yaml";
-import { badInput, messageOf } from "../base/errors.js";
-import { LIMITS } from "../base/limits.js";
+import { badInput, firstLineOf } from "../base/errors.js";
+import { YAML_LIMITS } from "../base/yaml.js";
 import type { Files } from "./files.js";
 import { compileSchema } from "../base/json-schema.js";
 import { parseJson } from "../base/strict-json.js";
@@ -54,12 +54,10 @@ function jsonPayload(name: string, bytes: Uint8Array): unknown {
 /** An empty file is one empty document, so that a schema still gets its say. */
 function yamlPayload(name: string, bytes: Uint8Array): unknown[] {
   try {
-    const limits = { maxAliases: LIMITS.yamlAliases, maxDepth: LIMITS.nestingDepth };
-    const documents = loadAll(decodeText(bytes), { schema: withAnyTag(), ...limits }).filter((found) => found !== null);
+    const all = loadAll(decodeText(bytes), { schema: withAnyTag(), ...YAML_LIMITS });
+    const documents = all.filter((document) => document !== null);
     return documents.length > 0 ? documents : [null];
   } catch (cause) {
-    throw badInput("unparsable", `${name} does not parse as YAML: ${messageOf(cause).split("\n", 1).join()}`, {
-      cause,
-    });
+    throw badInput("unparsable", `${name} does not parse as YAML: ${firstLineOf(cause)}`, { cause });
   }
 }

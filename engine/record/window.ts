@@ -51,13 +51,10 @@ export function isTimeZone(name: string): boolean {
 /** With no windows, any time will do. */
 export function withinWindows(windows: readonly TimeWindow[], timeZone: string, nowMs: number): boolean {
   if (windows.length === 0) return true;
-  const parts = new Map(
-    localTime(timeZone)
-      .formatToParts(nowMs)
-      .map((part) => [part.type, part.value]),
-  );
-  const day = DAYS.indexOf(parts.get("weekday")?.toLowerCase() ?? "");
-  const minute = Number(parts.get("hour")) * 60 + Number(parts.get("minute"));
+  const parts = localTime(timeZone).formatToParts(nowMs);
+  const part = (name: string) => parts.find(({ type }) => type === name)?.value ?? "";
+  const day = DAYS.indexOf(part("weekday").toLowerCase());
+  const minute = Number(part("hour")) * 60 + Number(part("minute"));
   return windows.some(({ days, fromMinute, toMinute }) =>
     fromMinute < toMinute
       ? days.has(day) && minute >= fromMinute && minute < toMinute

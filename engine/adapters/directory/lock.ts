@@ -43,10 +43,8 @@ export async function replaceLocked(
   check: () => Promise<unknown>,
 ): Promise<boolean> {
   const id = randomUUID();
-  const [prepared, lock] = [
-    join(dirname(path), `.${id}.tmp`),
-    join(dirname(path), `.${basename(path).slice(0, 200)}.lock`),
-  ];
+  const prepared = join(dirname(path), `.${id}.tmp`);
+  const lock = join(dirname(path), `.${basename(path).slice(0, 200)}.lock`);
   const held = join(lock, id);
   await mkdir(prepared, { recursive: true });
   try {
@@ -57,10 +55,8 @@ export async function replaceLocked(
     await take(prepared, lock);
     await check();
     // To remove a file is to move it into what is held, which fails in the same way once that is gone.
-    const committed = await (content ? rename(held, path) : rename(path, join(held, "removed"))).then(
-      () => true,
-      ifMissing(false),
-    );
+    const commit = content ? rename(held, path) : rename(path, join(held, "removed"));
+    const committed = await commit.then(() => true, ifMissing(false));
     await hostDisk.sync(dirname(path));
     return committed;
   } finally {

@@ -8,9 +8,7 @@ import { decodeReport, type HeardReport, type Report } from "../../record/report
 import { LIMITS } from "../../base/limits.js";
 import type { Sink } from "../../store/store.js";
 import { ifMissing } from "../host/disk.js";
-import { watchDirectory } from "../host/watch-directory.js";
 
-const POLL_MS = 5000;
 const OPEN_FILES = 32;
 
 export function reportFile(node: string): string {
@@ -57,23 +55,12 @@ export async function writeReport(directory: string, report: Report): Promise<vo
   }
 }
 
-export function watchReportFiles(
-  directory: string,
-  sink: Sink<HeardReport>,
-  signal: AbortSignal,
-  explain: (error: unknown) => Error,
-): Promise<void> {
-  return watchDirectory(directory, POLL_MS, signal, async (changed) => {
-    try {
-      const names = [...(changed ?? [])].filter((name) => name.endsWith(".json"));
-      for (const name of names) {
-        const report = await readReport(directory, name);
-        if (report) sink.put(report);
-        else return sink.replace(await readReports(directory));
-      }
-      if (!changed) sink.replace(await readReports(directory));
-    } catch (error) {
-      sink.trouble(explain(error));
-    }
-  });
+/** Passes on the reports whose files have changed. Without names, or if one is gone or illegible, it reads them all. */
+export async function rereadReports(directory: string, sink: Sink<HeardReport>, changed?: ReadonlySet<string>) {
+  if (!changed) return sink.replace(await readReports(directory));
+  for (const name of [...changed].filter((each) => each.endsWith(".json"))) {
+    const report = await readReport(directory, name);
+    if (!report) return sink.replace(await readReports(directory));
+    sink.put(report);
+  }
 }

@@ -13,9 +13,10 @@ import type { Sink, Store } from "../../store/store.js";
 import { hostDisk, ifMissing } from "../host/disk.js";
 import { watchDirectory } from "../host/watch-directory.js";
 import { replaceLocked } from "./lock.js";
-import { readReport, readReports, reportFile, watchReportFiles, writeReport } from "./reports.js";
+import { readReport, readReports, reportFile, rereadReports, writeReport } from "./reports.js";
 
 const POLL_MS = 1000;
+const REPORTS_POLL_MS = 5000;
 const versionOf = (bytes: Uint8Array) => createHash("sha256").update(bytes).digest("hex").slice(0, 32);
 
 /**
@@ -42,13 +43,9 @@ export class DirectoryStore implements Store {
     const configMap = await this.read(ref);
     const { namespace = ref.namespace } = configMap?.metadata ?? {};
     if (namespace === ref.namespace || this.options.anyNamespace) return configMap;
-    throw badInput(
-      "other-namespace",
-      `${this.pathOf(ref.name)} is in the namespace ${namespace}, not ${ref.namespace}.`,
-      {
-        next: `Pass -n ${namespace}, or keep each namespace in a directory of its own.`,
-      },
-    );
+    const message = `${this.pathOf(ref.name)} is in the namespace ${namespace}, not ${ref.namespace}.`;
+    const next = `Pass -n ${namespace}, or keep each namespace in a directory of its own.`;
+    throw badInput("other-namespace", message, { next });
   }
 
   async list(namespace: string | undefined, label?: string): Promise<ConfigMap[]> {
@@ -61,17 +58,12 @@ export class DirectoryStore implements Store {
         if (error instanceof HashrollError && error.kind === "input") return undefined;
         throw error;
       });
-    const stems = names
-      .flat()
-      .flatMap((name) => (name.endsWith(".yaml") && isRecordName(name.slice(0, -5)) ? name.slice(0, -5) : []));
-    const matches = label === undefined ? () => true : parseSelector(label);
-    return (await Promise.all(stems.map(read)))
+    const stems = names.flat().flatMap((name) => (name.endsWith(".yaml") ? name.slice(0, -".yaml".length) : []));
+    const matches = parseSelector(label ?? "");
+    const anywhere = namespace === undefined || this.options.anyNamespace === true;
+    return (await Promise.all(stems.filter(isRecordName).map(read)))
       .filter((configMap) => configMap !== undefined)
-      .filter(
-        ({ metadata }) =>
-          matches(metadata.labels ?? {}) &&
-          (this.options.anyNamespace === true || metadata.namespace === (namespace ?? metadata.namespace)),
-      );
+      .filter(({ metadata }) => matches(metadata.labels ?? {}) && (anywhere || metadata.namespace === namespace));
   }
 
   create(configMap: ConfigMap): Promise<ConfigMap> {
@@ -123,7 +115,10 @@ export class DirectoryStore implements Store {
   }
 
   watchReports(ref: Ref, sink: Sink<HeardReport>, signal: AbortSignal): Promise<void> {
-    return watchReportFiles(this.reportsOf(ref), sink, signal, this.explain);
+    const directory = this.reportsOf(ref);
+    return watchDirectory(directory, REPORTS_POLL_MS, signal, (changed) =>
+      this.guard(rereadReports(directory, sink, changed)).catch((error: unknown) => sink.trouble(error)),
+    );
   }
 
   putReport(ref: Ref, report: Report): Promise<void> {
@@ -135,8 +130,8 @@ export class DirectoryStore implements Store {
   }
 
   private pathOf(name: string): string {
-    const folder = name.startsWith(`${OWN_PREFIX}revision.`) ? "revisions" : name.startsWith(OWN_PREFIX) ? "state" : "";
-    return join(this.root, folder, `${name}.yaml`);
+    if (name.startsWith(`${OWN_PREFIX}revision.`)) return join(this.root, "revisions", `${name}.yaml`);
+    return join(this.root, name.startsWith(OWN_PREFIX) ? "state" : "", `${name}.yaml`);
   }
 
   private reportsOf(ref: Ref): string {
@@ -177,12 +172,10 @@ export class DirectoryStore implements Store {
     if (!(await replaceLocked(path, content, access, check))) throw conflict();
   }
 
-  private readonly explain = (error: unknown): HashrollError =>
-    error instanceof HashrollError
-      ? error
-      : unavailable("disk", `Cannot use ${this.location}: ${messageOf(error)}`, { cause: error });
-
   private guard<T>(work: Promise<T>): Promise<T> {
-    return work.catch((error: unknown) => Promise.reject(this.explain(error)));
+    return work.catch((cause: unknown) => {
+      if (cause instanceof HashrollError) throw cause;
+      throw unavailable("disk", `Cannot use ${this.location}: ${messageOf(cause)}`, { cause });
+    });
   }
 }

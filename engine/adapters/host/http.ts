@@ -32,10 +32,8 @@ export async function httpRequest(url: URL, options: HttpOptions): Promise<{ sta
     agent: false,
     method: body === undefined ? "GET" : "POST",
   });
-  const timer = setTimeout(
-    () => request.destroy(new Error(`no answer within ${formatDuration(timeoutMs)}`)),
-    timeoutMs,
-  );
+  const giveUp = () => request.destroy(new Error(`no answer within ${formatDuration(timeoutMs)}`));
+  const timer = setTimeout(giveUp, timeoutMs);
   try {
     const response = await new Promise<IncomingMessage>((resolve, reject) =>
       request.on("response", resolve).on("error", reject).end(body),

@@ -32,10 +32,8 @@ export async function readInputFile(path: string, maxBytes: number): Promise<Uin
 export function unreadable(shown: string, cause: unknown): HashrollError {
   if (hasCode(cause, "ENOENT", "ENOTDIR")) return badInput("no-such-file", `${shown} does not exist.`, { cause });
   if (hasCode(cause, "EISDIR")) return badInput("not-a-file", `${shown} is a directory, not a file.`, { cause });
-  const why = hasCode(cause, "EACCES", "EPERM")
-    ? "permission denied"
-    : hasCode(cause, "ELOOP")
-      ? "its symbolic links form a loop"
-      : messageOf(cause).split(",", 1).join();
-  return badInput("unreadable", `${shown} cannot be read: ${why}.`, { cause });
+  const because = (why: string) => badInput("unreadable", `${shown} cannot be read: ${why}.`, { cause });
+  if (hasCode(cause, "EACCES", "EPERM")) return because("permission denied");
+  if (hasCode(cause, "ELOOP")) return because("its symbolic links form a loop");
+  return because(messageOf(cause).split(",", 1).join());
 }

@@ -13,11 +13,9 @@ export function bootedRecently(): boolean {
 }
 
 /** Changes with each boot. Where the kernel has no such thing, reboots go unnoticed and count as crashes. */
-export function bootId(): Promise<string> {
-  return readFile("/proc/sys/kernel/random/boot_id", "utf8").then(
-    (id) => id.trim(),
-    () => "unknown",
-  );
+export async function bootId(): Promise<string> {
+  const id = await readFile("/proc/sys/kernel/random/boot_id", "utf8").catch(() => "unknown");
+  return id.trim();
 }
 
 /**

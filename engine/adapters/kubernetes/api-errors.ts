@@ -1,5 +1,5 @@
-import { clip, quote } from "../../base/text.js";
-import { HashrollError, messageOf, type ErrorKind } from "../../base/errors.js";
+import { clip, oneLine, quote } from "../../base/text.js";
+import { firstLineOf, HashrollError, unavailable, type ErrorKind } from "../../base/errors.js";
 import type { Connection } from "./kubeconfig.js";
 
 /** An answer from the API server, or from something before it, that is not a success. */
@@ -9,7 +9,7 @@ export class ApiError extends HashrollError {
     readonly retryAfterMs: number,
     [kind, code, message, next]: Meaning,
   ) {
-    super(kind, code, message, next === undefined ? {} : { next });
+    super(kind, code, message, { next });
   }
 }
 
@@ -28,14 +28,15 @@ const MAX_RETRY_AFTER_MS = 300_000;
 function describeCall({ method, path, query }: Call): string {
   const [, namespace, resource, name] =
     /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(?:\/([^/]+))?/.exec(path) ?? [];
-  const verb = VERBS[method] ?? (query?.watch ? "watch" : name || !resource ? "get" : "list");
+  const getOrList = resource && !name ? "list" : "get";
+  const verb = VERBS[method] ?? (query?.watch ? "watch" : getOrList);
   return `${verb} ${resource ?? path}${name ? ` ${quote(name)}` : ""}${namespace ? ` in namespace ${namespace}` : ""}`;
 }
 
 /** `body` is a Status, or plain text: a 429 and a load balancer's answers are not JSON. */
 export function apiError(connection: Connection, call: Call, status: number, body: string, retryAfter?: unknown) {
   const { message, reason, details } = parseStatus(body);
-  const said = clip((typeof message === "string" ? message : body).replace(/[\s\p{Cc}]+/gu, " ").trim(), 600);
+  const said = clip(oneLine(typeof message === "string" ? message : body).trim(), 600);
   const waitMs = Number(retryAfter ?? details?.retryAfterSeconds) * 1000;
   const meaning = interpret(connection, describeCall(call), status, reason, said || `HTTP ${status}`);
   return new ApiError(status, waitMs > 0 ? Math.min(waitMs, MAX_RETRY_AFTER_MS) : 0, meaning);
@@ -108,12 +109,12 @@ export function isTransient(error: unknown): boolean {
 function causeOf(error: unknown): string {
   const code = codeOf(error);
   const tls = /CERT|SSL|TLS|SIGNATURE|ISSUER/.test(code);
-  return CAUSES[code] ?? `${tls ? "TLS failed: " : ""}${clip(messageOf(error).split("\n", 1).join(), 300)}`;
+  return CAUSES[code] ?? `${tls ? "TLS failed: " : ""}${clip(firstLineOf(error), 300)}`;
 }
 
 export function unreachable({ server, context }: Connection, error: unknown): HashrollError {
   const message = `Cannot reach the API server ${server} (context ${quote(context)}): ${causeOf(error)}.`;
-  return new HashrollError("unavailable", "unreachable", message, {
+  return unavailable("unreachable", message, {
     next: "Check the network and the kubeconfig, or pick another --context.",
     cause: error,
   });
@@ -124,7 +125,7 @@ export function unknownOutcome({ server }: Connection, call: Call, error: unknow
     error instanceof ApiError
       ? error.message
       : `${server} did not answer a request to ${describeCall(call)}: ${causeOf(error)}`;
-  return new HashrollError("unavailable", "unknown-outcome", `${why}. The write may or may not have been made.`, {
+  return unavailable("unknown-outcome", `${why}. The write may or may not have been made.`, {
     next: "Look at the present state before trying again.",
     cause: error,
   });

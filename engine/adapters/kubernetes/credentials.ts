@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import type { Agent, RequestOptions } from "node:https";
 import { checkServerIdentity } from "node:tls";
 import { isDeepStrictEqual } from "node:util";
-import { clip, quote } from "../../base/text.js";
+import { clip, oneLine, quote } from "../../base/text.js";
 import { hasCode, messageOf, unavailable } from "../../base/errors.js";
 import { execInfo, spawnPlugin } from "./exec-plugin.js";
 import type { ClusterEntry, UserEntry } from "./kubeconfig-file.js";
@@ -29,7 +29,6 @@ export function credentialSource(context: string, cluster: Cluster, entry: UserE
   let pending: Promise<Credentials> | undefined;
   let current: Credentials | undefined;
   let expiresAt = 0;
-  const bases = new WeakMap<Credentials, Credentials>();
 
   async function renew(): Promise<Credentials> {
     const options: RequestOptions = { headers: impersonation(entry) };
@@ -46,7 +45,8 @@ export function credentialSource(context: string, cluster: Cluster, entry: UserE
   }
 
   return async (rejected?: Credentials): Promise<Credentials> => {
-    if (rejected && !pending && bases.get(rejected) === current) {
+    // Each renewal makes a new `tls`, so it tells whether the rejected credentials have been replaced already.
+    if (rejected && !pending && rejected.tls === current?.tls) {
       // An authenticator caches what its plugin said, so only a new one asks again.
       apply = undefined;
       expiresAt = -Infinity;
@@ -57,9 +57,7 @@ export function credentialSource(context: string, cluster: Cluster, entry: UserE
           ? current
           : await (pending ??= renew().finally(() => (pending = undefined)));
       const token = user?.tokenFile ? (await readFile(user.tokenFile, "utf8")).trim() : undefined;
-      const credentials = token ? { ...base, headers: { ...base.headers, Authorization: `Bearer ${token}` } } : base;
-      bases.set(credentials, base);
-      return credentials;
+      return token ? { ...base, headers: { ...base.headers, Authorization: `Bearer ${token}` } } : base;
     } catch (error) {
       throw unavailable("no-credentials", `No credentials for context ${quote(context)}: ${explain(error, entry)}`, {
         next: entry.exec?.installHint?.trim() ?? "Check that `kubectl get --raw /version` works with this context.",
@@ -116,12 +114,7 @@ async function tuned(made: unknown, cluster: Cluster): Promise<Agent> {
 function explain(error: unknown, { exec }: UserEntry): string {
   if (hasCode(error, "ERR_INVALID_URL")) return "the proxy URL is not valid.";
   const garbled = error instanceof SyntaxError || error instanceof TypeError;
-  const said = clip(
-    messageOf(error)
-      .replace(/[\s\p{Cc}]+/gu, " ")
-      .trim(),
-    400,
-  );
+  const said = clip(oneLine(messageOf(error)).trim(), 400);
   if (!exec || (error as NodeJS.ErrnoException).syscall === "open") return garbled ? "its user is malformed." : said;
   const plugin = `the exec plugin ${quote(exec.command)}`;
   if (hasCode(error, "ENOENT")) return `${plugin} is not installed.`;

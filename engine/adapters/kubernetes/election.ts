@@ -49,9 +49,11 @@ export class Election {
   /** Writes `holder` into the Lease if it is ours, free or run out. */
   private async claim(holder: string): Promise<boolean> {
     const { client, clock, namespace, identity, leaseMs, onTrouble } = this.parts;
-    const [path, limits] = [`${leasesPath(namespace)}/${CONTROLLER_LEASE}`, { timeoutMs: leaseMs / 3, retries: 0 }];
+    const path = `${leasesPath(namespace)}/${CONTROLLER_LEASE}`;
+    const send = (method: "GET" | "PUT" | "POST", to: string, body?: Lease) =>
+      client.request<Lease>({ method, path: to, body, timeoutMs: leaseMs / 3, retries: 0 });
     try {
-      const lease = await client.request<Lease>({ method: "GET", path, ...limits }).catch(ifNotFound);
+      const lease = await send("GET", path).catch(ifNotFound);
       const version = lease?.metadata.resourceVersion ?? "";
       if (version !== this.seen.version) this.seen = { version, atMs: clock.elapsedMs() };
       const { holderIdentity = "", leaseDurationSeconds = 0 } = lease?.spec ?? {};
@@ -62,16 +64,8 @@ export class Election {
         leaseDurationSeconds: Math.ceil(leaseMs / 1000),
         renewTime: microTime(client.now()),
       };
-      await client.request(
-        lease
-          ? { method: "PUT", path, body: { ...lease, spec }, ...limits }
-          : {
-              method: "POST",
-              path: leasesPath(namespace),
-              body: { metadata: { name: CONTROLLER_LEASE }, spec },
-              ...limits,
-            },
-      );
+      if (lease) await send("PUT", path, { ...lease, spec });
+      else await send("POST", leasesPath(namespace), { metadata: { name: CONTROLLER_LEASE }, spec });
       return true;
     } catch (error) {
       if (!hasCode(error, ...LOST_RACE)) onTrouble(error);

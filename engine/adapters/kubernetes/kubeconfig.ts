@@ -41,11 +41,8 @@ export async function loadConnection(options: ConnectionOptions = {}): Promise<C
   const env = options.env ?? process.env;
   const { files, searched } = await readKubeconfigs(options.kubeconfig, env);
   const wanted = [options.context, ...files.map((file) => file["current-context"])].find(Boolean);
-  const choice = wanted
-    ? chooseContext(files, wanted, searched)
-    : options.kubeconfig
-      ? undefined
-      : inCluster(options, env);
+  const fallback = () => (options.kubeconfig ? undefined : inCluster(options, env));
+  const choice = wanted ? chooseContext(files, wanted, searched) : fallback();
   if (!choice) throw noContext(files, searched, Boolean(options.kubeconfig));
 
   const server = serverUrl(choice);
@@ -59,8 +56,8 @@ export async function loadConnection(options: ConnectionOptions = {}): Promise<C
 }
 
 async function readKubeconfigs(explicit: string | undefined, env: NodeJS.ProcessEnv) {
-  const listed = (env.KUBECONFIG ?? "").split(delimiter).filter(Boolean);
-  const paths = explicit ? [explicit] : listed.length > 0 ? listed : [join(env.HOME ?? homedir(), ".kube", "config")];
+  const listed = explicit ? [explicit] : (env.KUBECONFIG ?? "").split(delimiter).filter(Boolean);
+  const paths = listed.length > 0 ? listed : [join(env.HOME ?? homedir(), ".kube", "config")];
   const files: KubeconfigFile[] = [];
   for (const path of new Set(paths)) {
     try {
@@ -79,15 +76,12 @@ function chooseContext(files: KubeconfigFile[], name: string, searched: string):
   if (!context) {
     throw badInput("unknown-context", `There is no context ${quote(name)} in ${searched}.`, { next: offer(files) });
   }
-  const lacks = (what: string, missing: string) =>
-    badInput(
-      "bad-kubeconfig",
-      `Context ${quote(name)} names the ${what} ${quote(missing)}, which is not in ${searched}.`,
-    );
+  const lacks = (entry: string) =>
+    badInput("bad-kubeconfig", `Context ${quote(name)} names the ${entry}, which is not in ${searched}.`);
   const cluster = files.flatMap((file) => file.clusters).find((entry) => entry.name === context.cluster)?.cluster;
-  if (!cluster) throw lacks("cluster", context.cluster ?? "");
+  if (!cluster) throw lacks(`cluster ${quote(context.cluster ?? "")}`);
   const user = files.flatMap((file) => file.users).find((entry) => entry.name === context.user)?.user;
-  if (!user && context.user) throw lacks("user", context.user);
+  if (!user && context.user) throw lacks(`user ${quote(context.user)}`);
   return { context: name, cluster, userName: context.user ?? "", user: user ?? userEntry({}) };
 }
 
@@ -125,7 +119,6 @@ function noContext(files: KubeconfigFile[], searched: string, explicit: boolean)
 
 function offer(files: KubeconfigFile[]): string {
   const names = [...new Set(files.flatMap((file) => file.contexts).map((entry) => quote(entry.name)))];
-  return names.length > 0
-    ? `Pass --context with one of ${listSome(names, 8)}.`
-    : "Pass a --kubeconfig that has a context.";
+  if (names.length === 0) return "Pass a --kubeconfig that has a context.";
+  return `Pass --context with one of ${listSome(names, 8)}.`;
 }

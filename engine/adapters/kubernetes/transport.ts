@@ -1,5 +1,4 @@
-import type { Agent, RequestOptions } from "node:https";
-import { request } from "node:https";
+import { request, type Agent, type RequestOptions } from "node:https";
 import type { Credentials } from "./credentials.js";
 
 export interface TransportRequest {

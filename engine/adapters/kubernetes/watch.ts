@@ -1,5 +1,6 @@
 import { backoffMs } from "../../base/clock.js";
 import { hasCode } from "../../base/errors.js";
+import type { Sink } from "../../store/store.js";
 import { apiError } from "./api-errors.js";
 import { retryAfterMs, type KubeClient, type ListOptions } from "./client.js";
 import { Deadline } from "./deadline.js";
@@ -14,15 +15,6 @@ export interface WatchOptions<T, Raw = unknown> extends Pick<ListOptions<T, Raw>
   random?: (() => number) | undefined;
 }
 
-export interface WatchHandlers<T> {
-  /** The whole present state. It comes first, and again after any trouble, so it also means "recovered". */
-  replace(items: T[]): void;
-  put(item: T): void;
-  remove(item: T): void;
-  /** What is known may be stale from now until the next `replace`. */
-  trouble(error: Error): void;
-}
-
 interface WatchEvent {
   type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK" | "ERROR";
   object: { metadata?: { resourceVersion?: string }; code?: number; rows?: unknown[] };
@@ -33,7 +25,7 @@ const IDLE_MS = 150_000;
 const BACKOFF = { firstMs: 2_000, maxMs: 30_000 };
 
 /**
- * Keeps handlers up to date with a collection. It resolves when the signal aborts or the client closes, and not before.
+ * Keeps a sink up to date with a collection. It resolves when the signal aborts or the client closes, and not before.
  *
  * Only a stream that the server ended in good order is resumed. After anything else the server may have been restored
  * from a backup, where a remembered version means nothing, so the collection is listed again.
@@ -41,7 +33,7 @@ const BACKOFF = { firstMs: 2_000, maxMs: 30_000 };
 export async function watchList<T, Raw = unknown>(
   client: KubeClient,
   options: WatchOptions<T, Raw>,
-  handlers: WatchHandlers<T>,
+  sink: Sink<T>,
 ): Promise<void> {
   const { path, query, accept, map, signal, relistMs = RELIST_MS, backoff = BACKOFF, random = Math.random } = options;
   const stopped = () => signal.aborted || client.closed.aborted;
@@ -56,12 +48,12 @@ export async function watchList<T, Raw = unknown>(
       if (version === undefined || performance.now() >= relistAt) {
         const list = await client.list({ path, query, accept, map, signal, retries: 0 });
         if (stopped()) return;
-        handlers.replace(list.items);
+        sink.replace(list.items);
         version = list.resourceVersion;
         relistAt = performance.now() + relistMs * (1 - random() / 2);
       }
       watchedFrom = performance.now();
-      version = await follow(client, options, handlers, version, relistAt - watchedFrom);
+      version = await follow(client, options, sink, version, relistAt - watchedFrom);
       if (version === undefined) {
         failures = 0;
         continue;
@@ -70,14 +62,13 @@ export async function watchList<T, Raw = unknown>(
       if (stopped()) return;
       version = undefined;
       leastWaitMs = retryAfterMs(error);
-      if (!hasCode(error, "gone")) handlers.trouble(error instanceof Error ? error : new Error(String(error)));
+      if (!hasCode(error, "gone")) sink.trouble(error);
     }
     // A server that accepts streams and drops them at once has not recovered.
     if (performance.now() - watchedFrom > 5 * backoff.firstMs) failures = 0;
     // The first reconnect waits too: a server that stops drops every agent in the same instant.
-    await client
-      .pause(leastWaitMs + backoffMs({ random }, failures++, backoff.firstMs, backoff.maxMs), signal)
-      .catch(() => undefined);
+    const waitMs = leastWaitMs + backoffMs({ random }, failures++, backoff.firstMs, backoff.maxMs);
+    await client.pause(waitMs, signal).catch(() => undefined);
   }
 }
 
@@ -85,7 +76,7 @@ export async function watchList<T, Raw = unknown>(
 async function follow<T, Raw>(
   client: KubeClient,
   { path, query, accept, map, signal, idleMs = IDLE_MS }: WatchOptions<T, Raw>,
-  handlers: WatchHandlers<T>,
+  sink: Sink<T>,
   version: string,
   forMs: number,
 ): Promise<string | undefined> {
@@ -103,19 +94,17 @@ async function follow<T, Raw>(
     },
     // A stream carries single objects, and the server refuses to send those as a list.
     accept: accept?.replaceAll("as=PartialObjectMetadataList", "as=PartialObjectMetadata"),
+    signal: deadline.signal,
+    timeoutMs: idleMs,
   };
   try {
-    for await (const { type, object } of client.stream<WatchEvent>({
-      ...call,
-      signal: deadline.signal,
-      timeoutMs: idleMs,
-    })) {
+    for await (const { type, object } of client.stream<WatchEvent>(call)) {
       signal.throwIfAborted();
       if (type === "ERROR") {
         throw apiError(client.connection, { ...call, method: "GET" }, object.code ?? 500, JSON.stringify(object));
       }
       for (const raw of type === "BOOKMARK" ? [] : (object.rows ?? [object])) {
-        handlers[type === "DELETED" ? "remove" : "put"](map ? map(raw as Raw) : (raw as T));
+        sink[type === "DELETED" ? "remove" : "put"](map ? map(raw as Raw) : (raw as T));
       }
       version = object.metadata?.resourceVersion ?? version;
     }

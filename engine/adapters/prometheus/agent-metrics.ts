@@ -3,10 +3,7 @@ import type { Agent, AgentEvent } from "../../agent/agent.js";
 import { formatRef } from "../../record/record.js";
 
 /** A driver reads `hashroll_agent_info` in place of reports, so its labels are a report's fields, less the free text. */
-export function agentMetrics(latest: () => Agent["latest"]): {
-  registry: Registry;
-  count: (event: AgentEvent) => void;
-} {
+export function agentMetrics(latest: () => Agent["latest"]) {
   const registry = new Registry();
   new Gauge({
     name: "hashroll_agent_info",
@@ -19,11 +16,9 @@ export function agentMetrics(latest: () => Agent["latest"]): {
       const current = latest();
       if (!current) return;
       const { node, state, side = "", attempt = "", revision = "", reason = "", drift, version } = current.report;
+      const record = formatRef(current.ref);
       const drifted = String(drift !== undefined);
-      this.set(
-        { record: formatRef(current.ref), agent_node: node, state, side, attempt, revision, reason, drifted, version },
-        1,
-      );
+      this.set({ record, agent_node: node, state, side, attempt, revision, reason, drifted, version }, 1);
     },
   });
   const events = new Counter({
@@ -33,5 +28,5 @@ export function agentMetrics(latest: () => Agent["latest"]): {
     registers: [registry],
   });
   for (const event of ["applied", "failed", "drift", "source", "report"]) events.inc({ event }, 0);
-  return { registry, count: ({ event }) => events.inc({ event }) };
+  return { registry, count: ({ event }: AgentEvent) => events.inc({ event }) };
 }
