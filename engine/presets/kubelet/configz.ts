@@ -1,7 +1,6 @@
 import { unavailable } from "../../base/errors.js";
 import type { Files } from "../../record/files.js";
-import { asksForDefault } from "./defaults.js";
-import { inMergeOrder, mergeSettings, settingsInFile, type Setting } from "./settings.js";
+import { asksForDefault, inMergeOrder, mergeSettings, settingsInFile, type Setting } from "./settings.js";
 import { intendedField } from "./suggest.js";
 import { fieldOf, isMapping, isStruct, parseGoDuration, parseQuantity, type FieldType } from "./types.js";
 

@@ -4,10 +4,9 @@ import { LIMITS } from "../../base/limits.js";
 import type { Files } from "../../record/files.js";
 import { isAllowed, type Finding } from "../finding.js";
 import { findConflicts } from "./conflicts.js";
-import { asksForDefault } from "./defaults.js";
 import { KUBELET_VERSION } from "./fields.js";
 import { riskOf } from "./risks.js";
-import { inMergeOrder, itemsOf, mergeSettings, settingsOf, type Setting } from "./settings.js";
+import { asksForDefault, inMergeOrder, itemsOf, mergeSettings, settingsOf, type Setting } from "./settings.js";
 import { intendedField } from "./suggest.js";
 import { surpriseOf } from "./surprises.js";
 import { isMapping, SCALARS } from "./types.js";
@@ -26,10 +25,8 @@ export function lintKubelet(files: Files, { allow = [] }: { allow?: readonly str
       findings.push(...errors, ...checkRisk(setting, allow));
       if (findings.length > LIMITS.lintFindings) {
         const message = `There are more than ${LIMITS.lintFindings} problems, so the check stopped here.`;
-        return [
-          ...distinct(findings.slice(0, LIMITS.lintFindings)),
-          { severity: "error", code: "too-many", file, message },
-        ];
+        const stopped: Finding = { severity: "error", code: "too-many", file, message };
+        return [...distinct(findings.slice(0, LIMITS.lintFindings)), stopped];
       }
       if (errors.length === 0 && setting.type !== undefined) valid.push(setting);
     }
@@ -85,19 +82,15 @@ function checkSetting(setting: Setting, allow: readonly string[]): Finding[] {
   }
   if (value === null) return key.endsWith("]") ? error("type", `${key} is an empty list item.`) : [];
 
+  const mustBe = (expected: string) =>
+    error("type", `${key} must be ${expected}, not ${showSafely(setting)}.${quotingHint(setting)}`);
   if (typeof type === "string") {
-    if (!SCALARS[type].accepts(value)) {
-      return error(
-        "type",
-        `${key} must be ${SCALARS[type].expected}, not ${showSafely(setting)}.${quotingHint(setting)}`,
-      );
-    }
+    if (!SCALARS[type].accepts(value)) return mustBe(SCALARS[type].expected);
     const problem = asksForDefault(setting) ? undefined : valueProblem(setting);
     return problem ? error("value", problem) : [];
   }
-  if (!Array.isArray(type))
-    return isMapping(value) ? [] : error("type", `${key} must be a mapping, not ${showSafely(setting)}.`);
-  if (!Array.isArray(value)) return error("type", `${key} must be a list, not ${showSafely(setting)}.`);
+  if (!Array.isArray(type)) return isMapping(value) ? [] : mustBe("a mapping");
+  if (!Array.isArray(value)) return mustBe("a list");
   return itemsOf(setting).flatMap((item) => checkSetting(item, allow));
 }
 

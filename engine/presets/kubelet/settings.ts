@@ -1,6 +1,6 @@
 import type { Files } from "../../record/files.js";
 import { KUBELET_FIELDS } from "./fields.js";
-import { fieldOf, isMapping, isStruct, type FieldType } from "./types.js";
+import { fieldOf, isMapping, isStruct, parseGoDuration, type FieldType } from "./types.js";
 import { parseKubeletYaml } from "./yaml.js";
 
 /** One value that a drop-in sets: a scalar, a whole list, an empty map, or null, which resets a field. */
@@ -19,6 +19,26 @@ export interface Setting {
   known: number;
   /** Whether the last name is a free key of a map, such as a feature gate. */
   inMap: boolean;
+}
+
+/** Fields in which a kubelet cannot tell 0, "0s" or "" from no value. kubeadm writes many of them that way. */
+const ZERO_MEANS_DEFAULT = new Set(
+  `address authentication.webhook.cacheTTL authorization.mode authorization.webhook.cacheAuthorizedTTL
+  authorization.webhook.cacheUnauthorizedTTL cgroupDriver cgroupRoot configMapAndSecretChangeDetectionStrategy
+  containerLogMaxSize containerRuntimeEndpoint contentType cpuManagerPolicy cpuManagerReconcilePeriod eventBurst
+  evictionPressureTransitionPeriod fileCheckFrequency hairpinMode healthzBindAddress httpCheckFrequency
+  imageMinimumGCAge imagePullCredentialsVerificationPolicy kubeAPIBurst logging.flushFrequency logging.format
+  maxOpenFiles maxPods memoryManagerPolicy nodeLeaseDurationSeconds nodeStatusReportFrequency
+  nodeStatusUpdateFrequency podLogsDir port registryBurst runtimeRequestTimeout streamingConnectionIdleTimeout
+  syncFrequency tlsCertFile tlsPrivateKeyFile topologyManagerPolicy topologyManagerScope volumePluginDir
+  volumeStatsAggPeriod`.split(/\s+/),
+);
+
+/** Whether a setting asks for the kubelet's default, whatever that is, instead of for a value. */
+export function asksForDefault({ key, value, type, inMap }: Setting): boolean {
+  if (value === null) return !inMap;
+  if (!ZERO_MEANS_DEFAULT.has(key)) return false;
+  return type === "string" ? value === "" : value === 0 || parseGoDuration(value) === 0;
 }
 
 /** Files in the order that a kubelet merges them. */

@@ -4,6 +4,7 @@ import type { Setting } from "./settings.js";
 import { isStruct, type FieldType } from "./types.js";
 
 const MAX_EDITS = 3;
+const FIELD_PATHS = pathsOf(KUBELET_FIELDS, []);
 
 function pathsOf(type: FieldType, path: string[]): string[][] {
   if (Array.isArray(type)) return pathsOf(type[0], path);
@@ -23,20 +24,15 @@ export function nearest(word: string, candidates: readonly string[]): string | u
   return best;
 }
 
-let allPaths: string[][] | undefined;
-
 /** The field that an unknown key was probably meant for: one of its name elsewhere, or one of a similar name. */
 export function intendedField({ path, known }: Setting): { key: string; misplaced: boolean } | undefined {
-  const paths = (allPaths ??= pathsOf(KUBELET_FIELDS, []));
   const parent = path.slice(0, known).join(".");
   // Flags spell the same names with hyphens, and `a.b: 1` is a common try at nesting.
   const name = (path[known] ?? "").replaceAll(/[-_]/g, "").split(".").at(-1) ?? "";
   const isSibling = (other: string[]) => other.slice(0, -1).join(".") === parent;
-  const ranked = [...paths.filter(isSibling), ...paths.filter((other) => !isSibling(other))];
-  const match = nearest(
-    name,
-    ranked.map((other) => other.at(-1) ?? ""),
-  );
+  const ranked = [...FIELD_PATHS.filter(isSibling), ...FIELD_PATHS.filter((other) => !isSibling(other))];
+  const names = ranked.map((other) => other.at(-1) ?? "");
+  const match = nearest(name, names);
   const field = ranked.find((other) => other.at(-1) === match);
   return field && { key: field.join("."), misplaced: !isSibling(field) && match === name };
 }

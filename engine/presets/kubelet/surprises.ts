@@ -1,6 +1,5 @@
-import { asksForDefault } from "./defaults.js";
 import { GATES_OFF, GATES_ON, KUBELET_VERSION } from "./fields.js";
-import type { Setting } from "./settings.js";
+import { asksForDefault, type Setting } from "./settings.js";
 import { nearest } from "./suggest.js";
 import { percentOf, show } from "./values.js";
 

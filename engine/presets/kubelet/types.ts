@@ -1,14 +1,4 @@
-export type Scalar =
-  | "bool"
-  | "string"
-  | "int32"
-  | "uint32"
-  | "int64"
-  | "float"
-  | "duration"
-  | "durationOrNanoseconds"
-  | "quantity"
-  | "time";
+type Scalar = keyof typeof SCALARS;
 
 /** Fields by name. The one name `*` makes it a map, whose keys are free. */
 export interface Struct {
@@ -70,7 +60,7 @@ const isDuration = (value: unknown) => parseGoDuration(value) !== undefined;
 const A_DURATION = 'a duration such as "30s" or "1h30m" (hours are the largest unit)';
 
 /** What a kubelet's decoder takes for each type, and how to say so. */
-export const SCALARS: Record<Scalar, { accepts: (value: unknown) => boolean; expected: string }> = {
+export const SCALARS = {
   bool: { accepts: (value) => typeof value === "boolean", expected: "true or false" },
   string: { accepts: (value) => typeof value === "string", expected: "text" },
   int32: { accepts: isIntegerIn(-(2 ** 31), 2 ** 31), expected: "a whole number of 32 bits" },
@@ -81,4 +71,4 @@ export const SCALARS: Record<Scalar, { accepts: (value: unknown) => boolean; exp
   durationOrNanoseconds: { accepts: (value) => isDuration(value) || isInt64(value), expected: A_DURATION },
   quantity: { accepts: (value) => parseQuantity(value) !== undefined, expected: 'a quantity such as "512Mi"' },
   time: { accepts: (value) => typeof value === "string", expected: "a time" },
-};
+} satisfies Record<string, { accepts: (value: unknown) => boolean; expected: string }>;

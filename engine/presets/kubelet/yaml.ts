@@ -8,7 +8,7 @@ import {
   parseEvents,
 } from "js-yaml";
 import { decodeText, quote } from "../../base/text.js";
-import { badInput, messageOf } from "../../base/errors.js";
+import { badInput, firstLineOf } from "../../base/errors.js";
 import { LIMITS } from "../../base/limits.js";
 import { isMapping } from "./types.js";
 
@@ -51,7 +51,7 @@ export function parseKubeletYaml(bytes: Uint8Array, file: string): unknown[] {
     const budget = { values: LIMITS.dropInValues };
     return documents.map((document) => expand(document, 0, budget));
   } catch (cause) {
-    throw badInput("unparsable", `${file} does not parse: ${messageOf(cause).split("\n", 1).join()}`, { cause });
+    throw badInput("unparsable", `${file} does not parse: ${firstLineOf(cause)}`, { cause });
   }
 }
 

@@ -48,9 +48,8 @@ export async function readAsKubelet({ pathOf }: Pick<KubeletProcess, "pathOf">, 
 
 /** Each drop-in under its name in the directory, in the order of the kubelet's walk. */
 async function readDropIns(directory: string): Promise<[string, Uint8Array][]> {
-  const names = (await readdir(directory, { recursive: true }).catch(() => [])).filter((name) =>
-    name.endsWith(".conf"),
-  );
+  const entries = await readdir(directory, { recursive: true }).catch(() => []);
+  const names = entries.filter((name) => name.endsWith(".conf"));
   const depthFirst = (name: string) => name.replaceAll("/", "\0");
   const found: [string, Uint8Array][] = [];
   for (const name of names.sort((a, b) => (depthFirst(a) < depthFirst(b) ? -1 : 1))) {
