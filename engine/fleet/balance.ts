@@ -23,6 +23,8 @@ interface ReachedStage extends SizedStage {
   readonly cutoff: number;
   /** As stated it adds no node, so the driver raises it. */
   readonly raised: boolean;
+  /** The control-plane nodes that enter at it. */
+  readonly controlPlane: string[];
 }
 
 /** How well a salt suits a fleet, with the stages as a driver would take them. */
@@ -41,15 +43,14 @@ export function assessBalance(
   });
   const { worstMiss, message } = assessSpread(entries, reached, groupsByLabel(nodes, spread).flat());
 
-  const controlPlane = reached.map((stage) => ({ stage, names: [] as string[] }));
   nodes.forEach((node, index) => {
-    if (isControlPlane(node)) controlPlane[entries[index] ?? 0]?.names.push(node.name);
+    if (isControlPlane(node)) reached[entries[index] ?? 0]?.controlPlane.push(node.name);
   });
 
   const findings: [Wish, string | undefined][] = [
     ["first-stage-not-empty", emptyFirstStage(reached, nodes.length)],
-    ["control-plane-not-first", controlPlaneFirst(controlPlane, nodes.length)],
-    ["control-plane-apart", controlPlaneTogether(controlPlane, nodes.length)],
+    ["control-plane-not-first", controlPlaneFirst(reached, nodes.length)],
+    ["control-plane-apart", controlPlaneTogether(reached, nodes.length)],
     ["spread", message],
   ];
   return { worstMiss, unmet: findings.flatMap(([wish, message]) => (message ? [{ wish, message }] : [])) };
@@ -61,7 +62,7 @@ function reachStages(placement: Placement<{ name: string }>, stages: readonly Si
     const stated = "nodes" in stage.share ? (placement.cutoffReaching(stage.share.nodes) ?? FULL) : stage.share.cutoff;
     const least = placement.nextCutoff(cutoff) ?? FULL;
     cutoff = Math.max(stated, least);
-    return { ...stage, cutoff, raised: stated < least };
+    return { ...stage, cutoff, raised: stated < least, controlPlane: [] };
   });
 }
 
@@ -74,26 +75,24 @@ function emptyFirstStage([first]: readonly ReachedStage[], fleetSize: number): s
   );
 }
 
-/** For each stage, the control-plane nodes that enter at it. */
-type Entrants = readonly { readonly stage: ReachedStage; readonly names: readonly string[] }[];
+const controlPlaneSize = (stages: readonly ReachedStage[]) => stages.flatMap((stage) => stage.controlPlane).length;
 
-const countOf = (entrants: Entrants) => entrants.reduce((sum, { names }) => sum + names.length, 0);
-
-function controlPlaneFirst(entrants: Entrants, fleetSize: number): string | undefined {
-  const [first] = entrants;
-  if (!first || first.names.length === 0 || countOf(entrants) === fleetSize) return undefined;
-  const { stage, names } = first;
-  return `The first stage, ${formatShare(stage.share)}, holds ${plural(names.length, "control-plane node")}: ${listSome(names)}.`;
+function controlPlaneFirst(stages: readonly ReachedStage[], fleetSize: number): string | undefined {
+  const [first] = stages;
+  if (!first || first.controlPlane.length === 0 || controlPlaneSize(stages) === fleetSize) return undefined;
+  const { share, controlPlane: names } = first;
+  return `The first stage, ${formatShare(share)}, holds ${plural(names.length, "control-plane node")}: ${listSome(names)}.`;
 }
 
-function controlPlaneTogether(entrants: Entrants, fleetSize: number): string | undefined {
-  const { stage, names } = entrants.reduce((most, next) => (next.names.length > most.names.length ? next : most));
+function controlPlaneTogether(stages: readonly ReachedStage[], fleetSize: number): string | undefined {
+  const fullest = stages.reduce((most, next) => (next.controlPlane.length > most.controlPlane.length ? next : most));
+  const { share, controlPlane: names } = fullest;
   if (names.length < 2) return undefined;
-  const total = countOf(entrants);
+  const total = controlPlaneSize(stages);
   const needed = total === fleetSize ? total : total + 1;
   return (
-    `${plural(names.length, "control-plane node")} enter together at ${formatShare(stage.share)}: ${listSome(names)}.` +
-    (needed > entrants.length ? ` Keeping all ${total} apart takes ${plural(needed, "stage")}.` : "")
+    `${plural(names.length, "control-plane node")} enter together at ${formatShare(share)}: ${listSome(names)}.` +
+    (needed > stages.length ? ` Keeping all ${total} apart takes ${plural(needed, "stage")}.` : "")
   );
 }
 

@@ -1,5 +1,5 @@
 // The two ValidatingAdmissionPolicies.
-import { agentRules } from "./agent-rules.js";
+import { AGENT_RULES } from "./agent-rules.js";
 import { confinedAs, type Rules } from "./cel.js";
 import { namespacesOf, type Layout } from "./layout.js";
 import { metadataOf, type KubeObject } from "./object.js";
@@ -56,13 +56,10 @@ function binding(policyName: string, namespace: string): KubeObject {
 export function policies(layout: Layout): KubeObject[] {
   const [agents, records] = POLICY_NAMES;
   const nodes = on("", "nodes", "UPDATE");
+  const leases = on("coordination.k8s.io", "leases", "CREATE", "UPDATE");
+  const isAgent = `!(request.userInfo.username in ${CONTROL_PLANE}) &&\n${confinedAs("agent")}`;
   return [
-    policy(
-      agents,
-      [on("coordination.k8s.io", "leases", "CREATE", "UPDATE"), nodes],
-      agentRules(),
-      `!(request.userInfo.username in ${CONTROL_PLANE}) &&\n${confinedAs("agent")}`,
-    ),
+    policy(agents, [leases, nodes], AGENT_RULES, isAgent),
     policy(records, [on("", "configmaps", "CREATE", "UPDATE", "DELETE"), nodes], RECORD_RULES),
     ...bindings(layout),
   ];

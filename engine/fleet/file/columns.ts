@@ -112,9 +112,8 @@ function columnKeys(headings: readonly string[], nameAt: number, line: number, r
     }
     return key;
   });
-  const twice = keys.findIndex(
-    (key, at) => at !== nameAt && (key === undefined ? false : keys.indexOf(key) < at || folded[at] === folded[nameAt]),
-  );
+  const repeatsAnother = (key: string, at: number) => keys.indexOf(key) < at || folded[at] === folded[nameAt];
+  const twice = keys.findIndex((key, at) => key !== undefined && repeatsAnother(key, at));
   if (twice !== -1)
     throw roster.refuse(line, `two columns mean ${quote(headings[twice] ?? "")}`, "Rename or remove one.");
   return keys;

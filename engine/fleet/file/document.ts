@@ -20,15 +20,13 @@ export function readDocument(text: string, format: "JSON" | "YAML", roster: Rost
 
   // Scalars stay text, so that a node named 007 or a label of 1.10 is not turned into a number.
   const documents = format === "JSON" ? [parseJson(text, source)] : parseYaml(text, source, "text");
-  let position = 0;
-  for (const item of documents.flatMap((document) => itemsOf(document, source))) {
+  for (const [index, item] of documents.flatMap((document) => itemsOf(document, source)).entries()) {
+    const position = index + 1;
     if (typeof item === "string") {
-      roster.add(item, ++position);
+      roster.add(item, position);
     } else {
-      const { name, ...traits } = nodeFromObject(
-        format === "YAML" ? withNulls(item) : item,
-        `${source}, item ${++position},`,
-      );
+      if (format === "YAML") restoreNulls(item);
+      const { name, ...traits } = nodeFromObject(item, `${source}, item ${position},`);
       roster.add(name, position, traits);
     }
   }
@@ -36,16 +34,13 @@ export function readDocument(text: string, format: "JSON" | "YAML", roster: Rost
 
 function itemsOf(document: unknown, source: string): unknown[] {
   if (Array.isArray(document)) return document;
+  if (typeof document === "string") throw badInput("bad-fleet", `${source} is YAML, but not a list of Nodes or names.`);
   const { items, kind, metadata } = (document ?? {}) as {
     items?: unknown;
     kind?: unknown;
     metadata?: { continue?: unknown } | null;
   };
-  if (!Array.isArray(items)) {
-    if (typeof document === "string")
-      throw badInput("bad-fleet", `${source} is YAML, but not a list of Nodes or names.`);
-    return [document];
-  }
+  if (!Array.isArray(items)) return [document];
   if (metadata?.continue) {
     throw badInput("bad-fleet", `${source} is one page of a longer list.`, {
       next: "Use `kubectl get nodes -o json`.",
@@ -58,7 +53,7 @@ function itemsOf(document: unknown, source: string): unknown[] {
 }
 
 /** Read as text, YAML's null is a word, which is not a value for the fields that may be unset. */
-function withNulls(item: unknown): unknown {
+function restoreNulls(item: unknown): void {
   const clear = (object: unknown, keys: string[]) => {
     const fields = (object ?? {}) as Record<string, unknown>;
     for (const key of keys) if (["", "~", "null"].some((word) => fields[key] === word)) fields[key] = null;
@@ -68,7 +63,6 @@ function withNulls(item: unknown): unknown {
   clear(metadata, ["name", "labels", "annotations", "deletionTimestamp"]);
   clear(spec, ["taints"]);
   clear(status, ["conditions"]);
-  return item;
 }
 
 /** A cheap upper bound, since a parser that runs out of memory cannot be caught. */
