@@ -6,14 +6,14 @@ import { cutoffAt, percentOf } from "../../../engine/record/share.js";
 import { inert } from "../../render/inert.js";
 import type { Board, Members } from "../board.js";
 import { FleetMap } from "./fleet-map.js";
-import { isTrouble, KIND_NAMES, kindOf, KINDS, type Kind } from "./kinds.js";
+import { groupByKind, isTrouble, kindOf, KINDS, type Kind } from "./kinds.js";
 import { Preview } from "./preview.js";
 
 const LISTED = 5;
 const NOBODY: Members = { names: [], zones: [], zoneOf: [] };
 
 const Swatch = ({ kind }: { kind: Kind }) => (
-  <i class={`swatch ${kind}`} aria-hidden>
+  <i class="swatch" style={{ background: `var(--${kind})` }} aria-hidden>
     {KINDS[kind].mark}
   </i>
 );
@@ -37,18 +37,12 @@ export function FleetCard({ board, status }: { board: Partial<Board>; status: St
     () => names.map((_, node) => kindOf(conditionOf(node), node < selected)),
     [names, conditions, selected],
   );
-  const byKind = useMemo(() => {
-    const nodes = new Map(KIND_NAMES.map((kind): [Kind, number[]] => [kind, []]));
-    kinds.forEach((kind, node) => nodes.get(kind)?.push(node));
-    return [...nodes].filter(([, ofKind]) => ofKind.length > 0);
-  }, [kinds]);
+  const byKind = useMemo(() => groupByKind(kinds), [kinds]);
   const listed = useMemo(() => {
     const text = query.trim().toLowerCase();
     if (text === "") return byKind.toReversed().flatMap(([kind, nodes]) => (isTrouble(kind) ? nodes : []));
-    const [exact, inMessage] = [
-      names.indexOf(text),
-      conditions?.distinct.map(({ message }) => message.toLowerCase().includes(text)),
-    ];
+    const exact = names.indexOf(text);
+    const inMessage = conditions?.distinct.map(({ message }) => message.toLowerCase().includes(text));
     const found = [...names.keys()].filter(
       (node) => node !== exact && (names[node]?.includes(text) || inMessage?.[conditions?.of[node] ?? -1]),
     );

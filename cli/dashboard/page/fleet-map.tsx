@@ -32,11 +32,9 @@ interface Props {
 }
 
 export function FleetMap({ members, kinds, now, preview, node, onNode }: Props) {
-  const [frame, cells, lines] = [
-    useRef<HTMLDivElement>(null),
-    useRef<HTMLCanvasElement>(null),
-    useRef<HTMLCanvasElement>(null),
-  ];
+  const frame = useRef<HTMLDivElement>(null);
+  const cells = useRef<HTMLCanvasElement>(null);
+  const lines = useRef<HTMLCanvasElement>(null);
   const [width, setWidth] = useState(0);
   const [theme, setTheme] = useState(0);
   useLayoutEffect(() => {

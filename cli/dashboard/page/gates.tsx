@@ -22,7 +22,7 @@ function Comparison({ compared }: { compared: NonNullable<Verdict["compared"]> }
     );
   };
   return (
-    <div class="compared">
+    <div class="compared quiet">
       {row("new", compared.new)}
       {row("old", compared.old)}
     </div>

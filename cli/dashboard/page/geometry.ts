@@ -24,22 +24,15 @@ const [WANTED_HEIGHT, LEAST_CELL, GREATEST_CELL] = [190, 3, 34];
 export function layOut({ names, zones, zoneOf }: Members, width: number): Geometry {
   const byZone = zones.map((): number[] => []);
   zoneOf.forEach((zone, index) => byZone[zone]?.push(index));
-  const cellHeight = Math.round(
-    Math.min(Math.max(Math.sqrt((width * WANTED_HEIGHT) / names.length), LEAST_CELL), GREATEST_CELL),
-  );
+  const squareSide = Math.sqrt((width * WANTED_HEIGHT) / names.length);
+  const cellHeight = Math.round(Math.min(Math.max(squareSide, LEAST_CELL), GREATEST_CELL));
   let height = 0;
   const bands = byZone.map((nodes, index): Band => {
     const rows = Math.ceil(nodes.length / Math.max(1, Math.floor(width / cellHeight)));
     const top = height + LABEL_HEIGHT;
     height = top + rows * cellHeight;
-    return {
-      zone: zones[index] ?? "",
-      nodes,
-      top,
-      rows,
-      cellWidth: width / Math.ceil(nodes.length / rows),
-      cellHeight,
-    };
+    const cellWidth = width / Math.ceil(nodes.length / rows);
+    return { zone: zones[index] ?? "", nodes, top, rows, cellWidth, cellHeight };
   });
   return { width, height: height + LABEL_HEIGHT, bands };
 }

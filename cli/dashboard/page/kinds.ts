@@ -13,8 +13,13 @@ export const KINDS = {
   failed: { mark: "✕", label: "failed" },
 } as const;
 export type Kind = keyof typeof KINDS;
-/** Worst last, so that it is painted on top. */
-export const KIND_NAMES = Object.keys(KINDS) as Kind[];
+
+/** The indexes at which each kind occurs. The worst kind is last, so that it is painted on top. */
+export function groupByKind(kinds: readonly Kind[]): [Kind, number[]][] {
+  const groups = new Map(Object.keys(KINDS).map((kind): [Kind, number[]] => [kind as Kind, []]));
+  kinds.forEach((kind, index) => groups.get(kind)?.push(index));
+  return [...groups].filter(([, indexes]) => indexes.length > 0);
+}
 
 export const isTrouble = (kind: Kind) => kind !== "new" && kind !== "old" && kind !== "pending";
 

@@ -21,17 +21,19 @@ function RecordLink({ record, shown }: { record: Listed; shown: string | undefin
   );
 }
 
+const progressOf = ({ phase, percent, new: candidate }: Status) => (candidate ? `${phase} at ${percent}%` : phase);
+
 function Heading({ status }: { status: Status }) {
-  const { name, namespace, phase, percent, old, new: candidate, attempt, reason, warnings } = status;
+  const { name, namespace, phase, old, new: candidate, attempt, reason, warnings } = status;
   return (
     <>
       <header>
         <h1>
-          <span>{namespace}/</span>
+          <span class="quiet">{namespace}/</span>
           {name}
         </h1>
-        <span class={`badge ${phase}`}>{candidate ? `${phase} at ${percent}%` : phase}</span>
-        <p>
+        <span class={`badge ${phase}`}>{progressOf(status)}</span>
+        <p class="quiet">
           old <code>{old.revision.slice(0, 12)}</code>
           {candidate && (
             <>
@@ -53,9 +55,7 @@ function App() {
   const { status, shown, records } = board;
   const trouble = lost ? "The dashboard's process is not answering." : board.trouble;
   useEffect(() => {
-    document.title = status
-      ? `${status.name}: ${status.phase}${status.new ? ` at ${status.percent}%` : ""}`
-      : "hashroll";
+    document.title = status ? `${status.name}: ${progressOf(status)}` : "hashroll";
   }, [status]);
   return (
     <>

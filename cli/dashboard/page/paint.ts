@@ -1,6 +1,6 @@
 // The map is two canvases, so that moving the slider or the pointer never repaints the cells.
 import { boundary, cornerOf, locate, type Geometry } from "./geometry.js";
-import { isTrouble, KIND_NAMES, KINDS, type Kind } from "./kinds.js";
+import { groupByKind, isTrouble, KINDS, type Kind } from "./kinds.js";
 
 /** A lone bad node must be seen among 50,000, so its cell is drawn at least this large. */
 const LEAST_TROUBLE = 8;
@@ -30,8 +30,7 @@ export function paintCells(canvas: HTMLCanvasElement, geometry: Geometry, kinds:
     pen.fillText(`${band.zone || "no zone"} · ${band.nodes.length.toLocaleString("en-US")}`, 6, band.top - 6);
 
     const gap = band.cellHeight >= LEAST_MARKED ? 3 : 1;
-    const places = new Map(KIND_NAMES.map((kind): [Kind, number[]] => [kind, []]));
-    band.nodes.forEach((node, place) => places.get(kinds[node] ?? "old")?.push(place));
+    const places = groupByKind(band.nodes.map((node) => kinds[node] ?? "old"));
     font(700, Math.min(15, band.cellHeight * 0.6));
     Object.assign(pen, { textAlign: "center", textBaseline: "middle" });
     for (const [kind, ofKind] of places) {
@@ -64,10 +63,9 @@ export interface Line {
 export function paintLines(
   canvas: HTMLCanvasElement,
   geometry: Geometry,
-  lines: { now?: Line; preview?: Line; node?: number },
+  { now, preview, node }: { now?: Line; preview?: Line; node?: number },
 ): void {
   const { pen, font, colour } = begin(canvas, geometry);
-  const { now, preview, node } = lines;
   const trace = (points: readonly (readonly [number, number])[]) => {
     pen.beginPath();
     for (const [x, y] of points) pen.lineTo(Math.min(Math.max(x, 1), geometry.width - 1), y);
@@ -77,11 +75,7 @@ export function paintLines(
     pen.fillStyle = colour("preview-wash");
     pen.fill();
   }
-  for (const [line, name] of [
-    [now, "text"],
-    [preview, "accent"],
-  ] as const) {
-    if (!line) continue;
+  const drawLine = (line: Line, name: string) => {
     const points = boundary(geometry, line.count);
     const [x = 0, y = 0] = points.at(-1) ?? [];
     trace([...points, [x, y + 5]]);
@@ -95,7 +89,9 @@ export function paintLines(
     pen.fill();
     Object.assign(pen, { fillStyle: colour("card"), textAlign: "center", textBaseline: "middle" });
     pen.fillText(line.label, middle, y + 15);
-  }
+  };
+  if (now) drawLine(now, "text");
+  if (preview) drawLine(preview, "accent");
   const found = node === undefined ? undefined : locate(geometry, node);
   if (!found) return;
   const [x, y] = cornerOf(found.band, found.place);
