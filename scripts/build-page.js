@@ -1,11 +1,10 @@
 // Bundles the dashboard's page and embeds it in a source file, so that a single-file executable serves it too.
 import { writeFileSync } from "node:fs";
-import { basename, extname } from "node:path";
-import { fileURLToPath } from "node:url";
+import { basename, extname, join } from "node:path";
 import { build } from "esbuild";
 import { directImports } from "./direct-imports.js";
 
-const DASHBOARD = fileURLToPath(new URL("../cli/dashboard/", import.meta.url));
+const DASHBOARD = join(import.meta.dirname, "../cli/dashboard/");
 const TYPES = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml" };
 
 export async function buildPage() {

@@ -2,13 +2,12 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, mkdirSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
-import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 import { buildCore } from "./build-core.js";
 import { buildPage } from "./build-page.js";
 import { BUNDLE } from "./bundle.js";
 
-process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+process.chdir(`${import.meta.dirname}/..`);
 rmSync("dist", { recursive: true, force: true });
 mkdirSync("build", { recursive: true });
 

@@ -1,10 +1,9 @@
-import { fileURLToPath } from "node:url";
 import { directImports } from "./direct-imports.js";
 import { lightKubeClient } from "./light-kube-client.js";
 
 /** How esbuild bundles the command. Unbundled, the Kubernetes client alone costs half a second and 77 MB. */
 export const BUNDLE = {
-  entryPoints: [fileURLToPath(new URL("../cli/rollout.ts", import.meta.url))],
+  entryPoints: [`${import.meta.dirname}/../cli/rollout.ts`],
   bundle: true,
   minify: true,
   platform: "node",

@@ -2,7 +2,6 @@
 // is exactly what that kubelet decodes.   Usage: node scripts/kubelet-fields.js PATH/TO/linux-64-bit/kubelet
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
-import { fileURLToPath } from "node:url";
 import { format, resolveConfig } from "prettier";
 
 const kubelet = process.argv[2];
@@ -86,5 +85,5 @@ export const KUBELET_FIELDS: Struct = ${JSON.stringify(describe(findConfiguratio
 export const GATES_ON: readonly string[] = ${gatesThatAre("true")};
 export const GATES_OFF: readonly string[] = ${gatesThatAre("false")};
 `;
-const filepath = fileURLToPath(new URL("../engine/presets/kubelet/fields.ts", import.meta.url));
+const filepath = `${import.meta.dirname}/../engine/presets/kubelet/fields.ts`;
 writeFileSync(filepath, await format(source, { ...(await resolveConfig(filepath)), filepath }));

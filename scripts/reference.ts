@@ -39,8 +39,7 @@ const link = (heading: string) => `[${heading.toLowerCase()}](#${heading.toLower
 function table(options: readonly Option[]): string[] {
   const row = ({ flags, description, envVar }: Option) =>
     `| \`${flags}\` | ${cell(description)}${envVar === undefined ? "" : `; or \`${envVar}\``} |`;
-  const shown = options.filter(({ hidden }) => !hidden);
-  return shown.length > 0 ? [["| Flag | Meaning |", "|---|---|", ...shown.map(row)].join("\n")] : [];
+  return options.length > 0 ? [["| Flag | Meaning |", "|---|---|", ...options.map(row)].join("\n")] : [];
 }
 
 function section(verb: Verb): string[] {
@@ -98,16 +97,17 @@ function deployFiles(): [string, string][] {
   ];
 }
 
+async function formatted(filepath: string, text: string): Promise<[string, string]> {
+  return [filepath, await format(text, { ...(await resolveConfig(filepath)), filepath })];
+}
+
 /** Each page's text, by its path from the project's root. */
 export async function referencePages(): Promise<[string, string][]> {
-  const pages = { "docs/cli.md": commandReference(), "docs/strategy.schema.json": strategySchema() };
-  const formatted = await Promise.all(
-    Object.entries(pages).map(async ([filepath, text]): Promise<[string, string]> => [
-      filepath,
-      await format(text, { ...(await resolveConfig(filepath)), filepath }),
-    ]),
-  );
-  return [...formatted, ...deployFiles()];
+  return [
+    await formatted("docs/cli.md", commandReference()),
+    await formatted("docs/strategy.schema.json", strategySchema()),
+    ...deployFiles(),
+  ];
 }
 
 if (process.argv[1] === import.meta.filename)
