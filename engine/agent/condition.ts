@@ -55,6 +55,8 @@ export function conditionOf(machine: Machine, unsaved?: Reason): Condition {
     return say(state.running?.side === "new" ? "applying" : "unhealthy", { code: "probe-failed", message: unhealthy });
   }
   if (state.pending || state.afterOwed || state.running?.key !== named?.key) return say("applying");
+  // Before the service has started, nothing speaks for a candidate.
+  if (machine.settings.mode === "boot" && named?.side === "new") return say("applying");
   if (repaired.length === 0) return say("ready");
   return say("ready", { code: "drift-repaired", message: `Repaired local edits to ${listSome(repaired)}.` });
 }

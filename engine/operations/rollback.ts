@@ -75,6 +75,10 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
     if (decoded.record) reading ??= readFleetBriefly(writer);
     const fleet = paced || isCount ? await reading : undefined;
     const goal = "nodes" in share && !isCount ? 0 : cutoffOf(share, fleet?.placement(record));
+    if (goal > 0 && unusable && unusable.cutoff === undefined) {
+      const message = `Only 0% is sure to be lower than a percentage that cannot be read. ${unusable.message}`;
+      throw refused("higher", message, { next: "rollout rollback" });
+    }
     if (goal > record.cutoff) {
       const [present, higher] = [formatPercent(record.cutoff), formatPercent(goal)];
       throw refused("higher", `The candidate is at ${present}, and rollback never raises it to ${higher}.`, {
@@ -89,7 +93,7 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
 
   if (unusable) {
     // If only `percent` was illegible, the record can be read now. Its attempt is then closed, so that nothing resumes it.
-    if (unusable.cutoff === undefined && after.cutoff === 0 && !writer.dryRun) await rollback(target, options);
+    if (unusable.cutoff === undefined && !writer.dryRun) await rollback(target, options);
     const warnings = [`Only percent was written. ${unusable.message}`];
     const phase = after.cutoff === 0 ? "rolled-back" : "paused";
     return { ...written(writer, "rollback", { before, after, warnings }, undefined), phase };

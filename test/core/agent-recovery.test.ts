@@ -134,11 +134,12 @@ describe("a rollback to an old side that passed no stage", () => {
     }));
 });
 
-test("a rollback over an illegible percentage cannot be resumed", () =>
+test("a rollback over an illegible percentage goes to 0% or nowhere, and cannot be resumed", () =>
   onNode(async (node) => {
     await settledOn(node, V1);
     await node.offer(V2);
     await node.edit({ percent: "lots" });
+    await expect(engine.rollback(node.target, { to: 20 })).rejects.toMatchObject({ code: "higher" });
     await node.rollback();
     expect(node.loaded()).toEqual(V1);
     await expect(engine.resume(node.target)).rejects.toMatchObject({ code: "rolled-back" });
@@ -309,6 +310,13 @@ describe("a candidate's probe", () => {
       expect([await node.report(), node.loaded()]).toMatchObject([{ state: "failed", reason: "flapping" }, V1]);
     }),
   );
+
+  test("has not been tried by the boot pass, which so does not report it ready", () =>
+    onNode(async (node) => {
+      await settledOn(node, V1);
+      await node.offer(V2);
+      expect(await node.agent({ boot: true }).once()).toMatchObject({ outcome: "on-side", state: "applying" });
+    }));
 
   test("that fails once for a moment is forgiven", () =>
     onNode(async (node) => {

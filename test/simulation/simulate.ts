@@ -60,7 +60,7 @@ async function storm(world: World, operator: Operator): Promise<void> {
 }
 
 async function converge(world: World, target): Promise<void> {
-  const { time, random, strategy, provenance } = world;
+  const { time, random, provenance } = world;
   async function require(holds, withinMs, what) {
     const endMs = time.nowMs + withinMs;
     while (!(await holds()) && time.nowMs < endMs) await time.sleep(1000);
@@ -73,6 +73,8 @@ async function converge(world: World, target): Promise<void> {
   if (!random.chance(world.size.lastRollout)) return;
 
   const files = provenance.publish(newConfig(random, "good"));
+  // A node that was tolerated as missing could miss this rollout too, and then hold for good reason.
+  const strategy = { ...world.strategy, maxMissing: 0 };
   await engine.start(target, files, { strategy, auto: true, replace: true, salt: 1, byReference: false });
   if (world.fleet.length === 0) world.addMachine();
   await require(() => phaseOf(world.record) !== "progressing", LIMIT_MS, () => "the last rollout never ended");
