@@ -16,10 +16,10 @@ interface Harm {
 const HARMS: Harm[] = [
   // Capacity.
   { name: "max-pods", settings: "maxPods: 3" },
-  { name: "pods-per-core", settings: "podsPerCore: 4", flags: "--auto" },
+  { name: "pods-per-core", settings: "podsPerCore: 3", flags: "--auto" },
   // Reservations.
   { name: "reserved-cpu", settings: "kubeReserved: { cpu: 800m }" },
-  { name: "reserved-memory", settings: "systemReserved: { memory: 1200Mi }" },
+  { name: "reserved-memory", settings: "systemReserved: { memory: 1300Mi }" },
   { name: "reserved-disk", settings: "kubeReserved: { ephemeral-storage: 3Gi }" },
   // Eviction.
   { name: "evict-disk", settings: "evictionHard: { nodefs.available: 90% }" },
