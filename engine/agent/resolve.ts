@@ -22,9 +22,11 @@ export interface FilePlan extends DesiredSide {
 
 const NEW_FILE = { mode: 0o644 };
 
-/** The names that `resolve` needs to have been read. */
+const lastGoodFiles = (state: State) => cachedFiles(state, state.good) ?? NO_FILES;
+
+/** The names that `resolve` needs to have been read: those of this change, and those of the way back from it. */
 export function namesInPlay(state: State, files: Files): string[] {
-  return [...new Set([...state.managed, ...files.keys()])].sort();
+  return [...new Set([...state.managed, ...files.keys(), ...lastGoodFiles(state).keys()])].sort();
 }
 
 /** The names whose content in the target is not as in `files`. */
@@ -80,6 +82,6 @@ export function resolve(state: State, side: DesiredSide, files: Files, found: Fo
     needsValidation: changed.length > 0 && !isKnownGood,
     needsProbe: changed.length > 0 || side.side === "new" || pending !== undefined || running === undefined,
     ownership,
-    goodFiles: wantedFiles(ownership, cachedFiles(state, state.good) ?? NO_FILES, found),
+    goodFiles: wantedFiles(ownership, lastGoodFiles(state), found),
   };
 }

@@ -282,6 +282,18 @@ describe("another target", () => {
 });
 
 describe("a full disk", () => {
+  test("does not hold up the way back from a second candidate, when the first had dropped a file", () =>
+    onNode(async (node) => {
+      await settledOn(node, { ...V1, dropped: "x" });
+      await node.offer(V2);
+      node.process.kill();
+      await node.offer(V3);
+      await node.start();
+      node.disk.full = true;
+      await node.rollback();
+      expect(node.loads.slice(-2)).toEqual([V3, { ...V1, dropped: "x" }]);
+    }));
+
   test.for(["a rollback", "a rescue"])("does not hold up %s", (way) =>
     onNode(async (node) => {
       node.hooks = { probe: async () => (node.loaded()?.a === "v2" ? node.ailment : undefined) };
