@@ -12,8 +12,8 @@ import type { World } from "./world.js";
 const LAG_MS = 10_000;
 const ALWAYS_HARMFUL = ["unloadable", "broken", "deadly"];
 const CLOCK_ERROR_MS = 1000;
-/** How long an agent may take to see that a candidate flaps. */
-const FLAP_NOTICE_MS = 20_000;
+/** The longest that a report is on its way. */
+const REPORT_DELAY_MS = 3500;
 
 export class Checks {
   private record: RolloutRecord | undefined;
@@ -31,9 +31,14 @@ export class Checks {
     this.reports.get(report.node).push(report);
     const machine = this.world.machines.find(({ name }) => name === report.node);
     if (report.state !== "ready" || machine.left) return;
-    if (report.side === "old") this.world.provenance.onReady(machine, report.revision);
-    else
-      this.require(machine.flappingForMs < FLAP_NOTICE_MS, "flapping", () => `${machine.name} says that it is ready`);
+    if (report.side === "old") return this.world.provenance.onReady(machine, report.revision);
+
+    const { time, personWrites, epochMs } = this.world;
+    const { lapse } = machine;
+    if (lapse?.personWrites !== personWrites || time.nowMs < lapse.atMs + REPORT_DELAY_MS) return;
+    const wasReady = ({ state, attempt, heardMs }) =>
+      state === "ready" && attempt === report.attempt && heardMs <= epochMs + lapse.atMs;
+    this.require(!this.reports.get(report.node).some(wasReady), "flapping", () => `${machine.name} is ready again`);
   }
 
   onRecord(configMap: ConfigMap): void {

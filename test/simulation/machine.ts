@@ -25,11 +25,13 @@ export class Machine {
   losesPower = false;
   /** Until then its service refuses every reload, whatever the config. */
   stuckUntilMs = 0;
+  /** When its agent first saw a flapping config fail after it had passed, and how often a person had written by then. */
+  lapse: { atMs: number; personWrites: number } | undefined;
   private settings;
   private targets = 0;
   private nature = "none";
   private loadedMs = 0;
-  private startedMs = 0;
+  private hasPassedProbe = false;
   private boots = 0;
   private on = false;
 
@@ -75,11 +77,6 @@ export class Machine {
       files.size === loaded.size &&
       [...files].every(([name, bytes]) => String(loaded.get(name)) === String(bytes))
     );
-  }
-
-  /** For how long its present agent has had a flapping config before it. */
-  get flappingForMs(): number {
-    return this.nature === "flapping" ? this.world.time.nowMs - Math.max(this.loadedMs, this.startedMs) : 0;
   }
 
   private get ailment(): string | undefined {
@@ -156,7 +153,7 @@ export class Machine {
   }
 
   private start(): void {
-    this.startedMs = this.world.time.nowMs;
+    [this.hasPassedProbe, this.lapse] = [false, undefined];
     if (!this.left) this.agent(false).run(new AbortController().signal).catch(this.world.fail);
   }
 
@@ -164,9 +161,19 @@ export class Machine {
     const { world, files } = this;
     [this.loaded, this.loadedMs, this.nature] = [files, world.time.nowMs, natureOf(files)];
     world.log(() => `${this.name} loads ${describeConfig(files)}`);
+    [this.hasPassedProbe, this.lapse] = [false, undefined];
     world.counts.loads++;
     world.provenance.onLoad(this);
     if (this.nature === "deadly" && world.faulty) this.leave();
+  }
+
+  private probe(): string | undefined {
+    const { ailment, world } = this;
+    // With a timeout shorter than its good spells, an agent may rightly take a flapping service for steady.
+    const isLapse = ailment === "flapping" && this.hasPassedProbe && this.settings.probeTimeoutMs > 2000;
+    if (isLapse) this.lapse ??= { atMs: world.time.nowMs, personWrites: world.personWrites };
+    this.hasPassedProbe ||= ailment === undefined;
+    return ailment;
   }
 
   private wedge(): string {
@@ -190,7 +197,7 @@ export class Machine {
     const slowly = (signal) => process.clock.sleep(world.someMs(100, 4000), signal);
     const service = {
       validate: async ({ files }) => (natureOf(files) === "invalid" ? "invalid" : undefined),
-      probe: async () => this.ailment,
+      probe: async () => this.probe(),
       reload: async (_, signal) => {
         await slowly(signal);
         if (world.faulty && natureOf(this.files) === "wedging") return this.wedge();

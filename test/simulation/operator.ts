@@ -108,10 +108,9 @@ export class Operator {
 
   private async requireNoWrite(act): Promise<void> {
     const { world } = this;
-    const personWrites = () => world.versions.length - world.driverWrites;
-    const before = personWrites();
+    const before = world.personWrites;
     await act();
-    if (personWrites() !== before) world.fail(new Error("dry-run: it wrote the record"));
+    if (world.personWrites !== before) world.fail(new Error("dry-run: it wrote the record"));
   }
 
   private edits() {

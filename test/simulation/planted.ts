@@ -5,10 +5,14 @@ import type { Plugin } from "esbuild";
 
 const ENGINE = join(import.meta.dirname, "../../engine");
 
-/** For each bug: the check that must fail, and by `file#export` a function from the real export to its stand-in. */
+/**
+ * For each bug: the check that must fail, the seed to search from, and by `file#export` a function from the real export
+ * to its stand-in. The seed is the first that caught the bug, and only saves time: if it no longer does, a later one will.
+ */
 export const PLANTED = {
   "an agent trusts any old side": [
     "harmless",
+    2,
     {
       "agent/choice#choose": (real) => (state, snapshot, node) => real({ ...state, seen: undefined }, snapshot, node),
       "agent/reading#accept": (real) => (state, offer) =>
@@ -17,6 +21,7 @@ export const PLANTED = {
   ],
   "a rollback goes to an old side that passed no stage": [
     "harmless",
+    142,
     {
       "agent/choice#remember": (real) => (before, take) => {
         const state = real(before, take);
@@ -26,6 +31,7 @@ export const PLANTED = {
   ],
   "the files that last ran well do not move on with a promotion": [
     "harmless",
+    62,
     {
       "agent/choice#remember": (real) => (state, take) => ({ ...real(state, take), good: state.good }),
       "agent/fallback#closeJournal": (real) => (before, side, proven) => {
@@ -37,15 +43,18 @@ export const PLANTED = {
   ],
   "a node that lost its state does not know the candidate's files": [
     "whole",
+    194,
     { "agent/joining#joined": (real) => (machine, offer) => real(machine, offer, new Map()) },
   ],
   "another target is taken for the last one": [
     "whole",
+    30,
     { "agent/retarget#retarget": (real) => (state, target) => real(state, target, undefined) },
   ],
-  "going back needs room on the disk": ["whole", { "agent/fallback#journalBack": () => (journal) => journal }],
+  "going back needs room on the disk": ["whole", 193, { "agent/fallback#journalBack": () => (journal) => journal }],
   "a file is renamed before it is synced": [
     "whole",
+    0,
     {
       "agent/disk#prepare":
         (real) =>
@@ -55,6 +64,7 @@ export const PLANTED = {
   ],
   "a probe that recovers is forgotten": [
     "flapping",
+    7,
     {
       "agent/checking#healthChecked":
         (real) =>
@@ -63,6 +73,7 @@ export const PLANTED = {
   ],
   "resume cancels a rollback": [
     "rollback",
+    46,
     {
       "record/transitions#resume": (real) => (record, stamp) =>
         real({ ...record, meta: { ...record.meta, retreat: undefined } }, stamp),
@@ -70,6 +81,7 @@ export const PLANTED = {
   ],
   "a second rollback goes further than the first": [
     "twice",
+    51,
     {
       "driver/going-back#beginRollback": (real) => (record, rollback, stamp) =>
         real(record, record.cutoff === rollback.goal ? { ...rollback, goal: 0 } : rollback, stamp),
@@ -77,6 +89,7 @@ export const PLANTED = {
   ],
   "a driver writes over whatever is there": [
     "rollback",
+    8,
     {
       "store/write#writeOnce": (real) => async (target, stale, change) =>
         real(target, (await target.store.get(target.ref)) ?? stale, change),
@@ -84,6 +97,7 @@ export const PLANTED = {
   ],
   "reports from before the bake count": [
     "evidence",
+    2,
     {
       "gates/fleet-gates#FLEET_GATES": (real) =>
         Object.fromEntries(
@@ -93,6 +107,7 @@ export const PLANTED = {
   ],
   "a canary that vanishes is only replaced": [
     "canaries",
+    87,
     {
       "health/vanished#countVanished": () => () => undefined,
       "gates/fleet-gates#vanishedAllowed": () => () => Infinity,
@@ -100,6 +115,7 @@ export const PLANTED = {
   ],
   "nodes in flight take no room": [
     "pacing",
+    9,
     { "driver/pacing#flightOf": (real) => (unsettled, limit) => ({ ...real(unsettled, limit), room: limit }) },
   ],
 };

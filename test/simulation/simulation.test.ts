@@ -29,7 +29,7 @@ test("a seed replays exactly", async () => {
   expect(second.stdout).toBe(first.stdout);
 });
 
-test.for(Object.entries(PLANTED))("it notices when %s", { timeout: 300_000 }, async ([, [check, wrappers]]) => {
-  const { code, stderr } = await (await simulation(wrappers))("--seeds", "3000");
+test.for(Object.entries(PLANTED))("it notices when %s", { timeout: 300_000 }, async ([, [check, from, wrappers]]) => {
+  const { code, stderr } = await (await simulation(wrappers))("--from", String(from), "--seeds", "3000");
   expect([code, stderr]).toEqual([1, expect.stringMatching(new RegExp(`^${check}: .*\nTo replay it: .* --seed \\d+`))]);
 });

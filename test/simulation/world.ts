@@ -94,6 +94,10 @@ export class World {
     this.isEditing = false;
   }
 
+  get personWrites(): number {
+    return this.versions.length - this.driverWrites;
+  }
+
   get fleet(): Machine[] {
     return this.machines.filter(({ left }) => !left);
   }
