@@ -1,5 +1,5 @@
 import { DEFAULT_RECORD } from "../fleet/group.js";
-import { TEST_NAMESPACE } from "../store/pod-source.js";
+import { TEST_NAMESPACE } from "../store/store.js";
 import { layoutOf, namespacesOf, type InstallOptions } from "./layout.js";
 import { APP_LABEL, metadataOf, type KubeObject } from "./object.js";
 import { policies } from "./policies.js";

@@ -1,7 +1,7 @@
 // Who may do what. RBAC cannot match part of a name or limit a create, so policies.ts narrows these further.
 import { CONTROLLER_LEASE } from "../record/configmap.js";
 import type { Ref } from "../record/record.js";
-import { TEST_NAMESPACE } from "../store/pod-source.js";
+import { TEST_NAMESPACE } from "../store/store.js";
 import { MARKS, type Mark } from "./cel.js";
 import { namespacesOf, type Layout, type Pool } from "./layout.js";
 import { metadataOf, type KubeObject } from "./object.js";

@@ -5,7 +5,7 @@ import { judgesWorkload } from "../driver/workload/workload-gate.js";
 import { isWork } from "../fleet/pod.js";
 import { NOT_CHECKED } from "../gates/workload/unchecked.js";
 import type { RolloutRecord } from "../record/record.js";
-import type { PodSource } from "../store/pod-source.js";
+import type { PodSource } from "../store/store.js";
 import type { Target } from "../store/target.js";
 
 /** As a rule the first node runs work, and one list settles a stage. */

@@ -2,7 +2,7 @@ import type { ConfigMap } from "../record/configmap.js";
 import type { HeardReport, Report } from "../record/report.js";
 import type { FleetNode, Heartbeat } from "../fleet/node.js";
 import type { Ref } from "../record/record.js";
-import type { PodSource } from "./pod-source.js";
+import type { Pod } from "../fleet/pod.js";
 
 /** Receives a watched collection: `replace` with all of it, at first and after any gap, then each change. */
 export interface Sink<T> {
@@ -23,6 +23,22 @@ export interface NodeSource {
   watchHeartbeats(sink: Sink<Heartbeat>, signal: AbortSignal): Promise<void>;
   /** Points a Node at a record, or with undefined takes the annotation away. */
   assign(name: string, follows: string | undefined): Promise<void>;
+}
+
+/** Test pods have a namespace of their own, so that the right to create them is no way into any other. */
+export const TEST_NAMESPACE = "hashroll-test";
+
+/** The pods of a cluster. No call returns them all. */
+export interface PodSource {
+  /** Those on one node that have not ended. */
+  listOn(node: string, signal?: AbortSignal): Promise<Pod[]>;
+  /** Those that have failed, on any node. It resolves only when its signal aborts. */
+  watchFailed(sink: Sink<Pod>, signal: AbortSignal): Promise<void>;
+  /** The test pods that drivers of this record have made. */
+  listTests(record: Ref, signal?: AbortSignal): Promise<Pod[]>;
+  /** Does nothing if a pod of that name exists. */
+  createTest(record: Ref, test: { name: string; node: string; image: string }, signal?: AbortSignal): Promise<void>;
+  removeTest(name: string): Promise<void>;
 }
 
 /**

@@ -100,7 +100,7 @@ describeWith(["etcd", "kube-apiserver", "prometheus"], "rollout run, with real a
     const queries = ["no_such_metric", "0/0", "sum("].map((query, index) => ({ name: `q${index}`, query, max: 1 }));
     await start("harmless", { queries, bake: "0", deadline: "2s" });
     const { code, stdout } = await run("--json").exited;
-    const gates = JSON.parse(stdout).gates.slice(2);
+    const gates = JSON.parse(stdout).gates.filter(({ gate }) => /^q\d$/.test(gate));
     expect([code, ...gates.map(({ outcome }) => outcome)]).toEqual([3, "wait", "wait", "wait"]);
     expect(gates.map(({ reason }) => reason).join()).toMatch(/no data.*NaN.*refused the query/);
   });

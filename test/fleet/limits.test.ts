@@ -7,7 +7,7 @@ const program = join(tempDir("fleet-limits"), "parse.cjs");
 
 beforeAll(async () => {
   const contents = `
-    import { parseFleetFile } from "./engine/fleet/fleet-file.js";
+    import { parseFleetFile } from "./engine/fleet/file/parse.js";
     const rows = (count, row) => Buffer.concat(Array.from({ length: count / 1000 }, (_, block) =>
       Buffer.from(Array.from({ length: 1000 }, (_, at) => row(block * 1000 + at) + "\\r\\n").join(""))));
     const under = (header, body) => Buffer.concat([Buffer.from(header + "\\n"), body]);

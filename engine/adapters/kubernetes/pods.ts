@@ -1,7 +1,7 @@
 import { hasCode } from "../../base/errors.js";
 import { nameDigest } from "../../record/configmap.js";
 import { formatRef, type Ref } from "../../record/record.js";
-import { TEST_NAMESPACE, type PodSource } from "../../store/pod-source.js";
+import { TEST_NAMESPACE, type PodSource } from "../../store/store.js";
 import type { KubeClient } from "./client.js";
 import { fieldIs, ifNotFound } from "./nodes.js";
 import { podFromObject as map, TEST_POD_LABEL } from "./pod-object.js";

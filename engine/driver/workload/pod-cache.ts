@@ -2,8 +2,7 @@
 import { hasCode } from "../../base/errors.js";
 import { isLost, type Pod } from "../../fleet/pod.js";
 import type { PodList } from "../../gates/workload/evidence.js";
-import type { PodSource } from "../../store/pod-source.js";
-import type { Sink } from "../../store/store.js";
+import type { PodSource, Sink } from "../../store/store.js";
 
 const PARALLEL_LISTS = 4;
 /** Above the 12,500 ended pods that Kubernetes keeps by default. */

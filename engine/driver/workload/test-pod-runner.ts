@@ -4,7 +4,7 @@ import type { JudgedNode } from "../../gates/workload/evidence.js";
 import type { Test } from "../../gates/workload/test-pods.js";
 import { nameDigest } from "../../record/configmap.js";
 import { formatRef } from "../../record/record.js";
-import { TEST_NAMESPACE, type PodSource } from "../../store/pod-source.js";
+import { TEST_NAMESPACE, type PodSource } from "../../store/store.js";
 import type { Target } from "../../store/target.js";
 
 const withoutNamespace = ({ name }: Pod) => name.slice(TEST_NAMESPACE.length + 1);

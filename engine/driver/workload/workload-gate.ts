@@ -27,7 +27,7 @@ import { WORKLOAD } from "../../record/strategy-schema.js";
 import { strategyOf } from "../../record/strategy.js";
 import { filesOf } from "../../store/archive.js";
 import { commit } from "../../store/commit.js";
-import type { PodSource } from "../../store/pod-source.js";
+import type { PodSource } from "../../store/store.js";
 import { load, type Target } from "../../store/target.js";
 import { judgedNodes, restOfCluster } from "./judged-nodes.js";
 import { listPodsOn, LostPods } from "./pod-cache.js";
