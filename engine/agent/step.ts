@@ -85,7 +85,8 @@ function sideBeingApplied({ phase }: Machine): DesiredSide | undefined {
 
 function sideToRun({ state, reading, obstacle }: Machine): DesiredSide | undefined {
   const wanted = desiredSide(state, reading.choice, reading.isCurrent);
-  if (obstacle?.code !== "disk" || !wanted || wanted.revision === state.good) return wanted;
+  if (obstacle?.code !== "disk" || !wanted) return wanted;
+  if (wanted.side === "old" && wanted.revision === state.good) return wanted;
   // With no room to write, the node may not stay half way, or on a candidate that it has to leave.
   // Only the files that last ran well can be had without room.
   const cannotStay = state.pending ?? (state.running?.side === "new" && state.running.revision !== wanted.revision);

@@ -282,6 +282,17 @@ describe("another target", () => {
 });
 
 describe("a full disk", () => {
+  test("does not keep a node on a replaced candidate when the next one is the old side's own files", () =>
+    onNode(async (node) => {
+      await settledOn(node, V1);
+      await node.offer(V2);
+      node.process.kill();
+      await node.offer(V1, { reapply: true });
+      node.disk.full = true;
+      await node.start();
+      expect(node.loaded()).toEqual(V1);
+    }));
+
   test("does not hold up the way back from a second candidate, when the first had dropped a file", () =>
     onNode(async (node) => {
       await settledOn(node, { ...V1, dropped: "x" });

@@ -20,7 +20,7 @@ interface Rights {
   /** What it had before an agent came. */
   own: Map<string, Uint8Array>;
   /** What it ran as it lost its state, and whether any record still told its agent whose files those were. */
-  lost?: { files: Files; revision: string; atMs: number; isUnknowable: boolean };
+  lost?: { files: Files; revision: string; started: string; isUnknowable: boolean };
   /** Files of lost states that no agent can tell from the node's own. */
   readonly leftovers: [string, Uint8Array][];
 }
@@ -70,7 +70,7 @@ export class Provenance {
     const revision = [...rights.granted.keys()].find((each) => this.isSide(rights, files, each));
     // The originals were in the state.
     rights.own = new Map([...rights.own].filter(([name, bytes]) => sameBytes(files.get(name), bytes)));
-    rights.lost = { files, revision, atMs: this.world.store.now(), isUnknowable: false };
+    rights.lost = { files, revision, started: this.world.record?.meta.started, isUnknowable: false };
     this.grantRecent(machine);
   }
 
@@ -116,7 +116,7 @@ export class Provenance {
     if (!lost || machine.hasState || lost.isUnknowable) return;
     const isIntact = !sealIsBroken(record, "old") && !sealIsBroken(record, "new");
     // Started afresh at 0%, the same files look like a first candidate that was copied from the node.
-    const isRestarted = Date.parse(record.meta.started) > lost.atMs && record.meta.events.at(-1)?.action !== "retry";
+    const isRestarted = record.meta.started !== lost.started && record.meta.events.at(-1)?.action !== "retry";
     if (isIntact && (lost.revision === old.revision || (lost.revision === candidate?.revision && !isRestarted))) return;
     lost.isUnknowable = true;
     leftovers.push(...lost.files);
