@@ -45,6 +45,7 @@ export class Checks {
     const { writer, isEditing } = this.world;
     const [before, record] = [this.record, decodeRecord(configMap).record];
     this.record = record;
+    if (writer !== "driver") this.replacedCanaries = 0;
     if (!record || !before || isEditing) return;
     const candidate = record.meta.new;
     const isSameAttempt = attemptId(before) === attemptId(record);
@@ -52,7 +53,7 @@ export class Checks {
       const goesOn = record.cutoff === 0 || (record.meta.retreat?.goal === 0 && record.cutoff <= before.cutoff);
       this.require(goesOn, "rollback", () => `the ${writer} cancelled a rollback`);
     }
-    if (writer !== "driver") return void (this.replacedCanaries = 0);
+    if (writer !== "driver") return;
 
     const rises = record.cutoff > before.cutoff || !candidate;
     const stopped = phaseOf(before) !== "progressing" || (candidate && !isSameAttempt);

@@ -77,12 +77,15 @@ async function converge(world: World, target): Promise<void> {
   const strategy = { ...world.strategy, maxMissing: 0 };
   await engine.start(target, files, { strategy, auto: true, replace: true, salt: 1, byReference: false });
   if (world.fleet.length === 0) world.addMachine();
+  // In a directory the fleet is whoever has reported, so no stage waits for a node that has yet to.
+  const { store, ref } = world;
+  const known = world.fleet.filter(({ name }) => store.nodes ?? store.reportsOf(ref).items.has(name));
   await require(() => phaseOf(world.record) !== "progressing", LIMIT_MS, () => "the last rollout never ended");
   const { reason } = world.record.meta;
   await require(() => !world.record.meta.new, 0, () => `a good config was not promoted: ${reason?.message}`);
   const status = async () => (await engine.status({ ...target, store: world.store })).actual;
   const isDone = async () =>
-    world.fleet.every((machine) => provenance.isOn(machine, files)) && (await status()).updated === world.fleet.length;
+    known.every((machine) => provenance.isOn(machine, files)) && (await status()).updated >= known.length;
   await require(isDone, CALM_MS, async () => `not every node runs the good config: ${JSON.stringify(await status())}`);
 }
 
