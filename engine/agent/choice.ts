@@ -129,7 +129,8 @@ function doubtSeals(state: State, record: RolloutRecord, side: SideName): Hold |
 /** The newest config that ran well here and is known to have been promoted. */
 function newestGood(state: State, { meta }: RolloutRecord, isTrusted: boolean): string {
   const { running, seen, good } = state;
-  if (!running || state.failures.some(({ key }) => key === running.key)) return good;
+  // While the journal is open, the way back stays the one whose spare copies were kept.
+  if (!running || state.pending || state.failures.some(({ key }) => key === running.key)) return good;
   // With no old side to go back to, the way back is what the node runs now, even if it was never seen to be well.
   if (!isTrusted) return running.side === "old" ? running.revision : good;
   if (!running.proven || !seen) return good;

@@ -282,6 +282,22 @@ describe("another target", () => {
 });
 
 describe("a full disk", () => {
+  test("leaves a whole side on a node that was half way back from a candidate when that was promoted", () =>
+    onNode(async (node) => {
+      await settledOn(node, { a: "v1", b: "v1" });
+      await node.offer({ a: "v2", b: "v2" });
+      const rename = node.disk.rename.bind(node.disk);
+      node.disk.rename = (from, to) => rename(from, to).then(() => void (to === "/target/a" && node.process.kill()));
+      await node.rollback();
+      node.disk.rename = rename;
+      await engine.retry(node.target);
+      await engine.advance(node.target, { to: "100", force: true, now: true });
+      await node.promote();
+      node.disk.full = true;
+      await node.start();
+      expect(node.files()).toEqual({ a: "v1", b: "v1" });
+    }));
+
   test("does not keep a node on a replaced candidate when the next one is the old side's own files", () =>
     onNode(async (node) => {
       await settledOn(node, V1);
