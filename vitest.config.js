@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 import { BaseSequencer } from "vitest/node";
 
 /** Files that take minutes. One that began last would run on alone, with the other workers idle. */
-const SLOW = /test\/(simulation\/simulation|compat\/commands|docs\/runbook|chaos\/|kubelet\/|presets\/real-kubelet)/;
+const SLOW = /test\/(simulation\/simulation|compat\/commands|chaos\/|kubelet\/|presets\/real-kubelet)/;
 
 class SlowFilesFirst extends BaseSequencer {
   async sort(files) {
@@ -12,9 +12,9 @@ class SlowFilesFirst extends BaseSequencer {
   }
 }
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
-    include: ["test/**/*.test.ts"],
+    include: [mode === "runbook" ? "test/docs/runbook.slow.ts" : "test/**/*.test.ts"],
     setupFiles: ["test/support/setup.ts"],
     sequence: { sequencer: SlowFilesFirst },
     testTimeout: 60_000,
@@ -22,4 +22,4 @@ export default defineConfig({
     // Most of the suite waits on real servers, so even a small machine runs a few files at once.
     maxWorkers: 3,
   },
-});
+}));

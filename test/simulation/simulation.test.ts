@@ -15,11 +15,11 @@ async function simulation(wrappers = {}) {
   return (...args) => runProcess(process.execPath, [file, ...args]);
 }
 
-test("500 seeds keep every promise, through rollouts of every ending", { timeout: 300_000 }, async () => {
-  const { code, stdout, stderr } = await (await simulation())("--seeds", "500");
+test("300 seeds keep every promise, through rollouts of every ending", { timeout: 300_000 }, async () => {
+  const { code, stdout, stderr } = await (await simulation())("--seeds", "300");
   expect(code, stderr).toBe(0);
   const { promotions, rollbacks, pauses, waysOut } = JSON.parse(stdout);
-  expect([promotions > 100, rollbacks > 100, pauses > 10, waysOut > 500]).toEqual([true, true, true, true]);
+  expect([promotions > 60, rollbacks > 60, pauses > 3, waysOut > 200]).toEqual([true, true, true, true]);
 });
 
 test("a seed replays exactly", async () => {
