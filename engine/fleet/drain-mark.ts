@@ -12,11 +12,12 @@ const DrainMarkSchema = v.object({
   /** The agent's name for its request. It goes on only when it reads this very one. */
   id: v.string(),
   /**
+   * - `queued`: it is on its way back, and waits for a place. Its agent keeps waiting while the driver renews `at`.
    * - `claimed`: it has a place among the nodes that may be out, and nothing has been done to it yet.
    * - `draining`: it is cordoned, and its pods are being evicted.
    * - `drained`: its agent may go on.
    */
-  step: v.picklist(["claimed", "draining", "drained"]),
+  step: v.picklist(["queued", "claimed", "draining", "drained"]),
   /** When that step began, by the store's clock. */
   at: v.string(),
   /** Whether the cordon is hashroll's own, and so is hashroll's to lift. */
@@ -24,6 +25,11 @@ const DrainMarkSchema = v.object({
 });
 
 export type DrainMark = v.InferOutput<typeof DrainMarkSchema>;
+
+/** A driver writes a `queued` mark again this often. */
+export const QUEUE_RENEW_MS = 5 * 60_000;
+/** An agent takes the driver for dead if it sees no new `queued` mark for this long. */
+export const QUEUE_VALID_MS = 12 * 60_000;
 
 /** A mark that cannot be read counts as none. */
 export function decodeDrainMark(json: string | undefined): DrainMark | undefined {
