@@ -287,7 +287,7 @@ const RUNNING: readonly Verb[] = [
     details: "It touches no cluster. Applying them restarts no kubelet.",
     flags: sets.INSTALL,
     examples: [
-      "rollout install --image registry.example/hashroll:0.1.0 | kubectl apply -f -",
+      "rollout install --image registry.example/hashroll:0.2.0 | kubectl apply -f -",
       "rollout install --agents host --no-controller --record gpu --private control-plane",
     ],
     load: async () => (await import("./verbs/install.js")).installVerb,

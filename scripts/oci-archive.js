@@ -20,7 +20,7 @@ function tar(directory, output) {
 }
 
 /**
- * `name` is a whole reference, such as docker.io/library/hashroll:0.1.0. `config` is the image's Entrypoint, Env, User
+ * `name` is a whole reference, such as docker.io/library/hashroll:0.2.0. `config` is the image's Entrypoint, Env, User
  * and the like. Returns the image's digest.
  */
 export function writeOciArchive({ root, name, config, output }) {

@@ -137,7 +137,7 @@ spec:
                       - linux
       containers:
         - name: agent
-          image: hashroll:0.1.0
+          image: hashroll:0.2.0
           args:
             - agent
             - --preset=kubelet

@@ -762,7 +762,7 @@ spec:
               app.kubernetes.io/component: hashroll-controller
       containers:
         - name: controller
-          image: hashroll:0.1.0
+          image: hashroll:0.2.0
           args:
             - controller
             - --namespace=kube-system

@@ -1,13 +1,14 @@
-// A fleet is upgraded in any order. So on a cluster that has a release's roles and policies, an agent of the release and
-// one of this checkout follow each of their drivers.
+// Roles and drivers are upgraded first, and then agents in any order. So on a cluster that has this checkout's roles and
+// policies, a release's agent and this checkout's agent both follow this checkout's drivers.
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { VERSION } from "../../engine/base/version.js";
 import { newAgent, stopAgents, untilRunning, type TestAgent } from "../support/agents.js";
-import { startInstalledBy } from "../support/installed.js";
+import { startInstalled } from "../support/installed.js";
 import { directoryOf, rollout } from "../support/rollout.js";
 import { CURRENT, RELEASES } from "./releases.js";
 
-describe.for(RELEASES)("beside release $name", { timeout: 180_000 }, (release) => {
-  let cluster: Awaited<ReturnType<typeof startInstalledBy>>;
+describe.for(RELEASES)("beside an agent of release $name", { timeout: 180_000 }, (release) => {
+  let cluster: Awaited<ReturnType<typeof startInstalled>>;
   const agents: TestAgent[] = [];
 
   async function type({ script }, line: string, code = 0) {
@@ -17,7 +18,7 @@ describe.for(RELEASES)("beside release $name", { timeout: 180_000 }, (release) =
   }
 
   beforeAll(async () => {
-    cluster = await startInstalledBy(release.script, ["--any-record"]);
+    cluster = await startInstalled("--any-record");
     await type(release, `init ${directoryOf({ "app.conf": "first" })} --stages 1node,100 --bake 0s`);
     for (const [name, { script }] of Object.entries({ released: release, current: CURRENT })) {
       await cluster.createNodes([{ name }]);
@@ -30,30 +31,33 @@ describe.for(RELEASES)("beside release $name", { timeout: 180_000 }, (release) =
   afterAll(() => Promise.all([stopAgents(agents), cluster?.stop()]));
 
   test.for([
-    { driver: CURRENT, starter: CURRENT, flags: "--no-by-reference" },
-    { driver: release, starter: CURRENT, flags: "--by-reference" },
-    { driver: CURRENT, starter: release, flags: "--by-reference" },
-  ])("both agents take what $starter.name starts and $driver.name drives", async ({ driver, starter, flags }) => {
-    const files = { "app.conf": `started by ${starter.name}, driven by ${driver.name}` };
+    { starter: CURRENT, flags: "--no-by-reference" },
+    { starter: CURRENT, flags: "--by-reference" },
+    { starter: release, flags: "--by-reference" },
+  ])("both agents take what $starter.name starts with $flags", async ({ starter, flags }) => {
+    const files = { "app.conf": `started by ${starter.name} with ${flags}` };
     await type(starter, `start ${directoryOf(files)} ${flags}`);
-    expect(await type(driver, "run")).toMatchObject({ ending: "promoted", nodes: { total: 2 } });
+    expect(await type(CURRENT, "run")).toMatchObject({ ending: "promoted", nodes: { total: 2 } });
     await untilRunning(agents, files);
   });
 
-  test.for([
-    { driver: CURRENT, failing: "released" },
-    { driver: release, failing: "current" },
-  ])("$driver.name rolls back when the $failing agent fails", async ({ driver, failing }) => {
+  test("doctor names the release's agent, and no other", async () => {
+    const { checks } = await type(CURRENT, "doctor", 3);
+    const faults = checks.filter(({ ok }) => !ok).map(({ message }) => message);
+    expect(faults).toEqual([`The agent is older than ${VERSION} on 1 node (released).`]);
+  });
+
+  test("the rollout is rolled back when the release's agent fails", async () => {
     const good = agents[0].files();
-    await type(driver, `start ${directoryOf({ "app.conf": `not for ${failing}` })}`);
-    expect(await type(driver, "run", 4)).toMatchObject({
+    await type(CURRENT, `start ${directoryOf({ "app.conf": "not for released" })}`);
+    expect(await type(CURRENT, "run", 4)).toMatchObject({
       ending: "rolled-back",
-      reason: { message: expect.stringContaining(failing) },
+      reason: { message: expect.stringContaining("released") },
     });
     await untilRunning(agents, good);
   });
 
-  test("both agents follow a frozen, skipped and reverted record, which the release can only roll back", async () => {
+  test("both agents follow a frozen, skipped and reverted record", async () => {
     const good = agents[0].files();
     const bad = { "app.conf": "bad" };
     await type(CURRENT, `start ${directoryOf(bad)} --no-by-reference`);
@@ -61,15 +65,10 @@ describe.for(RELEASES)("beside release $name", { timeout: 180_000 }, (release) =
     await type(CURRENT, "advance --to 100");
     await type(CURRENT, "freeze");
     await untilRunning(agents, bad);
-    for (const line of ["promote --force", `start ${directoryOf({ a: "" })} --replace`])
-      expect((await type(release, line, 2)).error.message).toContain('"frozen"');
     await type(CURRENT, "unfreeze");
-    await type(release, "promote");
+    await type(CURRENT, "promote");
 
     await type(CURRENT, "revert --now");
     await untilRunning(agents, good);
-    await type(CURRENT, `start ${directoryOf(bad)}`);
-    await type(CURRENT, "freeze");
-    expect(await type(release, "rollback")).toMatchObject({ phase: "rolled-back" });
   });
 });

@@ -8,9 +8,8 @@ import { installPacked } from "../support/packed.js";
 import { runProcess } from "../support/processes.js";
 import { ROOT } from "../support/rollout.js";
 
-const PAGES = ["README.md", "CONTRIBUTING.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)].filter(
-  (path) => path.endsWith(".md"),
-);
+const MANUAL = readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`);
+const PAGES = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", ...MANUAL].filter((path) => path.endsWith(".md"));
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
 const blockIn = (text, language) => new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``).exec(text)[1];
 

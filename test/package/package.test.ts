@@ -16,6 +16,11 @@ test.for(["rollout", "kubectl-hashroll"])("it gives the %s command, at the packa
   expect((await runProcess(join(packed.bin, command), ["--version"])).stdout).toBe(`${version}\n`);
 });
 
+test("it has a changelog that begins with its version", () => {
+  const [newest] = /^## .*/m.exec(readFileSync(join(packed.installed, "CHANGELOG.md"), "utf8"));
+  expect(newest).toBe(`## ${VERSION}`);
+});
+
 test("a typed program compiles against every entry point, and runs", async () => {
   const program = `
     import { bucket, Fleet, select } from "hashroll";
