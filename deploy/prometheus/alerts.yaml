@@ -51,6 +51,14 @@ groups:
         annotations:
           summary: "No hashroll controller is leading, or none is scraped. See: rollout doctor"
 
+      # Each node has its own timer. A count of nodes would never reach 0 in a fleet where some node is always booting.
+      - alert: HashrollNodeUnhealthy
+        expr: max by (cluster, record, agent_node) (hashroll_rollout_problem_node{state=~"failed|unhealthy|silent"})
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Node {{ $labels.agent_node }} of {{ $labels.record }} is failing, or its agent is silent. For why: rollout status"
+
       - alert: HashrollNodesHolding
         expr: max by (cluster, record) (hashroll_rollout_nodes{state="holding"}) > 0
         for: 15m

@@ -67,6 +67,12 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "rollout controller", () => 
     await until(async () => (await metrics()).includes(counted), "nodes to be counted between rollouts");
     expect(await metrics()).toContain('hashroll_rollout_waiting{record="kube-system/manual",reason="driver"} 1');
     expect((await engine.status(manual)).percent).toBe(0);
+
+    const named = 'problem_node{record="kube-system/kubelet-default",agent_node="node-2",state="unhealthy"} 1';
+    agents[1].setSick(true);
+    await until(async () => (await metrics()).includes(named), "a node that fails between rollouts to be named");
+    agents[1].setSick(false);
+    await until(async () => !(await metrics()).includes("problem_node{"), "it to be well again");
   });
 
   test("Git's ConfigMap starts each revision once, and applying it again undoes no rollback", async (context) => {

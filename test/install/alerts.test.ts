@@ -17,6 +17,10 @@ const waiting = (reason: string, values = "1x90") => [
   values,
 ];
 const nodes = (state: string, values: string) => [`hashroll_rollout_nodes{record="r",state="${state}"}`, values];
+const problem = (node: string, state: string, values: string) => [
+  `hashroll_rollout_problem_node{record="r",agent_node="${node}",state="${state}"}`,
+  values,
+];
 const percent = (values: string) => ['hashroll_rollout_percent{record="r"}', values];
 const ROLLED_BACK_AT_START = ['hashroll_rollout_rollback_timestamp_seconds{record="r"}', "0x90"];
 const LEADER = "hashroll_controller_leader";
@@ -50,6 +54,27 @@ const CASES = [
   ["no controller", [[LEADER, "1x9 stale"]], { 20: ["NoController"] }],
   ["holding nodes", [nodes("holding", "2x29 0x60")], { 10: [], 20: ["NodesHolding"], 31: [] }],
   ["drifted nodes", [nodes("drifted", "2x29 0x60")], { 10: [], 20: ["NodesDrifted"], 31: [] }],
+  [
+    "a node that falls silent between rollouts",
+    [phase("stable"), problem("n1", "silent", "1x29 stale")],
+    { 10: [], 20: ["NodeUnhealthy"], 31: [] },
+  ],
+  [
+    "a node that fails between rollouts, and then falls silent",
+    [phase("stable"), problem("n1", "unhealthy", "1x9 stale"), problem("n1", "silent", "_x10 1x80")],
+    { 10: [], 16: ["NodeUnhealthy"] },
+  ],
+  [
+    "nodes that join one after another, each silent until its agent starts",
+    [
+      nodes("silent", "1x90"),
+      problem("n1", "silent", "1x9 stale"),
+      problem("n2", "silent", "_x8 1x9 stale"),
+      problem("n3", "silent", "_x16 1x9 stale"),
+    ],
+    { 16: [], 24: [] },
+  ],
+  ["a node that was skipped", [problem("n1", "skipped", "1x90")], { 60: [] }],
   ["a refused commit", [['hashroll_rollout_git_refused{record="r"}', "1x9 0x80"]], { 6: ["GitRefused"], 11: [] }],
   ["a dead webhook", [["hashroll_controller_webhook_failing", "1x29 0x60"]], { 20: ["WebhookFailing"], 31: [] }],
 ] as const;

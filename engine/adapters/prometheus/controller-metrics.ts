@@ -12,7 +12,7 @@ export interface ControllerState {
   readonly git?: ReadonlyMap<string, GitStatus> | undefined;
 }
 
-/** deploy/prometheus/alerts.yaml is written against these. `read` is called once for each scrape. */
+/** The alerts and the Grafana dashboard in deploy/ use these. `read` is called once for each scrape. */
 export function controllerMetrics(read: () => ControllerState) {
   const registry = new Registry();
   const gauge = (name: string, help: string, ...labelNames: string[]) =>
@@ -23,6 +23,7 @@ export function controllerMetrics(read: () => ControllerState) {
     percent: ofRecord("percent", "The record's percentage."),
     phase: ofRecord("phase", "1 for the record's phase, else 0.", "phase"),
     nodes: ofRecord("nodes", "Nodes by state.", "state"),
+    problemNode: ofRecord("problem_node", "1 for each of the worst few nodes.", "agent_node", "state"),
     waiting: ofRecord("waiting", "1 for each thing that the rollout waits for.", "reason"),
     rolledBack: ofRecord("rollback_timestamp_seconds", "When the record was last rolled back."),
     gitRefused: ofRecord("git_refused", "1 while what Git has for the record is refused."),
@@ -41,6 +42,7 @@ export function controllerMetrics(read: () => ControllerState) {
     gauges.percent.set({ record }, status.percent);
     for (const phase of PHASES) gauges.phase.set({ record, phase }, Number(status.phase === phase));
     for (const state of NODE_STATES) if (status.actual) gauges.nodes.set({ record, state }, status.actual[state]);
+    for (const { node, state } of status.problems) gauges.problemNode.set({ record, agent_node: node, state }, 1);
     for (const { kind } of status.waits) gauges.waiting.set({ record, reason: kind }, 1);
     const rollback = meta.events.findLast(({ action }) => action === "rollback" || action === "rolled-back");
     if (rollback) gauges.rolledBack.set({ record }, Date.parse(rollback.at) / 1000);
