@@ -9,6 +9,8 @@ import { cachedFiles, type DesiredSide, type Ownership, type State } from "./sta
 export interface FilePlan extends DesiredSide {
   /** The side's whole set. */
   readonly files: NodeFiles;
+  /** The set of the side that the node runs now. */
+  readonly leaving: Files;
   /** What must change on disk. */
   readonly replacements: Replacements;
   /** Folders that the agent made, and that will hold no file of its own. */
@@ -112,6 +114,7 @@ export function resolve(
   return {
     ...side,
     files,
+    leaving: (running && cachedFiles(state, running.revision)) ?? NO_FILES,
     replacements,
     emptiedFolders: ownership.folders?.filter((folder) => !foldersInUse.includes(folder)) ?? [],
     changed,

@@ -24,10 +24,16 @@ export class Roots {
   changeOf(plan: FilePlan, root: string): Change {
     const { side, revision, disruption, needsValidation } = plan;
     const changed = pathsInRoot(root, plan.changed);
-    const replacements = new Map([...inRoot(root, plan.replacements)].map(([path, file]) => [path, file?.bytes]));
+    const replacementsIn = (name: string) =>
+      new Map([...inRoot(name, plan.replacements)].map(([path, file]) => [path, file?.bytes]));
+    const roots = new Map(
+      [...this.roots].map(([name, { directory }]) => [name, { directory, replacements: replacementsIn(name) }]),
+    );
     const isStaged = needsValidation && changed.length > 0;
     const stagedDir = isStaged ? this.workspace.stagedDir(root) : this.workspace.directoryOf(root);
-    return { side, revision, files: inRoot(root, plan.files), changed, replacements, stagedDir, disruption };
+    const [files, leaving] = [inRoot(root, plan.files), inRoot(root, plan.leaving)];
+    const replacements = replacementsIn(root);
+    return { side, revision, files, leaving, changed, replacements, roots, stagedDir, disruption };
   }
 
   /** Whether changing these files disturbs any service. */

@@ -17,6 +17,14 @@ export interface Change {
   readonly stagedDir: string;
   /** What the whole change takes. Until it has been validated, only what its layout declares. */
   readonly disruption: Disruption;
+  /** The whole set of the side that it replaces. */
+  readonly leaving: Files;
+  /** Every root of the agent by name, this one too, for a check that depends on another program's files. */
+  readonly roots: ReadonlyMap<string, RootChange>;
+}
+
+export interface RootChange extends Pick<Change, "replacements"> {
+  readonly directory: string;
 }
 
 /** What went wrong, in words fit for a report; undefined if nothing did. */
