@@ -202,7 +202,7 @@ export const AGENT = {
     "for before, after, a reboot, and a rollback's drain (default: 15m)",
   ),
   relistEvery: text("--relist-every <duration>", "read the record again even if no change was seen (default: 5m)"),
-  listen: text("--listen <[host:]port>", "serve /healthz and /metrics"),
+  listen: text("--listen <[host:]port>", "serve /healthz, /readyz and /metrics"),
   once: toggle("--once", "one pass: exit 0 on its side, 3 holding, 4 reverted"),
   boot: toggle("--boot", "one pass before the service starts: write the files, with no reload or probe"),
   firstRecord: text(

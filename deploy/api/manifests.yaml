@@ -106,9 +106,10 @@ metadata:
   labels:
     app.kubernetes.io/name: hashroll
 spec:
+  minReadySeconds: 30
   updateStrategy:
     rollingUpdate:
-      maxUnavailable: 10%
+      maxUnavailable: 1%
   selector:
     matchLabels:
       app.kubernetes.io/name: hashroll
@@ -147,11 +148,19 @@ spec:
             - --idle-report-every=10m
             - --reboot=nsenter --target 1 --mount -- systemctl reboot
             - --reboot-guard=/etc/systemd/system
+            - --listen=127.0.0.1:19464
           env:
             - name: NODE_NAME
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+          readinessProbe:
+            httpGet:
+              host: 127.0.0.1
+              port: 19464
+              path: /readyz
+            timeoutSeconds: 10
+            failureThreshold: 6
           securityContext:
             privileged: true
             runAsUser: 0

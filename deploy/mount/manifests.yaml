@@ -94,9 +94,10 @@ metadata:
   labels:
     app.kubernetes.io/name: hashroll
 spec:
+  minReadySeconds: 30
   updateStrategy:
     rollingUpdate:
-      maxUnavailable: 10%
+      maxUnavailable: 1%
   selector:
     matchLabels:
       app.kubernetes.io/name: hashroll
@@ -135,6 +136,7 @@ spec:
             - --idle-report-every=10m
             - --reboot=nsenter --target 1 --mount -- systemctl reboot
             - --reboot-guard=/etc/systemd/system
+            - --listen=127.0.0.1:19464
             - --mount=/record
             - --namespace=kube-system
             - --name=kubelet-default
@@ -143,6 +145,13 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+          readinessProbe:
+            httpGet:
+              host: 127.0.0.1
+              port: 19464
+              path: /readyz
+            timeoutSeconds: 10
+            failureThreshold: 6
           securityContext:
             privileged: true
             runAsUser: 0

@@ -20,6 +20,7 @@ import { bootedRecently, bootId, claimStateDir, freshForMs, UNKNOWN_BOOT } from 
 import { liftWhenConfigured } from "../adapters/kubernetes/startup-taint.js";
 import { describeMachine, type GivenLabels } from "./node-facts.js";
 import { intervalMs, linkNode, type NodeLink, type SourceOptions } from "./node-link.js";
+import { trackReadiness } from "./readiness.js";
 import { runGuarded } from "./reboot-guard.js";
 import { retireAgent } from "./retire-agent.js";
 
@@ -160,7 +161,7 @@ export async function runAgent(given: AgentOptions): Promise<PassResult | undefi
   const preset = await presetOfTarget(named);
   const options: AgentOptions = { ...preset?.agentDefaults, probeTimeout: undefined, ...named };
   const { stateDir } = directoriesOf(options);
-  const link = await linkNode(options);
+  const { link, whyNotReady } = trackReadiness(await linkNode(options));
   const cleanups = [() => link.close()];
   const listeners = [options.onEvent];
   const emit: Emit = (event) => listeners.forEach((listener) => listener?.(event));
@@ -177,7 +178,7 @@ export async function runAgent(given: AgentOptions): Promise<PassResult | undefi
         import("../adapters/host/monitor.js"),
       ]);
       const { registry, count } = agentMetrics(() => agent.latest);
-      const monitor = await serveMonitor(String(options.listen), registry);
+      const monitor = await serveMonitor(String(options.listen), registry, whyNotReady);
       cleanups.push(() => monitor.close());
       listeners.push(count);
       monitoring = ` Metrics on port ${monitor.port}.`;

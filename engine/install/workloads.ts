@@ -9,6 +9,8 @@ import type { SecretKey } from "./secrets.js";
 
 const MOUNT = "/record";
 const METRICS_PORT = 9464;
+/** Agents are on the host's network, where 9464 is often OpenTelemetry's. */
+const AGENT_ADDRESS = { host: "127.0.0.1", port: 19_464 };
 const TOKEN_DIR = "/prometheus";
 const UNIT_DIR = "/etc/systemd/system";
 
@@ -58,12 +60,15 @@ export function agentDaemonSet(layout: Layout, pool: Pool): KubeObject {
       "--idle-report-every=10m",
       `--reboot=${onHost("systemctl reboot")}`,
       `--reboot-guard=${UNIT_DIR}`,
+      `--listen=${AGENT_ADDRESS.host}:${AGENT_ADDRESS.port}`,
       ...(mounted ? [`--mount=${MOUNT}`, `--namespace=${pool.record.namespace}`, `--name=${pool.record.name}`] : []),
       ...layout.roots.map((root) => `--root=${root}`),
       ...(layout.startupTaint ? ["--lift-taint"] : []),
       ...(layout.allowFields ?? []).map((field) => `--allow-field=${field}`),
     ],
     env: [{ name: "NODE_NAME", valueFrom: { fieldRef: { fieldPath: "spec.nodeName" } } }],
+    // No liveness probe: a slow agent may be rescuing its node, and must not be killed.
+    readinessProbe: { httpGet: { ...AGENT_ADDRESS, path: "/readyz" }, timeoutSeconds: 10, failureThreshold: 6 },
     // Restarting the host's kubelet, and finding it in /proc, take root on the host.
     securityContext: { privileged: true, runAsUser: 0 },
     resources: { requests: { cpu: "10m", memory: "80Mi" } },
@@ -86,8 +91,9 @@ export function agentDaemonSet(layout: Layout, pool: Pool): KubeObject {
       ...(mounted ? [{ name: "record", configMap: { name: pool.record.name, optional: true } }] : []),
     ],
   };
-  const updateStrategy = { rollingUpdate: { maxUnavailable: "10%" } };
-  return workload("DaemonSet", pool.name, layout, { updateStrategy }, pod);
+  // The share is rounded up, so a broken image stops at one node in a hundred, also if it crashes soon after it starts.
+  const updates = { minReadySeconds: 30, updateStrategy: { rollingUpdate: { maxUnavailable: "1%" } } };
+  return workload("DaemonSet", pool.name, layout, updates, pod);
 }
 
 /** Kubernetes reads `$(NAME)` in an argument as a variable, and the controller has one that holds a secret. */

@@ -13,17 +13,21 @@ function parseListen(text: string): { host: string | undefined; port: number } {
   return { host: host === "" ? undefined : host, port: Number(port) };
 }
 
-/** Serves `/healthz` and `/metrics` until closed. */
+/** Serves `/healthz` and `/metrics` until closed, and `/readyz` if it is given a way to tell. */
 export async function serveMonitor(
   listen: string,
   registry: Pick<Registry, "metrics" | "contentType">,
+  whyNotReady?: () => string | undefined,
 ): Promise<{ port: number; close(): void }> {
   const server = createServer((request, response) => {
     const reply = (status: number, body: string, type = "text/plain") =>
       response.writeHead(status, { "content-type": type }).end(body);
     const path = request.url?.split("?", 1)[0];
     if (path === "/healthz") reply(200, "ok\n");
-    else if (path !== "/metrics") reply(404, "Try /healthz or /metrics.\n");
+    else if (path === "/readyz" && whyNotReady) {
+      const reason = whyNotReady();
+      reply(reason === undefined ? 200 : 503, `${reason ?? "ok"}\n`);
+    } else if (path !== "/metrics") reply(404, "Try /healthz or /metrics.\n");
     else {
       registry.metrics().then(
         (body) => reply(200, body, registry.contentType),
