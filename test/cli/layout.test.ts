@@ -81,7 +81,8 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "a side with a layout", () =
     );
   });
 
-  test.for(RELEASES)("an agent of release $name holds", async ({ script }) => {
+  test("an agent that knows no layouts holds", async () => {
+    const [{ script }] = RELEASES;
     const released = newAgent("web-1", { kubeconfig: cluster.kubeconfig }, undefined, script);
     await agents["web-1"].stop();
     expect((await released.once()).json).toMatchObject({ outcome: "holding", reason: "too-new" });

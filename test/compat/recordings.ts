@@ -5,7 +5,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { rollout } from "../support/rollout.js";
 import type { Version } from "./releases.js";
-import { SCENARIOS } from "./scenarios/index.js";
+import { scenariosOf } from "./scenarios/index.js";
 import { play, type Session } from "./session.js";
 
 interface Recording {
@@ -52,7 +52,7 @@ export async function recordingOf(release: Version, titles: readonly string[]): 
   if (recording?.madeBy !== madeBy) recording = { madeBy, vocabulary: await vocabularyOf(release), sessions: {} };
 
   for (const title of titles.filter((each) => !recording.sessions[each])) {
-    const { typed, seen } = await play(SCENARIOS[title], release);
+    const { typed, seen } = await play(scenariosOf(release)[title], release);
     recording.sessions[title] = { typed, seen };
     writeFileSync(path, `${inLines(recording)}\n`);
   }

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { takeLock } from "../support/lock.js";
 import { ROOT } from "../support/rollout.js";
 
-/** Add each release's commit here. */
-const COMMITS = ["dc6327167ee43285621f52a7c18327f3e498ae61"];
+/** Add each release's commit here, oldest first. */
+const COMMITS = ["dc6327167ee43285621f52a7c18327f3e498ae61", "fbfb517e8c626d4c03a6a6ae78505952dd643f0c"];
 
 const CACHE = join(ROOT, "build/releases");
 const BUILD_TIMEOUT_MS = 600_000;
@@ -14,6 +14,8 @@ const BUILD_TIMEOUT_MS = 600_000;
 /** A built hashroll: a release, or this checkout. */
 export interface Version {
   readonly name: string;
+  /** As its package.json says, such as 0.1.0. */
+  readonly number: string;
   /** The package's directory. */
   readonly root: string;
   /** Its `rollout` command. */
@@ -23,7 +25,8 @@ export interface Version {
 const readJson = (path: string) => JSON.parse(readFileSync(path, "utf8"));
 
 function versionAt(name: string, root: string): Version {
-  return { name, root, script: join(root, readJson(join(root, "package.json")).bin.rollout) };
+  const { version, bin } = readJson(join(root, "package.json"));
+  return { name, number: version, root, script: join(root, bin.rollout) };
 }
 
 function archiveOf(commit: string): Buffer {
@@ -75,3 +78,10 @@ function releaseAt(commit: string): Version {
 
 export const CURRENT = versionAt("this checkout", ROOT);
 export const RELEASES = COMMITS.map(releaseAt);
+
+/** The release of this name and every later one, for a test of something that it was the first to have. */
+export function releasesSince(name: string): Version[] {
+  const index = RELEASES.findIndex((release) => release.name === name);
+  if (index < 0) throw new Error(`${name} is not a release.`);
+  return RELEASES.slice(index);
+}

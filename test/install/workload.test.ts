@@ -1,11 +1,10 @@
-// The workload gate on a real API server, in the roles that `install` prints and in those of the first release.
-import { execFileSync } from "node:child_process";
+// The workload gate on a real API server, in the roles that `install` prints.
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
 import * as engine from "../../engine/index.js";
 import { startInstalled } from "../support/installed.js";
 import { createPod, POD_STATUS, setPodStatus } from "../support/pod-objects.js";
 import { until } from "../support/processes.js";
-import { filesOf, ROOT, startRollout } from "../support/rollout.js";
+import { filesOf, startRollout } from "../support/rollout.js";
 
 const NODES = ["n1", "n2", "n3"];
 const TEST_PODS = "/api/v1/namespaces/hashroll-test/pods";
@@ -133,14 +132,11 @@ describe("the workload gate on a cluster", () => {
   test("a right that is lost in mid-stage means wait, for this driver and the next", async () => {
     const canary = await start({ bake: "3s", deadline: "4s" }, { selector: "" });
     onCandidate = async () => {
-      const input = execFileSync("git", ["show", "dc63271:deploy/base/manifests.yaml"], {
-        cwd: ROOT,
-        encoding: "utf8",
-      });
-      await cluster.kubectl(["apply", "-f", "-"], { input: input.split("---\n").filter(isOperatorRole).join("---\n") });
+      const path = "/apis/rbac.authorization.k8s.io/v1/clusterroles/hashroll-operator";
+      const { rules } = (await cluster.request("GET", path)).body;
+      await cluster.request("PATCH", path, { rules: rules.filter(({ resources }) => !resources.includes("pods")) });
       await until(async () => !(await mayListPods(cluster.tokens.operator)), "the right to go");
     };
-    const isOperatorRole = (text: string) => /^kind: ClusterRole\n.*\n +name: hashroll-operator$/m.test(text);
     const first = await cluster.run("run");
     expect([first.code, first.stderr]).toEqual([3, expect.stringMatching(/Gate workload: .*forbidden to list pods/)]);
     await engine.resume(admin);
@@ -152,7 +148,7 @@ describe("the workload gate on a cluster", () => {
     expect([...reached]).toEqual([canary]);
   });
 
-  test("the released role goes on, and says everywhere that pods were not checked", async () => {
+  test("a role that may not list pods goes on, and says everywhere that pods were not checked", async () => {
     await start();
     for (const verb of ["run", "status", "history", "doctor"]) {
       const { code, stdout, stderr } = await cluster.run(verb);
@@ -161,7 +157,7 @@ describe("the workload gate on a cluster", () => {
     }
   });
 
-  test("with the gate required, the released role moves no node", async () => {
+  test("with the gate required, a role that may not list pods moves no node", async () => {
     await start({ require: ["workload"], deadline: "1s" });
     const { code, stderr } = await cluster.run("run");
     expect([code, stderr, reached.size]).toEqual([3, expect.stringContaining("The gate is required"), 0]);

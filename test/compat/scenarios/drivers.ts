@@ -30,7 +30,7 @@ export async function passingGates({ cwd, read, note }: Session) {
   };
 }
 
-async function startNode({ text, start, read }: Session) {
+export async function startNode({ text, start, read }: Session) {
   await text("init v1");
   const agent = start(`agent ${nodeFlags("node-1")} ${PROBE} --report-every 500ms`);
   await agent.until(() => read("store/reports/kubelet-default/node-1.json").includes('"ready"'), "its report");

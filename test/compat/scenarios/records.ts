@@ -6,7 +6,7 @@ import type { Scenario } from "../session.js";
 
 const FLEET = "--fleet fleet.csv";
 const CHECKS = "--preset kubelet --allow-field staticPodPath --schema any.json";
-const EVERY_STRATEGY_FLAG =
+export const EVERY_STRATEGY_FLAG =
   "--strategy careful.yaml --stages 2nodes,30,60 --approve 60 --bake 3m --deadline 7m --max-in-flight 20% " +
   "--max-failures 2 --max-missing 5% --paced-rollback --window 'Mon-Fri 09:00-17:00' --time-zone Europe/Berlin " +
   "--evidence none --spread pool";
