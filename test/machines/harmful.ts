@@ -58,8 +58,8 @@ const HARMS: Harm[] = [
   // The kubelet would exit, since the node's own low threshold is 80.
   { name: "rejected", settings: "imageGCHighThresholdPercent: 50", stoppedBy: "agent" },
   { name: "rejected-host", settings: "imageGCHighThresholdPercent: 50", agents: "host", stoppedBy: "agent" },
-  // A limit on processes.
-  { name: "pod-pids", settings: "podPidsLimit: 2", meanwhile: NEW_PODS, stoppedBy: "gate" },
+  // A limit on processes, which the agent's own pod is over.
+  { name: "pod-pids", settings: "podPidsLimit: 2", stoppedBy: "agent" },
   // Pods that can no longer start.
   { name: "seccomp", settings: "seccompDefault: true", meanwhile: NEW_PODS, stoppedBy: "gate" },
   // Pods that run but are never Ready.

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { lint } from "../../engine/index.js";
 import { filesOf } from "../support/rollout.js";
+import { HEADER } from "./drop-ins.js";
 
 const CRI = 'version = 2\n[plugins."io.containerd.grpc.v1.cri"]\n';
 const HOSTS = "certs.d/docker.io/hosts.toml";
@@ -18,6 +19,25 @@ test.for([
   ["sysctl", "a.conf", "kernel/modprobe = /tmp/x", ["takeover-field"]],
   ["sysctl", "a.conf", "kernel.core_pattern = /var/crash/%e", []],
   ["sysctl", "a.conf", "vm.overcommit_memory = 2", ["kubelet-owned"]],
+  ["sysctl", "a.conf", "vm.max_map_count = 262,144", ["value"]],
+  ["sysctl", "a.conf", "net.core.rmem_max = 16M", ["value"]],
+  ["sysctl", "a.conf", 'net.ipv4.ip_forward = "1"', ["value"]],
+  ["sysctl", "a.conf", "net.ipv4.tcp_sack = true", ["value"]],
+  ["sysctl", "a.conf", "vm.swappiness =", ["value"]],
+  ["sysctl", "a.conf", "net.ipv4.ip_local_reserved_ports = 80 443", ["value"]],
+  ["sysctl", "a.conf", "kernel.core_pattern =\nkernel.printk_devkmsg = on\nnet.core.default_qdisc = fq", []],
+  ["sysctl", "a.conf", "kernel.pid_max = 100\nuser.max_net_namespaces = 0", ["value", "value"]],
+  ["sysctl", "a.conf", "user.max_user_namespaces = 0", []],
+  ["sysctl", "a.conf", "-net.ipv4.conf.lxc*.rp_filter = 0\n-net.ipv4.conf.all.rp_filter", []],
+  ["sysctl", "a.conf", "net.ipv4.conf.*.forwarding = 0x0", ["strand-field"]],
+  ["sysctl", "a.conf", "kernel.{mod,x}* = /tmp/x", ["takeover-field"]],
+  ["sysctl", "a.conf", "net.*a*a*a*a*a = 1", ["unparsable"]],
+  ["sysctl", "a.conf", "net.ipv4.ip_local_port_range = 1024 65535", ["surprising"]],
+  ["sysctl", "a.conf", "net.ipv4.ip_local_port_range = 1024 65535\nnet.ipv4.ip_local_reserved_ports = 30000-32767", []],
+  ["sysctl", "a.conf", "net.ipv4.ip_local_port_range = 32768 65535", []],
+  ["sysctl", "a.conf", "net.ipv6.conf.all.forwarding = 1", ["surprising"]],
+  ["sysctl", "a.conf", "net.ipv6.conf.all.forwarding = 1\nnet.ipv6.conf.eth0.accept_ra = 2", []],
+  ["kubelet", "a.conf", `${HEADER}podPidsLimit: 1`, ["value"]],
   ["containerd", "config.toml", `${CRI}max_concurrent_downloads = 5`.replaceAll("\n", "\r\n"), []],
   ["containerd", "config.toml", `\uFEFF${CRI}`, ["unparsable"]],
   ["containerd", "config.toml", `${CRI.replace("version = 2", "")}enable_selinux = true`, ["not-read"]],

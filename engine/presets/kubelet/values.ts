@@ -49,6 +49,7 @@ const CHECKS: Record<string, Check> = {
   "maxOpenFiles maxPods podsPerCore": atLeast(0),
   "nodeLeaseDurationSeconds maxParallelImagePulls containerLogMaxWorkers": atLeast(1),
   containerLogMaxFiles: atLeast(2),
+  podPidsLimit: must("2 or more, since a pod's sandbox takes one process", (value) => value !== 1),
   nodeStatusMaxImages: atLeast(-1),
   "port healthzPort readOnlyPort": between(0, 65_535),
   "imageGCHighThresholdPercent imageGCLowThresholdPercent": between(0, 100),

@@ -2,6 +2,7 @@
 import type { Change, Problem, Service } from "../../service.js";
 import type { Host } from "../../preset.js";
 import { messageOf } from "../../../base/errors.js";
+import { Checks } from "../../forecast.js";
 import { compareConfigz } from "../configz.js";
 import { disruptionBetween, disruptionFor } from "../draining.js";
 import { explainMismatch } from "../launch.js";
@@ -53,17 +54,12 @@ export function kubeletService(hooks: Service, host: Host): Service {
     );
   }
 
-  let unchecked: { readonly revision: string; readonly message: string } | undefined;
+  const checks = new Checks();
   async function foreseeHarm(change: Change, signal: AbortSignal): Promise<Problem> {
     const kubelet = await health.process();
     // `nodeProblem` will hold this node.
     if (kubelet && !(await readsFrom(kubelet, targetDir))) return undefined;
-    const forecast = kubelet
-      ? await foresee(kubelet, change, host.stateDir, signal)
-      : { unchecked: "it was not running" };
-    const message = `The config was not checked by the kubelet before the restart: ${forecast.unchecked}.`;
-    unchecked = forecast.unchecked === undefined ? undefined : { revision: change.revision, message };
-    return forecast.harm;
+    return foresee(kubelet, change, { checks, stateDir: host.stateDir }, signal);
   }
 
   async function validate(change: Change, signal: AbortSignal): Promise<Problem> {
@@ -87,7 +83,7 @@ export function kubeletService(hooks: Service, host: Host): Service {
     ...hooks,
     probe,
     validate,
-    unchecked: (revision) => (unchecked?.revision === revision ? unchecked.message : undefined),
+    unchecked: (revision) => checks.unchecked(revision),
     unread: () => unread,
     sizing: () => health.last?.sizing,
     before: async (change, signal) => (await nodeProblem(change, signal)) ?? hooks.before?.(change, signal),

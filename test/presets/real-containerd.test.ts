@@ -1,34 +1,14 @@
-// The sysctl and containerd presets as roots of one agent, on this kernel's network settings and a real containerd.
+// The containerd preset as a root of an agent, on real containerds.
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { beforeAll, expect, onTestFinished, test } from "vitest";
-import { runAgent } from "../../engine/index.js";
-import { openRecord } from "../agent/records.js";
+import { expect, onTestFinished, test } from "vitest";
 import { describeWithKubelet } from "../support/describe-with-kubelet.js";
 import { tempDir } from "../support/processes.js";
 import { tool } from "../support/tools.js";
+import { LAYOUT, nodeWith } from "./nodes.js";
 
-const LAYOUT = "hashroll.layout.yaml";
 const CRI = '[plugins."io.containerd.grpc.v1.cri"';
-const kernel = (key) => readFileSync(`/proc/sys/${key.replaceAll(".", "/")}`, "utf8").trim();
-
-async function nodeWith(roots, old = {}) {
-  const record = await openRecord();
-  await record.init(old);
-  const settings = { ...record.flags, node: "n1", target: tempDir(), state: tempDir(), once: true, roots };
-  const pass = (more = {}) => runAgent({ ...settings, probeTimeout: "4s", ...more });
-  await pass();
-  const offer = async (files, more?) => (await record.offer(files), pass(more));
-  const rollback = async () => (await record.rollback(), pass());
-  return { record, pass, offer, rollback };
-}
-
-function sysctlNode(old?) {
-  const target = tempDir();
-  return nodeWith({ sysctl: { preset: "sysctl", target } }, old).then((node) => ({ ...node, target }));
-}
-const sysctls = (text) => ({ [LAYOUT]: "roots: [sysctl]", "sysctl/50-ours.conf": text });
 
 async function containerdNode() {
   const [home, target] = [tempDir("containerd"), tempDir()];
@@ -60,52 +40,6 @@ ${more}`;
 }
 
 describeWithKubelet(import.meta.url, "roots on real parts", () => {
-  // These settings belong to the suite's own network namespace. All others stay read-only.
-  beforeAll(() => {
-    execFileSync("mount", ["--bind", "/proc/sys/net", "/proc/sys/net"]);
-    execFileSync("mount", ["-o", "remount,bind,rw", "/proc/sys/net"]);
-  });
-
-  test("a rollback puts back the running value, as well as the file", async () => {
-    const node = await sysctlNode();
-    writeFileSync("/proc/sys/net/core/somaxconn", "777");
-    const text =
-      "# Ours\r\nnet.core.somaxconn = 0x400\r\nnet/ipv4/ip_local_port_range=20000   50000\r\n-net.no.such = 1\r\n";
-    const range = kernel("net.ipv4.ip_local_port_range");
-    expect(await node.offer(sysctls(text))).toMatchObject({ state: "ready", side: "new" });
-    expect([kernel("net.core.somaxconn"), kernel("net.ipv4.ip_local_port_range")]).toEqual(["1024", "20000\t50000"]);
-    await node.rollback();
-    expect([kernel("net.core.somaxconn"), kernel("net.ipv4.ip_local_port_range")]).toEqual(["777", range]);
-    expect(readdirSync(node.target)).toEqual([]);
-  });
-
-  test("a value that the kernel refuses fails the candidate, and takes back those that it took", async () => {
-    const node = await sysctlNode(sysctls("net.ipv4.tcp_syn_retries = 5"));
-    const before = kernel("net.ipv4.tcp_fin_timeout");
-    const result = await node.offer(sysctls("net.ipv4.tcp_fin_timeout = 7\nnet.ipv4.tcp_syn_retries = 9999"));
-    expect(result).toMatchObject({
-      state: "failed",
-      message: expect.stringMatching(/^sysctl: The kernel refuses .*9999/),
-    });
-    expect([kernel("net.ipv4.tcp_fin_timeout"), kernel("net.ipv4.tcp_syn_retries")]).toEqual([before, "5"]);
-  });
-
-  test.for([
-    ["net.core.somaxcon = 1", /has no setting net.core.somaxcon/],
-    ["net.ipv4.tcp_keepalive_time = 100", /next boot, this node's 99-own.conf would set/],
-    ["net.ipv4.conf.*.rp_filter = 2", /is a pattern/],
-    ["net/../kernel/hostname = x", /not a kernel setting's name/],
-    ["kernel.core_pattern = |/bin/true", /can hand over the node/],
-  ])("%s is refused with nothing set", async ([text, message]) => {
-    const node = await sysctlNode();
-    writeFileSync(join(node.target, "99-own.conf"), "net.ipv4.tcp_keepalive_time = 7200");
-    expect(await node.offer(sysctls(text))).toMatchObject({
-      reason: "validate-failed",
-      message: expect.stringMatching(message),
-    });
-    expect(readdirSync(node.target)).toEqual(["99-own.conf"]);
-  });
-
   test("containerd restarts for its config and not for a registry, and only if it reads what was written", async () => {
     const node = await containerdNode();
     const hosts = { "certs.d/registry.example:5000/hosts.toml": '[host."https://mirror.example"]' };
