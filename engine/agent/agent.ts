@@ -34,7 +34,7 @@ const READ_MARK_MS = 15_000;
 const SHUTDOWN_MS = 10_000;
 
 /** Everything that an agent touches is handed to it. */
-export interface AgentParts extends Omit<Settings, "mode" | "needsDrain" | "disrupting">, ReporterParts {
+export interface AgentParts extends Omit<Settings, "mode" | "needsHooks" | "disrupting">, ReporterParts {
   readonly drains?: DrainParts | undefined;
   readonly source: Source;
   readonly disk: Disk;
@@ -105,7 +105,7 @@ export class Agent {
 
   private outcomeOf({ state, reason }: Condition): PassResult["outcome"] {
     if (state === "failed" || this.reverted) return "reverted";
-    if (reason === "disk" || reason === "reload-failed" || reason === "reboot-failed") return "unfinished";
+    if (["disk", "agent-error", "reload-failed", "reboot-failed"].includes(reason ?? "")) return "unfinished";
     if (state === "applying" && !this.parts.boot) return "unfinished";
     if (state === "holding" || reason === "unhealthy-before") return "holding";
     return "on-side";
@@ -123,9 +123,11 @@ export class Agent {
       ...parts,
       mode: parts.boot ? "boot" : "agent",
       join: wasDamaged ? "hold" : parts.join,
-      needsDrain: (changed) => (before ?? after) !== undefined && this.roots.disrupts(changed),
+      needsHooks: (changed) => (before ?? after) !== undefined && this.roots.disrupts(changed),
       disrupting: {
         ...(parts.drains ?? WITHOUT_CLUSTER),
+        // A node whose state was damaged is not a new one.
+        ...(wasDamaged && { freshUntilMs: -Infinity }),
         canReboot: parts.service.reboot !== undefined,
         of: (plan, leaving) => this.roots.disruptionOf(plan, leaving),
       },
@@ -185,10 +187,7 @@ export class Agent {
   }
 
   private conditionOf(machine: Machine): Condition {
-    const { saveError } = this.workspace;
-    if (saveError !== undefined)
-      return conditionOf(machine, { code: "disk", message: `Cannot use the disk: ${saveError}` });
-    const condition = conditionOf(machine);
+    const condition = conditionOf(machine, this.workspace.saveError);
     const hasNothingToSay = condition.state === "ready" && condition.reason === undefined;
     const message = hasNothingToSay ? this.roots.unchecked(condition.revision ?? "") : undefined;
     return message === undefined ? condition : { ...condition, reason: NOT_CHECKED, message };

@@ -7,28 +7,21 @@
 // 6. Rename the files into place. 7. Reload, and if the change needs it, reboot. 8. Probe. 9. Verify, and close the journal.
 import type { Problem } from "../presets/service.js";
 import type { Files } from "../record/files.js";
-import { askForDrain, mayGoOn, waitLonger } from "./awaiting-drain.js";
+import { askForDrain, mayGoOn, waitLonger, withMarkSeen } from "./awaiting-drain.js";
+import { CAUSES } from "./cause.js";
 import type { FoundFiles } from "./disk.js";
-import {
-  bootedOn,
-  hasRebooted,
-  isRescue,
-  isRollback,
-  needsEmptying,
-  whyNotHere,
-  withDisruption,
-} from "./disruption.js";
+import { bootedOn, hasRebooted, needsEmptying, whyNotHere, withDisruption } from "./disruption.js";
 import { closeJournal, failureOf, journalBack, withFailure } from "./fallback.js";
 import { block, enter, firstTry, probeAgain, settle, type Machine, type PhaseNamed, type Result } from "./machine.js";
 import { namesInPlay, resolve, type FilePlan } from "./resolve.js";
-import { NO_STATE, withCached, withoutDrain, type DesiredSide, type State } from "./state.js";
+import { isBad, NO_STATE, sideOnly, withCached, withoutDrain, type NodeSide, type State } from "./state.js";
 
 /** A service takes longer to start at boot, so its probe gets this many timeouts. */
 const BOOT_PATIENCE = 4;
 
-export function beginApplying(machine: Machine, { side, revision, key }: DesiredSide, files: Files): Machine {
+export function beginApplying(machine: Machine, side: NodeSide, files: Files): Machine {
   const names = namesInPlay(machine.state, files);
-  return enter(machine, { name: "planning", side: { side, revision, key }, files }, { kind: "read", names });
+  return enter(machine, { name: "planning", side, files }, { kind: "read", names });
 }
 
 export function planned(
@@ -65,62 +58,50 @@ function knownHealth({ state, settings }: Machine, plan: FilePlan): boolean | un
 
 export function probedBefore(machine: Machine, resolved: FilePlan, healthyBefore: boolean): Machine {
   const { state, settings } = machine;
-  const plan = withDisruption(machine, resolved);
+  const plan = withDisruption(machine, { ...resolved, healthyBefore });
   const hindrance = whyNotHere(machine, plan);
   if (hindrance) return block(machine, plan.key, hindrance);
-  const needsDrain = settings.mode !== "boot" && plan.changed.length > 0 && settings.needsDrain(plan.changed);
-  if (!needsDrain) return drainIfNeeded(machine, plan, healthyBefore);
+  const hasHooks = settings.mode !== "boot" && plan.changed.length > 0 && settings.needsHooks(plan.changed);
+  if (!hasHooks) return drainIfNeeded(machine, plan);
 
   const owing = { ...machine, state: state.afterOwed ? state : { ...state, afterOwed: true } };
-  // A rescue waits for no drain, which may need the API server.
-  const isStillDrained = isRollback(state, plan) && state.afterOwed === true;
-  if (isRescue(state, plan) || isStillDrained) return drainIfNeeded(owing, plan, healthyBefore);
-  return enter(owing, { name: "draining", plan, healthyBefore }, { kind: "before", plan });
+  const { waits, reusesDrain } = CAUSES[plan.cause];
+  if (waits === "never" || (reusesDrain && state.afterOwed)) return drainIfNeeded(owing, plan);
+  return enter(owing, { name: "running-before-hook", plan }, { kind: "before", plan });
 }
 
-export function drained(machine: Machine, { plan, healthyBefore }: PhaseNamed<"draining">, problem: Problem): Machine {
-  if (problem === undefined || isRollback(machine.state, plan)) return drainIfNeeded(machine, plan, healthyBefore);
+export function beforeHookEnded(machine: Machine, plan: FilePlan, problem: Problem): Machine {
+  if (problem === undefined || CAUSES[plan.cause].waits !== "always") return drainIfNeeded(machine, plan);
   return block(machine, plan.key, { code: "before-failed", message: problem });
 }
 
-function drainIfNeeded(machine: Machine, plan: FilePlan, healthyBefore: boolean): Machine {
+function drainIfNeeded(machine: Machine, plan: FilePlan): Machine {
   const { mode, disrupting } = machine.settings;
   const mustAsk = mode === "agent" && disrupting?.drainedBy === "driver" && needsEmptying(machine, plan);
-  return (mustAsk ? askForDrain : prepare)(machine, plan, healthyBefore);
+  return mustAsk ? askForDrain(machine, plan) : prepare(machine, plan);
 }
 
-export function markRead(machine: Machine, phase: PhaseNamed<"awaiting-drain">, result: Result): Machine {
-  if (!mayGoOn(machine, phase, result)) return waitLonger(machine, phase, result);
-  return prepare(machine, phase.plan, phase.healthyBefore);
+export function markRead(machine: Machine, before: PhaseNamed<"awaiting-drain">, result: Result): Machine {
+  const phase = withMarkSeen(machine, before, result);
+  return mayGoOn(machine, phase, result) ? prepare(machine, phase.plan) : waitLonger(machine, phase, result);
 }
 
-/** From here no driver takes the node back until the change, or the way back from it, is done. */
+/** From here no driver uncordons the node until the change, or the way back from it, is done. */
 function holdingDrain(state: State, plan: FilePlan): State {
   if (state.drain?.step !== "waiting") return state;
   return { ...state, drain: plan.disruption === "restart" ? undefined : { ...state.drain, step: "applying" } };
 }
 
-function prepare(waited: Machine, plan: FilePlan, healthyBefore: boolean): Machine {
+function prepare(waited: Machine, plan: FilePlan): Machine {
   const machine = { ...waited, state: holdingDrain(waited.state, plan) };
   const { state, settings } = machine;
-  const { side, revision, key } = plan;
+  const { key, good, disruption, healthyBefore = false } = plan;
   const tries = state.pending?.key === key && !hasRebooted(machine, plan) ? state.pending.tries + 1 : 1;
-  const changed = [...plan.changed];
-  const { disruption } = plan;
   const disruptive = disruption !== "restart" && { disruption, bootedOn: bootedOn(machine) };
-  const pending = {
-    side,
-    revision,
-    key,
-    changed,
-    boot: settings.bootId,
-    tries,
-    healthyBefore,
-    loaded: false,
-    ...disruptive,
-  };
+  const progress = { changed: [...plan.changed], boot: settings.bootId, tries, loaded: false };
+  const pending = { ...sideOnly(plan), ...progress, healthyBefore, ...disruptive };
   // The cached old side is in the same file, so no candidate goes live before the way back is on disk.
-  const journal = { ...withCached(state, revision, plan.files), ...plan.ownership, pending };
+  const journal = { ...withCached(state, plan, plan.files), ...plan.ownership, good, pending };
   // Files that are in place under a journal of their own need no room on the disk.
   if (state.pending?.key === key && plan.replacements.size === 0) return prepared(machine, plan, journal);
   const action = { kind: "prepare", plan, journal, journalBack: journalBack(journal, pending) } as const;
@@ -136,7 +117,7 @@ export function written(machine: Machine, plan: FilePlan): Machine {
   if (settings.mode !== "boot") return enter(machine, { name: "reloading", plan }, { kind: "reload", plan });
   // The service will load the files as it starts. The journal stays open for the agent that can probe it.
   const pending = state.pending && { ...state.pending, loaded: true };
-  return settle(machine, { state: { ...state, pending }, obstacle: undefined });
+  return settle(machine, { state: { ...state, pending }, blocker: undefined });
 }
 
 export function reloaded(machine: Machine, plan: FilePlan, problem: Problem): Machine {
@@ -144,10 +125,9 @@ export function reloaded(machine: Machine, plan: FilePlan, problem: Problem): Ma
   if (plan.disruption === "reboot" && (problem === undefined || plan.isKnownGood)) return reboot(machine, plan);
   if (problem !== undefined) return reloadFailed(machine, plan, problem);
   if (!plan.needsProbe) return live(machine, plan, undefined);
-  const retries = firstTry(machine);
   const isAfterBoot = plan.disruption !== "restart" && plan.changed.length === 0;
-  const deadlineMs = isAfterBoot ? machine.nowMs + BOOT_PATIENCE * machine.settings.probeTimeoutMs : retries.deadlineMs;
-  return enter(machine, { name: "probing", plan, ...retries, deadlineMs }, { kind: "probe" });
+  const timeouts = isAfterBoot ? BOOT_PATIENCE : CAUSES[plan.cause].probeTimeouts;
+  return enter(machine, { name: "probing", plan, ...firstTry(machine, timeouts) }, { kind: "probe" });
 }
 
 /** The journal stays open. The next start finds another boot in it and nothing to reload, and goes on to the probe. */
@@ -179,8 +159,10 @@ export function probed(machine: Machine, phase: PhaseNamed<"probing">, problem: 
   if (problem === undefined && plan.isKnownGood) return live(machine, plan, undefined);
   if (problem === undefined) return enter(machine, { name: "verifying", plan }, { kind: "verify", plan });
   if (machine.nowMs < phase.deadlineMs) return probeAgain(machine, phase);
-  if (canGiveUp(machine, plan)) return failUnlessAlreadySick(machine, plan, "probe-failed", problem);
-  return live(machine, plan, problem);
+  if (!canGiveUp(machine, plan)) return live(machine, plan, problem);
+  const failed = failUnlessAlreadySick(machine, plan, "probe-failed", problem);
+  // The failure is reported either way. A node that stays does not reload a service that may still be recovering.
+  return CAUSES[plan.cause].onFailure === "stays" ? live(failed, plan, problem) : failed;
 }
 
 export function verified(machine: Machine, plan: FilePlan, problem: Problem): Machine {
@@ -188,13 +170,13 @@ export function verified(machine: Machine, plan: FilePlan, problem: Problem): Ma
   return live(machine, plan, problem);
 }
 
-/** An old side is given up only for something better: files that ran well, on a service that was well. */
+/** An old side is given up only for something better: files that ran well and are not marked bad, on a service that was well. */
 function canGiveUp({ state }: Machine, plan: FilePlan): boolean {
-  return plan.side === "new" || (!plan.isKnownGood && state.pending?.healthyBefore === true);
+  return plan.side === "new" || (!plan.isKnownGood && plan.healthyBefore === true && !isBad(state, state.good));
 }
 
 function failUnlessAlreadySick(machine: Machine, plan: FilePlan, code: string, problem: string): Machine {
-  if (machine.state.pending?.healthyBefore) return fail(machine, plan, code, problem);
+  if (plan.healthyBefore) return fail(machine, plan, code, problem);
   const message = `The service was unhealthy before the change, and still is: ${problem}`;
   return fail(machine, plan, "unhealthy-before", message, true);
 }
@@ -202,19 +184,18 @@ function failUnlessAlreadySick(machine: Machine, plan: FilePlan, code: string, p
 /** Only notes the failure. The side to run is then another one, and `step` begins applying that. */
 function fail(machine: Machine, plan: FilePlan, code: string, message: string, blameless = false): Machine {
   const state = withFailure(machine.state, plan, { code, message }, blameless);
-  return settle(machine, { state, obstacle: undefined });
+  return settle(machine, { state, blocker: undefined });
 }
 
 function live(machine: Machine, plan: FilePlan, unhealthy: Problem): Machine {
-  const wasRepair = machine.state.running?.key === plan.key;
   return settle(machine, {
     state: withoutDrain(closeJournal(machine.state, plan, unhealthy === undefined)),
     unhealthy,
     liveAtMs: machine.nowMs,
     lapsesMs: [],
-    obstacle: undefined,
+    blocker: undefined,
     drift: [],
-    repaired: wasRepair ? machine.drift : [],
+    repaired: plan.cause === "repair" ? machine.drift : [],
     // Soon, since a service that reloads in the background may have answered the first probe with its old config.
     checkAtMs: machine.nowMs + Math.min(machine.settings.probeEveryMs, 1000),
   });

@@ -1,35 +1,30 @@
 // The regular look at a node that is on its side: the files first, so that a local edit is not blamed on the side. Pure.
 import type { Problem } from "../presets/service.js";
-import { NO_FILES, type Files } from "../record/files.js";
 import { beginApplying } from "./applying.js";
 import type { FoundFiles } from "./disk.js";
 import { closeJournal, withFailure } from "./fallback.js";
 import { enter, firstTry, probeAgain, settle, type Machine, type PhaseNamed } from "./machine.js";
 import { differences } from "./resolve.js";
-import { cachedFiles, type DesiredSide, type State } from "./state.js";
+import { cachedFiles, type NodeSide } from "./state.js";
 
 /** A candidate whose probe begins to fail this often within the window is flapping, however soon it recovers. */
 const MAX_LAPSES = 3;
 const LAPSE_WINDOW_MS = 600_000;
-
-function runningFiles(state: State): Files {
-  return (state.running && cachedFiles(state, state.running.revision)) ?? NO_FILES;
-}
 
 export function beginChecking(machine: Machine): Machine {
   const { nowMs, liveAtMs, settings, state } = machine;
   // A fresh candidate is looked at after 1, 2, 4… seconds, so that even a short bake sees it flap.
   const ageMs = state.running?.side === "new" ? Math.max(nowMs - liveAtMs, 1000) : Infinity;
   const checkAtMs = nowMs + (settings.mode === "follow" ? Infinity : Math.min(settings.probeEveryMs, ageMs));
-  const names = [...runningFiles(state).keys()];
+  const names = [...cachedFiles(state, state.running).keys()];
   return enter({ ...machine, checkAtMs }, { name: "checking-files" }, { kind: "read", names });
 }
 
 export function filesChecked(machine: Machine, found: FoundFiles): Machine {
-  const { state, settings, reading, obstacle } = machine;
-  const files = runningFiles(state);
+  const { state, settings, reading, blocker } = machine;
+  const files = cachedFiles(state, state.running);
   const checked = { ...machine, drift: differences(files, found) };
-  const mayRepair = settings.drift === "repair" && reading.choice.kind === "take" && !obstacle && !machine.afterHook;
+  const mayRepair = settings.drift === "repair" && reading.choice.kind === "take" && !blocker && !machine.afterHook;
   if (state.running && checked.drift.length > 0 && mayRepair) return beginApplying(checked, state.running, files);
   return enter(checked, { name: "checking-health", isFailing: false, ...firstTry(machine) }, { kind: "probe" });
 }
@@ -57,7 +52,7 @@ export function healthChecked(machine: Machine, phase: PhaseNamed<"checking-heal
 function candidateIsFailing(
   machine: Machine,
   phase: PhaseNamed<"checking-health">,
-  candidate: DesiredSide,
+  candidate: NodeSide,
   problem: string,
 ): Machine {
   const { state, nowMs } = machine;

@@ -1,10 +1,12 @@
 // What a node makes of a record: take a side, or hold. Pure.
-import { sideOf } from "../fleet/placement.js";
+import { LIMITS } from "../base/limits.js";
+import { placeInOrder, sideOf } from "../fleet/placement.js";
 import { decodeRecord } from "../record/codec.js";
 import { shortRevision } from "../record/files.js";
 import {
   attemptId,
   formatRef,
+  isMarkedBad,
   oldSideIsLost,
   sealIsBroken,
   type Reason,
@@ -12,17 +14,15 @@ import {
   type RolloutRecord,
   type SideName,
 } from "../record/record.js";
-import { retriedAtMs } from "../record/single-nodes.js";
 import type { Snapshot } from "./source.js";
-import { cachedFiles, type DesiredSide, type State } from "./state.js";
+import { isCached, type NodeSide, type State } from "./state.js";
 
 export interface Take {
   readonly kind: "take";
   readonly ref: Ref;
   readonly record: RolloutRecord;
+  readonly node: string;
   readonly side: SideName;
-  /** When a person last told this node to try again; 0 if never. */
-  readonly retriedAtMs: number;
 }
 
 export interface Hold {
@@ -44,7 +44,7 @@ export function holdFor(code: string, message: string, leaveCandidate = false): 
   return { kind: "hold", reason: { code, message }, leaveCandidate };
 }
 
-export function namedSide(record: RolloutRecord, side: SideName): DesiredSide {
+export function namedSide(record: RolloutRecord, side: SideName): NodeSide {
   const { old, new: candidate } = record.meta;
   if (side === "new" && candidate) return { side, revision: candidate.revision, key: attemptId(record) ?? "" };
   // A promoted side keeps its attempt's key, so a node that failed it as a candidate does not try it again now.
@@ -78,7 +78,7 @@ export function choose(state: State, snapshot: Snapshot, node: string): Choice {
   const { record } = decoded;
   const side = sideOf(record, node);
   const doubt = doubtHistory(state, ref, record, side) ?? doubtSeals(state, record, side);
-  return doubt ?? { kind: "take", ref, record, side, retriedAtMs: retriedAtMs(record, node) };
+  return doubt ?? { kind: "take", ref, record, node, side };
 }
 
 /** A hold, if the record does not follow from what this node saw of it before. */
@@ -122,7 +122,7 @@ function doubtSeals(state: State, record: RolloutRecord, side: SideName): Hold |
 
   // A candidate is never taken without a way back. A copy of the old side that was cached before the edit will do, and
   // where the record says that its old side is lost, so will whatever the node runs now.
-  const hasCopy = cachedFiles(state, record.meta.old.revision) !== undefined;
+  const hasCopy = isCached(state, record.meta.old);
   if (isSelected) return hasCopy || oldSideIsLost(record) ? undefined : holdOver("old");
   if (hasCopy && current?.side === "new") return undefined;
   return oldSideIsLost(record) ? holdFor("seal-broken", LOST, true) : holdOver("old");
@@ -142,8 +142,27 @@ function newestGood(state: State, { meta }: RolloutRecord, isTrusted: boolean): 
   return promotedSince.includes(running.revision) ? running.revision : good;
 }
 
+/** What `causeOf` and the way back need to know of the record, even when it cannot be read. */
+function factsForGoingBack(state: State, { ref, record, node }: Take, good: string) {
+  const { running, sides } = state;
+  const { old, new: candidate } = record.meta;
+  const isSameRecord = state.record === formatRef(ref);
+  const joinedWith = isSameRecord ? state.seen?.joinedWith : running?.revision;
+  const isRevert = candidate?.reverts !== undefined;
+  const wasRendered = (revision: string) => sides.some((each) => each.revision === revision && each.layout);
+  return {
+    revertAttempt: isRevert ? attemptId(record) : undefined,
+    bad: [old.revision, good, running?.revision ?? good].filter((revision) => isMarkedBad(record, revision)),
+    earlier: old.ancestors.filter(wasRendered).slice(0, LIMITS.keptRevisions),
+    joinedWith: joinedWith === old.revision || joinedWith === candidate?.revision ? undefined : joinedWith,
+    // A promotion drops the pins, so a revert goes by the order of the last rollout.
+    place: (candidate && !isRevert ? undefined : state.seen?.place) ?? placeInOrder(node, record.meta),
+  };
+}
+
 /** Notes what the record says. Its old side must be cached in the same write. */
-export function remember(state: State, { ref, record }: Take): State {
+export function remember(state: State, take: Take): State {
+  const { ref, record } = take;
   const known = state.record === formatRef(ref);
   const last = known ? state.seen?.attempt : undefined;
   const id = attemptId(record);
@@ -157,11 +176,13 @@ export function remember(state: State, { ref, record }: Take): State {
   const attempt = id === undefined || !record.sealed ? undefined : { id, number: record.meta.attempt };
   const isTrusted = trustsOldSide(state, ref, record);
   const untrusted = isTrusted ? undefined : true;
+  const good = newestGood(state, record, isTrusted);
+  const seen = { revision, key, generation: generationOf(record), sealed: record.sealed, untrusted, attempt };
   return {
     ...state,
     record: formatRef(ref),
-    good: newestGood(state, record, isTrusted),
-    seen: { revision, key, generation: generationOf(record), sealed: record.sealed, untrusted, attempt },
+    good,
+    seen: { ...seen, ...factsForGoingBack(state, take, good) },
     closed: [...new Set([...(known ? state.closed : []), ...ended])].slice(-REMEMBERED_ATTEMPTS),
   };
 }

@@ -50,12 +50,12 @@ export function conditionOf(machine: Machine, unsaved?: Reason): Condition {
     drift: drift.length > 0 ? drift.slice(0, 16) : undefined,
   });
   const failure = named?.side === "old" && named.revision === state.good ? undefined : failureOf(state, named);
-  const obstacle = unsaved ?? machine.obstacle ?? machine.afterObstacle;
+  const blocker = unsaved ?? machine.blocker ?? machine.afterBlocker;
 
   if (failure && !failure.blameless) return say("failed", failure);
   if ("plan" in machine.phase) return say("applying", whatTakesLong(machine));
   if (choice.kind === "hold") return say("holding", choice.reason);
-  if (obstacle) return say(obstacle.code === "reload-failed" ? "unhealthy" : "holding", obstacle);
+  if (blocker) return say(blocker.code === "reload-failed" ? "unhealthy" : "holding", blocker);
   if (failure) return say("unhealthy", failure);
   if (unhealthy !== undefined) {
     // On a candidate the probe is still being retried: it will pass, or the node will revert.

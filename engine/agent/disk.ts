@@ -36,7 +36,7 @@ export interface Disk {
 /** No key can begin with two dots, and no service that reads a directory of config takes such a file. */
 const TEMPORARY = "..hashroll-";
 
-/** New content for some paths inside one directory. Undefined removes the file. */
+/** New content for some paths inside one directory. Undefined means that the file is to be removed. */
 export type Replacements = ReadonlyMap<string, StoredFile | undefined>;
 
 export async function discardPrepared(disk: Disk, directory: string): Promise<void> {
@@ -68,10 +68,10 @@ export async function prepare(disk: Disk, directory: string, replacements: Repla
   }
 }
 
-/** Renames what was prepared into place, and syncs the directory. Folders inside it are for the caller to make and sync. */
+/** Renames what was prepared into place, and syncs the directory. Removals, and folders inside it, are left to the caller. */
 export async function place(disk: Disk, directory: string, replacements: Replacements): Promise<void> {
   for (const { file, path, temporary } of pathsOf(directory, replacements))
-    await (file ? disk.rename(temporary, path) : disk.remove(path));
+    if (file) await disk.rename(temporary, path);
   await disk.sync(directory);
 }
 

@@ -4,7 +4,7 @@ import { shortRevision } from "../record/files.js";
 import { whatTakesLong } from "./condition.js";
 import { LAST_GOOD } from "./fallback.js";
 import type { Machine } from "./machine.js";
-import type { DesiredSide } from "./state.js";
+import type { NodeSide } from "./state.js";
 
 export interface AgentEvent {
   readonly level: "info" | "warn";
@@ -12,7 +12,7 @@ export interface AgentEvent {
   readonly message: string;
 }
 
-function describe({ key, side, revision }: DesiredSide): string {
+function describe({ key, side, revision }: NodeSide): string {
   return `${key === LAST_GOOD ? "the files that last ran well" : `the ${side} side`} (${shortRevision(revision)})`;
 }
 

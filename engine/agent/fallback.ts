@@ -2,45 +2,54 @@
 // the files that it last ran well. Pure, and needs no record, which is why a node can rescue itself alone.
 import { LIMITS } from "../base/limits.js";
 import { clip } from "../base/text.js";
-import { NO_FILES, sameBytes } from "../record/files.js";
 import { foldersOf } from "../record/paths.js";
 import type { Reason } from "../record/record.js";
+import { retriedAtMs } from "../record/single-nodes.js";
 import { namedSide, type Choice, type Take } from "./choice.js";
-import { cachedFiles, trimmed, type DesiredSide, type Failure, type State } from "./state.js";
+import { cachedFiles, isBad, sideOnly, trimmed, type NodeSide, type FailedSide, type State } from "./state.js";
 
 const REMEMBERED_FAILURES = 32;
 /** A candidate whose apply has been cut short this often is taken to be the cause. */
 export const MAX_TRIES = 3;
 export const LAST_GOOD = "last-good";
 
-export function failureOf({ failures }: State, side: DesiredSide | undefined): Failure | undefined {
+export function failureOf({ failures }: State, side: NodeSide | undefined): FailedSide | undefined {
   return failures.find(({ key }) => key === side?.key);
 }
 
-function cachedOldSide({ seen }: State): DesiredSide | undefined {
+function cachedOldSide({ seen }: State): NodeSide | undefined {
   if (!seen || seen.untrusted) return undefined;
   return { side: "old", revision: seen.revision, key: seen.key };
 }
 
-function fallbackSide(state: State): DesiredSide {
+/** The old side, unless it has failed here. */
+function oldSideOrLastGood(state: State): NodeSide {
   const old = cachedOldSide(state);
   if (old && (old.revision === state.good || !failureOf(state, old))) return old;
   return lastGoodSide(state);
 }
 
-export function lastGoodSide({ good }: State): DesiredSide {
+/** Where a node goes of its own accord. Only the record can send it to an old side that is marked bad. */
+function fallbackSide(state: State): NodeSide {
+  const side = oldSideOrLastGood(state);
+  const hasLeftIt = isBad(state, side.revision) && (state.pending ?? state.running)?.revision !== side.revision;
+  return hasLeftIt && !isBad(state, state.good) ? lastGoodSide(state) : side;
+}
+
+export function lastGoodSide({ good }: State): NodeSide {
   return { side: "old", revision: good, key: LAST_GOOD };
 }
 
 /** While the record may be out of date, a node stays on a candidate but enters none. */
-export function desiredSide(state: State, choice: Choice, isCurrent: boolean): DesiredSide | undefined {
+export function desiredSide(state: State, choice: Choice, isCurrent: boolean): NodeSide | undefined {
   const present = state.pending ?? state.running;
   if (choice.kind === "take") {
+    if (choice.side === "old") return oldSideOrLastGood(state);
     const named = namedSide(choice.record, choice.side);
     // A rescue waits for no drain or hook, so it may only go back. The next candidate comes after it.
     const needsRescue = present?.side === "new" && failureOf(state, present) !== undefined;
     const mayEnter = !needsRescue && (isCurrent || present?.key === named.key);
-    return named.side === "new" && mayEnter && !failureOf(state, named) ? named : fallbackSide(state);
+    return mayEnter && !failureOf(state, named) ? named : fallbackSide(state);
   }
   if (!present) return undefined;
   const mustLeave = failureOf(state, present) !== undefined || (choice.leaveCandidate && present.side === "new");
@@ -48,28 +57,25 @@ export function desiredSide(state: State, choice: Choice, isCurrent: boolean): D
 }
 
 /** A blameless failure is one on a service that was unhealthy already. It is forgiven once the service is well. */
-export function withFailure(state: State, failed: DesiredSide, { code, message }: Reason, blameless: boolean): State {
+export function withFailure(state: State, failed: NodeSide, { code, message }: Reason, blameless: boolean): State {
   const old = cachedOldSide(state);
   // If the candidate is the same files as the old side, going back to the old side would be no rescue.
   const isAlsoOld = old?.revision === failed.revision && old.key !== failed.key && old.revision !== state.good;
-  const cause = { code, message: clip(message, LIMITS.reportMessageLength), blameless };
-  const added = (isAlsoOld ? [failed, old] : [failed]).map(({ side, revision, key }) => ({
-    side,
-    revision,
-    key,
-    ...cause,
-  }));
+  const verdict = { code, message: clip(message, LIMITS.reportMessageLength), blameless };
+  const added = (isAlsoOld ? [failed, old] : [failed]).map((each) => ({ ...sideOnly(each), ...verdict }));
   const others = state.failures.filter(({ key }) => !added.some((failure) => failure.key === key));
   return { ...state, failures: [...others, ...added].slice(-REMEMBERED_FAILURES) };
 }
 
-/** Forgets that the node failed its side, once for each time that a person says so. A rescue is seen through first. */
-export function forgiven(state: State, { record, side, retriedAtMs }: Take): State {
-  if (retriedAtMs <= (state.retriedAtMs ?? 0)) return state;
+/** Forgets that the node failed its side, once for each time that a person says so. A rescue is finished first. */
+export function forgiven(state: State, { record, node, side }: Take): State {
+  const atMs = retriedAtMs(record, node);
+  if (atMs <= (state.retriedAtMs ?? 0)) return state;
   const named = namedSide(record, side);
   const isRescuing = failureOf(state, named) && (state.pending !== undefined || state.running?.key === named.key);
   if (isRescuing) return state;
-  return { ...state, retriedAtMs, failures: state.failures.filter(({ revision }) => revision !== named.revision) };
+  const failures = state.failures.filter(({ revision }) => revision !== named.revision);
+  return { ...state, retriedAtMs: atMs, failures };
 }
 
 /** A reboot that a candidate did not ask for in the middle of trying it, or dying at it again and again, counts as its failure. */
@@ -83,8 +89,8 @@ export function judgeInterruption(state: State, bootId: string): State {
 }
 
 /** This side is on disk and loaded. It is `proven` if it has also passed its probe. */
-export function closeJournal(state: State, { side, revision, key }: DesiredSide, proven: boolean): State {
-  const files = cachedFiles(state, revision) ?? NO_FILES;
+export function closeJournal(state: State, { side, revision, key }: NodeSide, proven: boolean): State {
+  const files = cachedFiles(state, { side, revision, key });
   const isGood = proven && side === "old";
   const earlier = state.running?.revision === revision ? state.running.disruption : undefined;
   const disruption = side === "new" ? (state.pending?.disruption ?? earlier) : undefined;
@@ -96,10 +102,8 @@ export function closeJournal(state: State, { side, revision, key }: DesiredSide,
     managed: state.managed.filter((name) => files.has(name)),
     links: state.links?.filter(({ name }) => files.has(name)),
     folders: state.folders?.filter((folder) => foldersOf(files.keys()).includes(folder)),
-    // A file that was just what the fleet's own config says is the fleet's now, and goes when a side drops it.
-    originals: state.originals.filter(
-      ({ name, bytes }) => files.has(name) && !(isGood && sameBytes(bytes, files.get(name))),
-    ),
+    // The others are back in place, and are kept again if a later side takes over their names.
+    originals: state.originals.filter(({ name }) => files.has(name)),
     failures: proven
       ? state.failures.filter((failure) => failure.revision !== revision || failure.side === "new")
       : state.failures,
@@ -108,7 +112,7 @@ export function closeJournal(state: State, { side, revision, key }: DesiredSide,
 
 /**
  * The journal for going back from `journal` to the files that last ran well, written ahead of time. It is read only
- * after a restart on a full disk, when the reason for going back is lost, so it holds a candidate to blame.
+ * after a restart on a full disk, when the reason for going back is lost, so it blames the candidate.
  */
 export function journalBack(journal: State, pending: NonNullable<State["pending"]>): State {
   const back = { ...journal, pending: { ...pending, ...lastGoodSide(journal), changed: journal.managed, tries: 1 } };

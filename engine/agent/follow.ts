@@ -1,4 +1,4 @@
-// The machine in a program that takes its config in memory: a reload is an update, and a probe is the program's word.
+// The machine in a program that takes its config in memory: a reload is an update, and a probe is the program's own verdict.
 import { Wakeup } from "../base/clock.js";
 import { sayOnce } from "../base/say-once.js";
 import type { Problem } from "../presets/service.js";
@@ -38,7 +38,7 @@ const IN_MEMORY: Omit<Settings, "node"> = {
   drift: "report",
   probeEveryMs: Infinity,
   probeTimeoutMs: 0,
-  needsDrain: () => false,
+  needsHooks: () => false,
 };
 
 /** The agent's rules, with a state that lasts as long as the loop. */
@@ -60,10 +60,10 @@ export async function* followSource(parts: FollowParts, outer?: AbortSignal): As
       return { found: new Map([...files].map(([name, bytes]) => [name, { bytes, access: { mode: 0 } }])) };
     }
     if (action.kind === "reload") {
-      const { side, revision, key } = action.plan;
+      const { side, revision, key, rendered } = action.plan;
       // What the program said of one attempt proves nothing about the next, so it gets the same files again.
       const isRetry = side === "new" && given?.side === "new" && key !== given.key;
-      offered = revision === given?.revision && !isRetry ? given : action.plan;
+      offered = revision === given?.revision && rendered === given.rendered && !isRetry ? given : action.plan;
       programWakeup.notify();
     }
     if (action.kind !== "probe") return {};

@@ -27,7 +27,7 @@ function reasonFor(revision: string, error: unknown): Reason {
 export class Inbox implements Watcher {
   view: RecordView = {};
   isFetching = false;
-  private failed: { revision: string; failures: number; retryAtMs: number } | undefined;
+  private failed: { key: string; failures: number; retryAtMs: number } | undefined;
 
   constructor(
     private readonly source: Source,
@@ -48,20 +48,20 @@ export class Inbox implements Watcher {
   fetch(side: MissingSide | undefined): number {
     const namespace = this.view.snapshot?.ref?.namespace;
     if (!side || namespace === undefined || this.isFetching) return Infinity;
-    const { revision } = side.seal;
-    const last = this.failed?.revision === revision ? this.failed : undefined;
+    const { key, seal } = side;
+    const last = this.failed?.key === key ? this.failed : undefined;
     if (last && this.clock.elapsedMs() < last.retryAtMs) return last.retryAtMs;
 
     this.isFetching = true;
-    const fetching = this.filesOf(namespace, side).catch((error: unknown) => reasonFor(revision, error));
+    const fetching = this.filesOf(namespace, side).catch((error: unknown) => reasonFor(seal.revision, error));
     void fetching.then((answer) => {
       this.isFetching = false;
       const failures = (last?.failures ?? 0) + 1;
       const retryAtMs = this.clock.elapsedMs() + backoffMs(this.clock, failures, 1000, 60_000);
-      this.failed = "code" in answer ? { revision, failures, retryAtMs } : undefined;
+      this.failed = "code" in answer ? { key, failures, retryAtMs } : undefined;
       // A record has two sides, so one earlier answer is all that can still be of use.
-      const other = [...(this.view.fetched ?? [])].filter(([each]) => each !== revision).slice(-1);
-      this.update({ fetched: new Map([...other, [revision, answer]]) });
+      const other = [...(this.view.fetched ?? [])].filter(([each]) => each !== key).slice(-1);
+      this.update({ fetched: new Map([...other, [key, answer]]) });
     });
     return Infinity;
   }

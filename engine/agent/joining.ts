@@ -7,7 +7,7 @@ import { closeJournal } from "./fallback.js";
 import { enter, settle, type Machine } from "./machine.js";
 import { accept, type Offer } from "./reading.js";
 import { differences } from "./resolve.js";
-import { withCached, type DesiredSide, type State } from "./state.js";
+import { withCached, type NodeSide, type State } from "./state.js";
 
 export function mustJoin({ state, settings }: Machine): boolean {
   return settings.mode !== "follow" && !state.seen && !state.running && !state.pending;
@@ -25,19 +25,29 @@ function namesAsIn(files: Files, found: FoundFiles): string[] {
 
 /**
  * Whether an agent put the candidate here. Equal bytes alone do not show it, since a first candidate is often a copy of
- * the files that nodes have. So a file must be newer than the attempt, or stand in place of one of the old side's.
+ * the files that nodes have. So a file must stand in place of one of the old side's, or be newer than the attempt. On
+ * a new machine every file is that new.
  */
-function wasOnCandidate({ choice, old = NO_FILES, candidate = NO_FILES }: Offer, found: FoundFiles): boolean {
+function wasOnCandidate(offer: Offer, found: FoundFiles, isNewMachine: boolean): boolean {
+  const { choice, old = NO_FILES, candidate = NO_FILES } = offer;
   const { started = "", closed = false, events } = choice.record.meta;
   const wasReached = choice.side === "new" || closed || events.some(({ action }) => action === "retry");
+  const isRecent = (name: string) => !isNewMachine && (found.get(name)?.modifiedMs ?? 0) >= Date.parse(started);
   return namesAsIn(candidate, found)
     .filter((name) => !sameBytes(old.get(name), candidate.get(name)))
-    .some((name) => (wasReached && old.has(name)) || (found.get(name)?.modifiedMs ?? 0) >= Date.parse(started));
+    .some((name) => (wasReached && old.has(name)) || isRecent(name));
 }
 
-/** The files are ours already, so they have no originals. A candidate has yet to pass its probe. */
-function takeAsRunning(state: State, side: DesiredSide, files: Files, found: FoundFiles): State {
-  const owning = { ...withCached(state, side.revision, files), managed: namesAsIn(files, found) };
+/** No agent can have written these. A later file that equals the side's is taken for the work of one that lost its state. */
+function olderThanRecord({ choice }: Offer, found: FoundFiles): FoundFiles {
+  const created = choice.record.meta.events.find(({ action }) => action === "init")?.at ?? "";
+  return new Map([...found].filter(([, file]) => (file?.modifiedMs ?? Infinity) <= Date.parse(created)));
+}
+
+/** `own` are the files that no agent wrote, which are kept as originals. A candidate has yet to pass its probe. */
+function takeAsRunning(state: State, side: NodeSide, files: Files, found: FoundFiles, own: FoundFiles): State {
+  const originals = [...own].flatMap(([name, file]) => (file ? { name, bytes: file.bytes, access: file.access } : []));
+  const owning = { ...withCached(state, side, files), managed: namesAsIn(files, found), originals };
   return closeJournal(owning, side, side.side === "old");
 }
 
@@ -49,12 +59,14 @@ export function joined(machine: Machine, offer: Offer, found: FoundFiles): Machi
   const { choice, old = NO_FILES, candidate } = offer;
   const state = accept(machine.state, offer);
   const oldSide = namedSide(choice.record, "old");
-  if (candidate && wasOnCandidate(offer, found)) {
-    const cameFromOld = { ...state, good: oldSide.revision };
-    return settle(machine, { state: takeAsRunning(cameFromOld, namedSide(choice.record, "new"), candidate, found) });
+  const isNewMachine = machine.nowMs < (settings.disrupting?.freshUntilMs ?? -Infinity);
+  if (candidate && wasOnCandidate(offer, found, isNewMachine)) {
+    const [cameFromOld, newSide] = [{ ...state, good: oldSide.revision }, namedSide(choice.record, "new")];
+    return settle(machine, { state: takeAsRunning(cameFromOld, newSide, candidate, found, new Map()) });
   }
   const unlike = differences(old, found);
-  if (unlike.length === 0) return settle(machine, { state: takeAsRunning(state, oldSide, old, found) });
+  const own = isNewMachine ? found : olderThanRecord(offer, found);
+  if (unlike.length === 0) return settle(machine, { state: takeAsRunning(state, oldSide, old, found, own) });
   if (settings.join === "apply") return settle(machine, { state });
   // A rollback must not give it the old side that it has been keeping away from.
   if (choice.side === "new")

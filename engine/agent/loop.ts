@@ -1,8 +1,7 @@
 // Performs what `step` asks for, and tells it what happened. It decides nothing.
 import { scoped, Wakeup, type Clock } from "../base/clock.js";
-import { messageOf } from "../base/errors.js";
 import { Inbox, type Render } from "./inbox.js";
-import type { Action, Machine, Observation, Result } from "./machine.js";
+import { reasonForError, type Action, type Machine, type Observation, type Result } from "./machine.js";
 import type { Source } from "./source.js";
 import type { State } from "./state.js";
 import { step } from "./step.js";
@@ -106,7 +105,7 @@ export class Loop {
   private async perform(action: Action, signal: AbortSignal): Promise<void> {
     const result = await this.performer
       .perform(action, signal)
-      .catch((error: unknown) => ({ diskError: `Cannot use the disk: ${messageOf(error)}` }));
+      .catch((error: unknown) => ({ error: reasonForError(action.kind, error) }));
     this.jobs.set(action, ENDED);
     this.finished.push({ action, result });
   }

@@ -1,6 +1,7 @@
 // The agent as a state machine: its phases, what it can ask to have done, and what it can be told.
 // docs/architecture.md has the diagram. `step` is in step.ts, and the loop that performs the actions is in loop.ts.
 import { backoffMs } from "../base/clock.js";
+import { hasCode, messageOf } from "../base/errors.js";
 import type { DrainMark } from "../fleet/drain-mark.js";
 import type { Problem } from "../presets/service.js";
 import type { Disruption } from "../record/disruption.js";
@@ -8,10 +9,9 @@ import type { Files } from "../record/files.js";
 import type { Reason } from "../record/record.js";
 import { holdFor } from "./choice.js";
 import type { FoundFiles } from "./disk.js";
-import { desiredSide, LAST_GOOD } from "./fallback.js";
 import type { Offer, Reading, RecordView } from "./reading.js";
 import type { FilePlan } from "./resolve.js";
-import type { DesiredSide, State } from "./state.js";
+import type { NodeSide, State } from "./state.js";
 
 export interface Settings {
   /** Already trimmed and in lower case. */
@@ -31,7 +31,7 @@ export interface Settings {
   /** How long a failing probe is tried again. */
   readonly probeTimeoutMs: number;
   /** Whether the before and after hooks are due around a change of these files. */
-  readonly needsDrain: (changed: readonly string[]) => boolean;
+  readonly needsHooks: (changed: readonly string[]) => boolean;
   /** Absent where every change is only a reload, as it is for a program that follows in memory. */
   readonly disrupting?: Disrupting | undefined;
 }
@@ -43,9 +43,9 @@ export interface Disrupting {
   /** `hooks`: there is no cluster to ask, so the before hook, if any, is all the drain there is. */
   readonly drainedBy: "driver" | "hooks" | "nobody";
   readonly canReboot: boolean;
-  /** How long it waits for a drain on its way back, and for the machine to go down. */
+  /** `--drain-timeout`: for a drain, and for the machine to go down. */
   readonly timeoutMs: number;
-  /** Until then the machine has only just booted, so a node with no state holds no work yet. */
+  /** Until then the machine has only just booted, so a node with no state is new: it has no pods, and its files are its own. */
   readonly freshUntilMs: number;
 }
 
@@ -64,15 +64,15 @@ export type Phase =
   | { readonly name: "checking-files" }
   | ({ readonly name: "checking-health"; readonly isFailing: boolean } & Retries)
   // Applying a side. Up to `preparing`, nothing that the service reads has changed.
-  | { readonly name: "planning"; readonly side: DesiredSide; readonly files: Files }
-  | { readonly name: "validating" | "probing-before"; readonly plan: FilePlan }
-  | { readonly name: "draining"; readonly plan: FilePlan; readonly healthyBefore: boolean }
+  | { readonly name: "planning"; readonly side: NodeSide; readonly files: Files }
+  | { readonly name: "validating" | "probing-before" | "running-before-hook"; readonly plan: FilePlan }
   | {
       readonly name: "awaiting-drain";
       readonly plan: FilePlan;
-      readonly healthyBefore: boolean;
       readonly sinceMs: number;
       readonly endsMs: number;
+      /** What a driver last told it: the `at` of a `queued` mark, or "turn". */
+      readonly heard?: string;
       /** Since when the candidate that it still runs has failed its probe. */
       readonly failingSinceMs?: number | undefined;
       /** Why its Node could not be read. */
@@ -97,12 +97,12 @@ export interface Result {
   readonly problem?: Problem;
   /** The answer to a `read`. */
   readonly found?: FoundFiles;
-  /** The folders of those files that do not exist. */
+  /** The folders of those files that are not there as folders. */
   readonly missingFolders?: readonly string[];
   /** The answer to a `read-mark`. */
   readonly mark?: DrainMark | undefined;
-  /** The action could not be done at all. */
-  readonly diskError?: string;
+  /** The action threw an error. The code is `disk` or `agent-error`. */
+  readonly error?: Reason;
 }
 
 export interface Observation {
@@ -116,7 +116,7 @@ export interface Observation {
 }
 
 /** Something in the way, such as a full disk or a failing hook, and when to try again. */
-export interface Obstacle extends Reason {
+export interface Blocker extends Reason {
   /** The key of the side that it keeps the node from. */
   readonly key: string;
   readonly failures: number;
@@ -143,8 +143,8 @@ export interface Machine {
   /** When the side that it runs went live, and each time since then that a candidate's probe began to fail. */
   readonly liveAtMs: number;
   readonly lapsesMs: readonly number[];
-  readonly obstacle?: Obstacle | undefined;
-  readonly afterObstacle?: Obstacle | undefined;
+  readonly blocker?: Blocker | undefined;
+  readonly afterBlocker?: Blocker | undefined;
   /** Managed files that were edited locally, and those that were put right. */
   readonly drift: readonly string[];
   readonly repaired: readonly string[];
@@ -158,7 +158,7 @@ export function newMachine(settings: Settings, state: State): Machine {
   const reading = { choice: STARTING, isCurrent: false };
   // Every field is there from the start, since objects of one shape are quicker to copy.
   const jobs = { action: undefined, afterHook: undefined };
-  const troubles = { unhealthy: undefined, obstacle: undefined, afterObstacle: undefined, drift: [], repaired: [] };
+  const troubles = { unhealthy: undefined, blocker: undefined, afterBlocker: undefined, drift: [], repaired: [] };
   return { settings, state, phase: SETTLED, reading, ...jobs, ...times, ...troubles };
 }
 
@@ -171,8 +171,8 @@ export function settle(machine: Machine, changes?: Partial<Machine>): Machine {
   return { ...machine, ...changes, phase: SETTLED, action: undefined };
 }
 
-export function firstTry({ nowMs, settings }: Machine): Retries {
-  return { deadlineMs: nowMs + settings.probeTimeoutMs, pauseMs: 100 };
+export function firstTry({ nowMs, settings }: Machine, timeouts = 1): Retries {
+  return { deadlineMs: nowMs + timeouts * settings.probeTimeoutMs, pauseMs: 100 };
 }
 
 /** Waits a little longer each time, and `step` then asks for the probe again. */
@@ -181,23 +181,25 @@ export function probeAgain(machine: Machine, phase: Extract<Phase, Retries>): Ma
   return { ...machine, phase: { ...phase, pauseMs: Math.min(phase.pauseMs * 2, 1000) }, action: undefined, wakeAtMs };
 }
 
-export function obstacleAfter(machine: Machine, last: Obstacle | undefined, key: string, reason: Reason): Obstacle {
-  const failures = last?.key === key ? last.failures + 1 : 1;
+export function reasonForError(step: string, error: unknown): Reason {
+  const message = messageOf(error);
+  // The message of a file system error begins with its code, as in "ENOSPC: no space left on device".
+  const isDisk = hasCode(error, "disk") || /^E[A-Z]+: /.test(message);
+  if (isDisk) return { code: "disk", message: `Cannot use the disk: ${message}` };
+  return { code: "agent-error", message: `The agent's ${step} step stopped with an error: ${message}` };
+}
+
+export const hasThrown = (reason: Reason | undefined) => reason?.code === "disk" || reason?.code === "agent-error";
+
+/** The wait grows with each blocker in a row, whichever side it is about. */
+export function nextBlocker(machine: Machine, last: Blocker | undefined, key: string, reason: Reason): Blocker {
+  const failures = (last?.failures ?? 0) + 1;
   const delayMs = 500 + backoffMs({ random: () => machine.random }, failures, 500, 60_000);
   return { ...reason, key, failures, retryAtMs: machine.nowMs + delayMs };
 }
 
-/**
- * With a full disk, the files that last ran well stand in for the desired side. If something else stops those, the
- * desired side is what has to wait. Otherwise the node would go from one to the other without a pause.
- */
-function keyToHold({ state, reading, obstacle }: Machine, key: string, { code }: Reason): string {
-  const isStandIn = key === LAST_GOOD && obstacle?.code === "disk" && code !== "disk";
-  return isStandIn ? (desiredSide(state, reading.choice, reading.isCurrent)?.key ?? key) : key;
-}
-
 /** Gives up on the side with this key for now. */
 export function block(machine: Machine, key: string, reason: Reason): Machine {
-  const obstacle = obstacleAfter(machine, machine.obstacle, keyToHold(machine, key, reason), reason);
-  return settle(machine, { obstacle, checkAtMs: machine.nowMs + machine.settings.probeEveryMs });
+  const blocker = nextBlocker(machine, machine.blocker, key, reason);
+  return settle(machine, { blocker, checkAtMs: machine.nowMs + machine.settings.probeEveryMs });
 }

@@ -63,7 +63,8 @@ export class Reporter {
   }
 
   publish({ reading, state }: Machine, said: Said): void {
-    const made = said.revision && renderedRevision(state, said.revision);
+    const present = state.pending ?? state.running;
+    const made = said.revision && present && renderedRevision(state, present);
     const condition = { ...said, rendered: made && made !== said.revision ? shortRevision(made) : undefined };
     const { clock, reportEveryMs } = this.parts;
     const { current: before, idleEveryMs: idleBeforeMs } = this;

@@ -1,19 +1,22 @@
 // Turns a side, and what is in the target now, into a plan for the node's files. Pure.
 import { rootOf, rootsOf, TARGET, type NodeFiles } from "../layout/node-files.js";
 import { mostDisruptive, type Disruption } from "../record/disruption.js";
-import { NO_FILES, sameBytes, type Files } from "../record/files.js";
+import { revisionOf, sameBytes, type Files } from "../record/files.js";
 import { foldersOf } from "../record/paths.js";
+import { causeOf, CAUSES, type Cause } from "./cause.js";
 import type { FoundFiles, Replacements, StoredFile } from "./disk.js";
-import { cachedFiles, type DesiredSide, type Ownership, type State } from "./state.js";
+import { cachedFiles, renderedRevision, sideOnly, type NodeSide, type Ownership, type State } from "./state.js";
 
-export interface FilePlan extends DesiredSide {
-  /** The side's whole set. */
+export interface FilePlan extends NodeSide {
+  readonly cause: Cause;
+  /** The side's whole set, and its hash. */
   readonly files: NodeFiles;
+  readonly rendered: string;
   /** The set of the side that the node runs now. */
   readonly leaving: Files;
   /** What must change on disk. */
   readonly replacements: Replacements;
-  /** Folders that the agent made, and that will hold no file of its own. */
+  /** Folders to remove if they are empty: those that the agent made, and those that stand where a file must go. */
   readonly emptiedFolders: readonly string[];
   /** The names that the service must load again. */
   readonly changed: readonly string[];
@@ -21,10 +24,14 @@ export interface FilePlan extends DesiredSide {
   readonly roots: readonly string[];
   /** The most that a layout declares for those names, on this side or the one that the node leaves. */
   readonly disruption: Disruption;
-  /** These files have run well here, so they are not validated and never given up. */
+  /** The revision that the node falls back to once the journal is saved. */
+  readonly good: string;
+  /** This is that revision, as an old side. It is not verified, and never given up. */
   readonly isKnownGood: boolean;
   readonly needsValidation: boolean;
   readonly needsProbe: boolean;
+  /** Whether the service was well before the change. Undefined until that is known. */
+  readonly healthyBefore?: boolean | undefined;
   /** What the state must say, before any file changes, of the names that it owns and of what was there first. */
   readonly ownership: Ownership;
   /** The target as it would be after going back to the files that last ran well. */
@@ -33,7 +40,7 @@ export interface FilePlan extends DesiredSide {
 
 const NEW_FILE = { mode: 0o644 };
 
-const lastGoodFiles = (state: State) => cachedFiles(state, state.good) ?? NO_FILES;
+const lastGoodFiles = (state: State) => cachedFiles(state, { revision: state.good });
 
 /** The names that `resolve` needs to have been read: those of this change, and those of the way back from it. */
 export function namesInPlay(state: State, files: Files): string[] {
@@ -77,8 +84,9 @@ function wantedFiles({ managed, originals, links }: Ownership, files: Files, fou
 
 /** The layouts of a side and of those that the node would leave for it, in that order. */
 function layoutsInPlay(state: State, files: NodeFiles) {
-  const leaving = [state.pending, state.running].map((side) => side && cachedFiles(state, side.revision));
-  return [files, ...leaving].flatMap((each) => each?.layout ?? []);
+  return [files, cachedFiles(state, state.pending), cachedFiles(state, state.running)].flatMap(
+    (each) => each.layout ?? [],
+  );
 }
 
 /** In the order of the side's own layout. A root that the side does not name is being emptied, and goes first. */
@@ -95,7 +103,7 @@ function declaredDisruption(state: State, files: NodeFiles, changed: readonly st
 
 export function resolve(
   state: State,
-  side: DesiredSide,
+  side: NodeSide,
   files: NodeFiles,
   found: FoundFiles,
   missingFolders: readonly string[],
@@ -104,26 +112,37 @@ export function resolve(
   const ownership = adopt(state, files, found, missingFolders);
   const wanted = [...wantedFiles(ownership, files, found)];
   const replacements = new Map(wanted.filter(([name, file]) => !sameBytes(found.get(name)?.bytes, file?.bytes)));
-  const foldersInUse = foldersOf(wanted.flatMap(([name, file]) => (file ? name : [])));
+  const kept = wanted.flatMap(([name, file]) => (file ? name : []));
+  const isInTheWay = (folder: string) => kept.some((name) => `${folder}/`.startsWith(`${name}/`));
+  const removable = new Set([...(ownership.folders ?? []), ...foldersOf(ownership.managed).filter(isInTheWay)]);
+  const foldersInUse = foldersOf(kept);
 
   // After a crash, a file that matches is no proof that the service has loaded it.
   // A pass at boot comes before the target's service, but those of other roots may have started already.
   const unloaded = pending?.changed.filter((name) => !pending.loaded || rootOf(name) !== TARGET) ?? [];
   const changed = [...new Set([...replacements.keys(), ...unloaded])].sort();
-  const isKnownGood = side.side === "old" && side.revision === state.good;
+  const rendered = files.layout ? revisionOf(files) : side.revision;
+  const cause = causeOf(state, side, pending !== undefined && renderedRevision(state, pending) === rendered);
+  // A node stays on these files by making them the ones that it falls back to, whatever fails or crashes later.
+  const stays = CAUSES[cause].onFailure === "stays";
+  const good = stays ? side.revision : state.good;
+  const hasRunWell = side.side === "old" && side.revision === state.good;
   return {
-    ...side,
+    ...sideOnly(side),
+    cause,
     files,
-    leaving: (running && cachedFiles(state, running.revision)) ?? NO_FILES,
+    rendered,
+    leaving: cachedFiles(state, running),
     replacements,
-    emptiedFolders: ownership.folders?.filter((folder) => !foldersInUse.includes(folder)) ?? [],
+    emptiedFolders: [...removable].filter((folder) => !foldersInUse.includes(folder)),
     changed,
     roots: orderOfRoots(state, files, changed),
     disruption: declaredDisruption(state, files, changed),
-    isKnownGood,
-    needsValidation: changed.length > 0 && !isKnownGood,
+    good,
+    isKnownGood: side.side === "old" && side.revision === good,
+    needsValidation: changed.length > 0 && !hasRunWell,
     needsProbe: changed.length > 0 || side.side === "new" || pending !== undefined || running === undefined,
     ownership,
-    goodFiles: wantedFiles(ownership, lastGoodFiles(state), found),
+    goodFiles: wantedFiles(ownership, stays ? files : lastGoodFiles(state), found),
   };
 }

@@ -66,7 +66,7 @@ export class Spare {
     for (const [name, file] of files) {
       const [from, to] = [`${filesDir}/${copyName(nameInRoot(root, name))}`, `${targetDir}/${name}`];
       try {
-        await (file ? disk.rename(from, to) : disk.remove(to));
+        if (file) await disk.rename(from, to);
       } catch (error) {
         if (!hasCode(error, "EXDEV")) throw error;
         // No file can be renamed from one mount to another. If the two share a disk, the copy gives up its room.

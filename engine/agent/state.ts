@@ -34,7 +34,9 @@ const Ownership = v.object({
 
 const CachedSide = v.object({
   revision: RevisionSchema,
-  /** As this node has them. They are made once, so a later change of its labels changes nothing. */
+  /** Set on a second copy of a revision, which this attempt rendered differently from the first. */
+  attempt: v.optional(v.string()),
+  /** As this node rendered them. A later change of its labels does not change them. */
   files: v.array(v.object({ name: FileName, bytes: Bytes })),
   layout: v.optional(
     v.object({
@@ -60,6 +62,16 @@ const StateSchema = v.object({
       /** It is not known to have passed any stage. The node took that record's candidate, but goes back to `good`. */
       untrusted: v.optional(v.boolean()),
       attempt: v.optional(v.object({ id: v.string(), number: v.number() })),
+      /** The id of that attempt, if it is a revert. */
+      revertAttempt: v.optional(v.string()),
+      /** Which of the revisions that the node has are marked bad. */
+      bad: v.optional(v.array(RevisionSchema)),
+      /** Earlier old sides that it rendered. They stay cached, so that a revert gives back the same files. */
+      earlier: v.optional(v.array(RevisionSchema)),
+      /** The revision that it ran under another record when it was assigned to this one. */
+      joinedWith: v.optional(RevisionSchema),
+      /** From 0 up to 1: how late it stops waiting for a drain, compared with other nodes. */
+      place: v.optional(v.number()),
     }),
   ),
   /** Attempts that it saw end. */
@@ -76,18 +88,18 @@ const StateSchema = v.object({
       tries: v.number(),
       healthyBefore: v.boolean(),
       loaded: v.boolean(),
-      /** While this is "reboot", one is owed. */
+      /** "reboot" means that the machine has yet to reboot on these files. */
       disruption: Disruption,
-      /** Going back to this revision undoes that debt. */
+      /** The rendered revision that the machine booted on. Going back to it needs no reboot. */
       bootedOn: v.optional(RevisionSchema),
     }),
   ),
-  /** The drain that it has asked for, and has not yet done with. */
+  /** Its request for a drain, until the change is finished. */
   drain: v.optional(DrainRequestSchema),
   /** The before hook has begun, and the after hook has not yet succeeded. */
   afterOwed: v.optional(v.boolean()),
   failures: v.array(v.object({ ...side, code: v.string(), message: v.string(), blameless: v.boolean() })),
-  /** The time on the last word to try again that it has acted on. */
+  /** Timestamp of the last `retry NODE` that was handled. */
   retriedAtMs: v.optional(v.number()),
   /** The directory that the ownership is about, and what it owned in earlier ones. */
   target: v.optional(v.string()),
@@ -100,10 +112,12 @@ const StateSchema = v.object({
 
 export type State = Readonly<v.InferOutput<typeof StateSchema>>;
 export type Ownership = v.InferOutput<typeof Ownership>;
-export type Failure = State["failures"][number];
+export type FailedSide = State["failures"][number];
 
 /** Something to run. `key` is what a failure is held against: an attempt, or one old side. */
-export type DesiredSide = Pick<Failure, "side" | "revision" | "key">;
+export type NodeSide = Pick<FailedSide, "side" | "revision" | "key">;
+
+export const sideOnly = ({ side, revision, key }: NodeSide): NodeSide => ({ side, revision, key });
 
 /** With no files managed, a node is as it was before the agent came. */
 const UNTOUCHED = revisionOf(NO_FILES);
@@ -118,70 +132,79 @@ export const NO_STATE: State = {
   sides: [],
 };
 
-export function cachedFiles({ sides }: State, revision: string): NodeFiles | undefined {
-  if (revision === UNTOUCHED) return NO_FILES;
-  const cached = sides.find((each) => each.revision === revision);
-  if (!cached) return undefined;
+/** A side, or just a revision: that means its files as an old side. */
+type CacheKey = Pick<NodeSide, "revision"> & Partial<NodeSide>;
+
+function entryFor({ sides }: State, { side, revision, key }: CacheKey) {
+  const copyOf = (attempt?: string) => sides.find((each) => each.revision === revision && each.attempt === attempt);
+  return (side === "new" ? copyOf(key) : undefined) ?? copyOf(undefined);
+}
+
+export function isCached(state: State, side: CacheKey): boolean {
+  return side.revision === UNTOUCHED || entryFor(state, side) !== undefined;
+}
+
+/** No files, if the side is not cached. */
+export function cachedFiles(state: State, side: CacheKey | undefined): NodeFiles {
+  const cached = side && entryFor(state, side);
+  if (!cached) return NO_FILES;
   const files = new Map(cached.files.map(({ name, bytes }) => [name, bytes]));
   return cached.layout ? Object.assign(files, { layout: cached.layout }) : files;
 }
 
 /** The hash of the files that this node made of a side. With no layout that is the side's own revision. */
-export function renderedRevision({ sides }: State, revision: string): string {
-  return sides.find((each) => each.revision === revision)?.layout?.rendered ?? revision;
+export function renderedRevision(state: State, side: CacheKey): string {
+  return entryFor(state, side)?.layout?.rendered ?? side.revision;
 }
 
-export function withCached(state: State, revision: string, files: NodeFiles): State {
-  if (cachedFiles(state, revision)) return state;
+/** An old side keeps the files that were cached first. A candidate that renders differently gets a copy of its own. */
+export function withCached(state: State, side: CacheKey, files: NodeFiles): State {
+  const { revision } = side;
+  const isKnown = isCached(state, side);
+  if (isKnown && (side.side !== "new" || renderedRevision(state, side) === revisionOf(files))) return state;
   const layout = files.layout && { ...files.layout, roots: [...files.layout.roots], rendered: revisionOf(files) };
-  const cached = { revision, files: [...files].map(([name, bytes]) => ({ name, bytes })), ...(layout && { layout }) };
-  return { ...state, sides: [...state.sides, cached] };
+  const cached = { revision, files: [...files].map(([name, bytes]) => ({ name, bytes })), layout };
+  return { ...state, sides: [...state.sides, { ...cached, attempt: isKnown ? side.key : undefined }] };
 }
+
+export const isBad = ({ seen }: State, revision: string) => seen?.bad?.includes(revision) ?? false;
 
 /** The report then has no request, which tells a driver to uncordon the Node. */
 export function withoutDrain(state: State): State {
   return state.drain ? { ...state, drain: undefined } : state;
 }
 
-/** Drops cached sides that nothing could return to. */
+/** The sides that the node runs, or could return to. */
+function neededSides({ seen, good, running, pending }: State): CacheKey[] {
+  const revisions = [good, ...(seen ? [seen.revision, ...(seen.earlier ?? [])] : [])];
+  return [running, pending, ...revisions.map((revision) => ({ revision }))].filter((side) => side !== undefined);
+}
+
 export function trimmed(state: State): State {
-  const needed = [state.seen?.revision, state.good, state.running?.revision, state.pending?.revision];
-  return { ...state, sides: state.sides.filter(({ revision }) => needed.includes(revision)) };
+  const needed = neededSides(state).map((side) => entryFor(state, side));
+  return { ...state, sides: state.sides.filter((entry) => needed.includes(entry)) };
 }
 
 export const STATE_FILE = "state.json";
 
-export function stateFile(state: State): Replacements {
-  return new Map([[STATE_FILE, { bytes: encodeState(state), access: { mode: 0o600 } }]]);
+/** For JSON.stringify. It converts a whole file, since `bytes` alone would reach it as an array of numbers. */
+function withBytesAsText(_key: string, value: unknown): unknown {
+  const { bytes } = (value ?? {}) as { bytes?: unknown };
+  return bytes instanceof Uint8Array ? { ...(value as object), bytes: Buffer.from(bytes).toString("base64") } : value;
 }
 
-function encodeState(state: State): Uint8Array {
-  const inText = <T extends { bytes: Uint8Array }>(file: T) => ({
-    ...file,
-    bytes: Buffer.from(file.bytes).toString("base64"),
-  });
-  const owned = <T extends Ownership>(each: T) => ({
-    ...each,
-    originals: each.originals.map(inText),
-    links: each.links?.map(inText),
-  });
-  const sides = state.sides.map((each) => ({ ...each, files: each.files.map(inText) }));
-  return Buffer.from(`${JSON.stringify({ ...owned(state), sides, formerTargets: state.formerTargets?.map(owned) })}\n`);
+export function stateFile(state: State): Replacements {
+  const bytes = Buffer.from(`${JSON.stringify(state, withBytesAsText)}\n`);
+  return new Map([[STATE_FILE, { bytes, access: { mode: 0o600 } }]]);
 }
+
+const LaterFormat = v.object({ format: v.pipe(v.number(), v.gtValue(1)) });
 
 export function decodeState(bytes: Uint8Array): Parsed<State> & { tooNew?: boolean } {
   const text = Buffer.from(bytes).toString();
   const parsed = readJson(StateSchema, text);
-  if (parsed.problem !== undefined) {
-    return {
-      ...parsed,
-      tooNew: readJson(v.object({ format: v.pipe(v.number(), v.gtValue(1)) }), text).problem === undefined,
-    };
-  }
+  if (parsed.problem !== undefined) return { ...parsed, tooNew: readJson(LaterFormat, text).problem === undefined };
   const state = parsed.value;
-  const needed = [state.seen?.revision, state.good, state.running?.revision, state.pending?.revision];
-  const isWhole = (revision: string) =>
-    revisionOf(cachedFiles(state, revision) ?? NO_FILES) === renderedRevision(state, revision);
-  const damaged = needed.some((revision) => revision !== undefined && !isWhole(revision));
-  return damaged ? { problem: "a cached side does not match its revision" } : parsed;
+  const isWhole = (side: CacheKey) => revisionOf(cachedFiles(state, side)) === renderedRevision(state, side);
+  return neededSides(state).every(isWhole) ? parsed : { problem: "a cached side does not match its revision" };
 }

@@ -2,11 +2,11 @@
 import * as applying from "./applying.js";
 import { nextLook, probedWhileWaiting } from "./awaiting-drain.js";
 import { beginChecking, filesChecked, healthChecked } from "./checking.js";
-import { closeJournal, desiredSide, judgeInterruption, lastGoodSide } from "./fallback.js";
+import { closeJournal, desiredSide, judgeInterruption, LAST_GOOD, lastGoodSide } from "./fallback.js";
 import { beginJoining, joined, mustJoin } from "./joining.js";
-import { block, obstacleAfter, settle, type Machine, type Observation, type Result } from "./machine.js";
+import { block, hasThrown, nextBlocker, settle, type Machine, type Observation, type Result } from "./machine.js";
 import { accept, filesToApply, read, type RecordView } from "./reading.js";
-import { withoutDrain, type DesiredSide } from "./state.js";
+import { renderedRevision, withoutDrain, type NodeSide } from "./state.js";
 
 /** Half a restart is worse than a whole one, so a candidate's reload gets this long to end after a rollback. */
 const RELOAD_GRACE_MS = 6000;
@@ -38,12 +38,9 @@ function readRecord(machine: Machine, view: RecordView): Machine {
 }
 
 function actionEnded(machine: Machine, result: Result): Machine {
-  const { problem, found = new Map(), missingFolders = [], diskError } = result;
+  const { problem, found = new Map(), missingFolders = [], error } = result;
   const { phase } = machine;
-  if (diskError !== undefined) {
-    const key = (sideBeingApplied(machine) ?? machine.state.running)?.key ?? "";
-    return block(machine, key, { code: "disk", message: diskError });
-  }
+  if (error) return block(machine, (sideBeingApplied(machine) ?? machine.state.running)?.key ?? "", error);
   switch (phase.name) {
     case "settled":
       return machine;
@@ -59,8 +56,8 @@ function actionEnded(machine: Machine, result: Result): Machine {
       return applying.validated(machine, phase.plan, problem);
     case "probing-before":
       return applying.probedBefore(machine, phase.plan, problem === undefined);
-    case "draining":
-      return applying.drained(machine, phase, problem);
+    case "running-before-hook":
+      return applying.beforeHookEnded(machine, phase.plan, problem);
     case "awaiting-drain":
       return (machine.action?.kind === "probe" ? probedWhileWaiting : applying.markRead)(machine, phase, result);
     case "preparing":
@@ -78,31 +75,32 @@ function actionEnded(machine: Machine, result: Result): Machine {
   }
 }
 
-function afterHookEnded(machine: Machine, { problem, diskError }: Result): Machine {
-  const message = problem ?? diskError;
-  const ended = { ...machine, afterHook: undefined, afterObstacle: undefined };
+function afterHookEnded(machine: Machine, { problem, error }: Result): Machine {
+  const message = problem ?? error?.message;
+  const ended = { ...machine, afterHook: undefined, afterBlocker: undefined };
   if (message === undefined) return { ...ended, state: { ...machine.state, afterOwed: undefined } };
-  const afterObstacle = obstacleAfter(machine, machine.afterObstacle, "", { code: "after-failed", message });
-  return { ...ended, afterObstacle };
+  const afterBlocker = nextBlocker(machine, machine.afterBlocker, "", { code: "after-failed", message });
+  return { ...ended, afterBlocker };
 }
 
-function sideBeingApplied({ phase }: Machine): DesiredSide | undefined {
+function sideBeingApplied({ phase }: Machine): NodeSide | undefined {
   if (phase.name === "planning") return phase.side;
   return "plan" in phase ? phase.plan : undefined;
 }
 
-function sideToRun({ state, reading, obstacle }: Machine): DesiredSide | undefined {
+function sideToRun({ state, reading, blocker }: Machine): NodeSide | undefined {
   const wanted = desiredSide(state, reading.choice, reading.isCurrent);
-  if (obstacle?.code !== "disk" || !wanted) return wanted;
+  if (!hasThrown(blocker) || !wanted) return wanted;
   if (wanted.side === "old" && wanted.revision === state.good) return wanted;
-  // With no room to write, the node may not stay half way, or on a candidate that it has to leave.
-  // Only the files that last ran well can be had without room.
+  // After an error, the node may not stay half way, or on a candidate that it has to leave.
+  // It takes the files that last ran well, which can be put back even on a full disk.
   const cannotStay = state.pending ?? (state.running?.side === "new" && state.running.revision !== wanted.revision);
   return cannotStay ? lastGoodSide(state) : wanted;
 }
 
-function isBlocked({ obstacle, nowMs }: Machine, side: DesiredSide): boolean {
-  return obstacle?.key === side.key && nowMs < obstacle.retryAtMs;
+/** If even the files that last ran well are blocked, every side waits. Otherwise it would alternate without a pause. */
+function isBlocked({ blocker, nowMs }: Machine, side: NodeSide): boolean {
+  return (blocker?.key === side.key || blocker?.key === LAST_GOOD) && nowMs < blocker.retryAtMs;
 }
 
 /** Stops whatever stands between the node and the side that it should run now. A rollback waits for no hook. */
@@ -113,7 +111,7 @@ function dropOvertakenWork(machine: Machine): Machine {
   const isOvertaken = wanted !== undefined && wanted.key !== present?.key && !isBlocked(machine, wanted);
   if (!isOvertaken) return phase.name === "reloading" ? { ...machine, wakeAtMs: Infinity } : machine;
 
-  // An old side that has been written is seen through, unless that means waiting for a program's word.
+  // An old side that has been written is finished first, unless that means waiting for a following program's verdict.
   const isUrgent = present?.side === "new" || settings.mode === "follow";
   switch (phase.name) {
     case "joining":
@@ -123,7 +121,7 @@ function dropOvertakenWork(machine: Machine): Machine {
     case "planning":
     case "validating":
     case "probing-before":
-    case "draining":
+    case "running-before-hook":
     case "awaiting-drain":
     case "preparing":
       return settle(machine);
@@ -145,11 +143,11 @@ function dropOvertakenWork(machine: Machine): Machine {
 function whatNext(settled: Machine): Machine {
   const { settings, reading, nowMs } = settled;
   const machine = { ...settled, state: judgeInterruption(settled.state, settings.bootId) };
-  const { state, obstacle } = machine;
+  const { state, blocker } = machine;
   const { pending, running } = state;
 
   if (mustJoin(machine)) {
-    const isWaiting = (reading.choice.kind === "hold" || obstacle !== undefined) && nowMs < machine.checkAtMs;
+    const isWaiting = (reading.choice.kind === "hold" || blocker !== undefined) && nowMs < machine.checkAtMs;
     return reading.offer && !isWaiting ? beginJoining(machine, reading.offer) : rest(machine);
   }
   const wanted = sideToRun(machine);
@@ -157,32 +155,33 @@ function whatNext(settled: Machine): Machine {
   if (!wanted) return rest(pending ? machine : { ...machine, state: withoutDrain(state) });
 
   // After a promotion the node runs the old side already.
-  const runsTheseFiles = wanted.side === "old" && running?.revision === wanted.revision && !pending;
-  if (runsTheseFiles && (running.side === "new" || running.key !== wanted.key)) {
+  const runsThisRevision = wanted.side === "old" && running?.revision === wanted.revision && !pending;
+  const isRenamed = runsThisRevision && (running.side === "new" || running.key !== wanted.key);
+  if (isRenamed && renderedRevision(state, running) === renderedRevision(state, wanted)) {
     const proven = running.proven && machine.unhealthy === undefined;
     return whatNext({ ...machine, state: closeJournal(state, wanted, proven) });
   }
 
   const mustWait = isBlocked(machine, wanted);
   const isWrittenForBoot = settings.mode === "boot" && pending?.loaded === true && pending.boot === settings.bootId;
-  const isThere = pending ? isWrittenForBoot && pending.key === wanted.key : running?.key === wanted.key;
+  const isThere = pending ? isWrittenForBoot && pending.key === wanted.key : running?.key === wanted.key && !isRenamed;
   if (!isThere && !mustWait && !machine.afterHook)
-    return applying.beginApplying(machine, wanted, filesToApply(state, reading, wanted.revision));
+    return applying.beginApplying(machine, wanted, filesToApply(state, reading, wanted));
   if (pending || settings.mode === "boot") return rest(machine);
 
-  const arrived = { ...machine, state: withoutDrain(state), obstacle: mustWait ? obstacle : undefined };
+  const arrived = { ...machine, state: withoutDrain(state), blocker: mustWait ? blocker : undefined };
   const idle = startAfterHook(isThere ? arrived : machine);
   return running && nowMs >= machine.checkAtMs ? beginChecking(idle) : rest(idle);
 }
 
 function startAfterHook(machine: Machine): Machine {
-  const isDue = machine.state.afterOwed === true && machine.nowMs >= (machine.afterObstacle?.retryAtMs ?? 0);
+  const isDue = machine.state.afterOwed === true && machine.nowMs >= (machine.afterBlocker?.retryAtMs ?? 0);
   return isDue && !machine.afterHook ? { ...machine, afterHook: { kind: "after" } } : machine;
 }
 
 /** Sleeps until the next check or retry. */
 function rest(machine: Machine): Machine {
-  const { nowMs, settings, checkAtMs, obstacle, afterObstacle } = machine;
-  const times = [checkAtMs, obstacle?.retryAtMs ?? 0, afterObstacle?.retryAtMs ?? 0].filter((atMs) => atMs > nowMs);
+  const { nowMs, settings, checkAtMs, blocker, afterBlocker } = machine;
+  const times = [checkAtMs, blocker?.retryAtMs ?? 0, afterBlocker?.retryAtMs ?? 0].filter((atMs) => atMs > nowMs);
   return { ...machine, wakeAtMs: Math.min(nowMs + settings.probeEveryMs, ...times) };
 }

@@ -1,8 +1,11 @@
-import { messageOf, refused } from "../base/errors.js";
+import { refused, unavailable } from "../base/errors.js";
 import { inRoot, nameInRoot, pathsInRoot, rootsOf, TARGET } from "../layout/node-files.js";
 import type { Files } from "../record/files.js";
+import { foldersOf } from "../record/paths.js";
+import type { Reason } from "../record/record.js";
 import { discardPrepared, place, prepare, replace, type Disk, type FoundFiles, type StoredFile } from "./disk.js";
-import { isReachable, lookAtFolders, makeFolders, removeFolders, requireOpenWay, syncFolders } from "./folders.js";
+import { kindsOf, makeFolders, removeFolders, requireOpenWay, syncFolders } from "./folders.js";
+import { reasonForError } from "./machine.js";
 import type { FilePlan } from "./resolve.js";
 import { retarget } from "./retarget.js";
 import { Spare } from "./spare.js";
@@ -20,6 +23,10 @@ function pathsToWrite({ replacements }: FilePlan, root: string): string[] {
   return [...inRoot(root, replacements)].flatMap(([name, file]) => (file ? name : []));
 }
 
+function pathsToRemove({ replacements }: FilePlan, root: string): string[] {
+  return [...inRoot(root, replacements)].flatMap(([name, file]) => (file ? [] : name));
+}
+
 function rootsToWrite({ changed, emptiedFolders }: FilePlan): string[] {
   return [...new Set([TARGET, ...rootsOf([...changed, ...emptiedFolders])])];
 }
@@ -32,7 +39,7 @@ export function stateDirOf(stateDir: string, root: string): string {
 /** An agent's directories: the target and any other roots, whose files it manages, and its own state. */
 export class Workspace {
   /** Why the latest state is not on disk. */
-  saveError: string | undefined;
+  saveError: Reason | undefined;
   private saved = NO_STATE;
   /** Where each root was, as the saved state has it. */
   private ownedDirs = new Map<string, string>();
@@ -57,7 +64,8 @@ export class Workspace {
     if (root === TARGET) return this.targetDir;
     const [given, known = given] = [this.rootDirs.get(root), this.ownedDirs.get(root)];
     if (given !== undefined && given === known) return given;
-    throw new Error(`this agent has files in the root ${root}${known ? ` at ${known}` : ""}. Give it that root again.`);
+    const where = known ? ` at ${known}` : "";
+    throw unavailable("disk", `this agent has files in the root ${root}${where}. Give it that root again.`);
   }
 
   /** The state, with the directories that it is about. */
@@ -96,7 +104,8 @@ export class Workspace {
 
   /** Never throws: what has happened stays true when the disk is full, and the next call tries again. */
   async save(state: State): Promise<void> {
-    if (state !== this.saved) await this.commit(state).catch((error: unknown) => (this.saveError = messageOf(error)));
+    if (state === this.saved) return;
+    await this.commit(state).catch((error: unknown) => (this.saveError = reasonForError("save", error)));
   }
 
   private async commit(state: State): Promise<void> {
@@ -107,20 +116,20 @@ export class Workspace {
     this.saveError = undefined;
   }
 
-  /** A file behind a symbolic link is not in the target, so it counts as absent and is never removed. */
+  /** A file behind a symbolic link is not in the target, so it counts as absent and is never removed. So does a folder. */
   async read(names: readonly string[]): Promise<{ found: FoundFiles; missingFolders: readonly string[] }> {
     const { disk } = this;
     const found = new Map<string, StoredFile | undefined>();
     const missingFolders: string[] = [];
     for (const root of rootsOf(names)) {
       const [directory, paths] = [this.directoryOf(root), pathsInRoot(root, names)];
-      const folders = await lookAtFolders(disk, directory, paths);
-      for (const path of paths)
-        found.set(
-          nameInRoot(root, path),
-          isReachable(folders, path) ? await disk.read(`${directory}/${path}`) : undefined,
-        );
-      missingFolders.push(...folders.missing.map((folder) => nameInRoot(root, folder)));
+      const kinds = await kindsOf(disk, directory, paths);
+      for (const path of paths) {
+        const isFile = kinds.get(path) === "other";
+        found.set(nameInRoot(root, path), isFile ? await disk.read(`${directory}/${path}`) : undefined);
+      }
+      for (const folder of foldersOf(paths))
+        if (kinds.get(folder) !== "folder") missingFolders.push(nameInRoot(root, folder));
     }
     return { found, missingFolders };
   }
@@ -139,7 +148,10 @@ export class Workspace {
     const { disk, spare } = this;
     const roots = rootsToWrite(plan);
     this.writesFromSpare = false;
-    for (const root of roots) await requireOpenWay(disk, this.directoryOf(root), pathsToWrite(plan, root));
+    for (const root of roots) {
+      const going = [...pathsToRemove(plan, root), ...pathsInRoot(root, plan.emptiedFolders)];
+      await requireOpenWay(disk, this.directoryOf(root), pathsToWrite(plan, root), going);
+    }
     try {
       await spare.keep(plan.goodFiles);
       if (!plan.isKnownGood) await spare.keepJournal(this.located(journalBack));
@@ -175,10 +187,12 @@ export class Workspace {
     const { disk, spare } = this;
     for (const root of rootsToWrite(plan)) {
       const [directory, replacements] = [this.directoryOf(root), inRoot(root, plan.replacements)];
+      // Removals come first, since a file may take the place of a folder, or a folder the place of a file.
+      for (const path of pathsToRemove(plan, root)) await disk.remove(`${directory}/${path}`);
+      await removeFolders(disk, directory, pathsInRoot(root, plan.emptiedFolders));
       await makeFolders(disk, directory, pathsToWrite(plan, root));
       await (this.writesFromSpare ? spare.moveTo(root, directory, replacements) : place(disk, directory, replacements));
       await syncFolders(disk, directory, pathsInRoot(root, plan.changed));
-      await removeFolders(disk, directory, pathsInRoot(root, plan.emptiedFolders));
     }
   }
 }

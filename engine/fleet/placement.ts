@@ -44,6 +44,17 @@ export function bucketOf(name: string, { salt, pins }: Ordering): number {
   return pins ? pinnedBuckets(pins)(name, hashed) : hashed;
 }
 
+const GOLDEN_RATIO = (Math.sqrt(5) - 1) / 2;
+
+/**
+ * A node's place in the order, from 0 up to 1, for spreading nodes over a span of time. Those that are pinned last,
+ * often the control plane, have adjacent buckets. They are put far apart instead: three get 0.62, 0.24 and 0.85.
+ */
+export function placeInOrder(name: string, ordering: Ordering): number {
+  const index = ordering.pins?.last.indexOf(name) ?? -1;
+  return index < 0 ? bucketOf(name, ordering) / FULL : ((index + 1) * GOLDEN_RATIO) % 1;
+}
+
 export const selects = (cutoff: number, bucket: number) => bucket < cutoff;
 /** The lowest cutoff that has this bucket on the new side. */
 export const cutoffSelecting = (bucket: number) => bucket + 1;

@@ -13,7 +13,7 @@ import { NO_STATE } from "../../engine/agent/state.js";
 import { step } from "../../engine/agent/step.js";
 
 const ref = { namespace: "default", name: "web" };
-const SETTINGS = { node: "n1", bootId: "1", mode: "agent", join: "apply", drift: "repair", needsDrain: () => false };
+const SETTINGS = { node: "n1", bootId: "1", mode: "agent", join: "apply", drift: "repair", needsHooks: () => false };
 
 /** The node has one file, which holds v1. Reading and writing it take no line of their own. */
 function replay(transcript, settings = {}) {
@@ -34,7 +34,7 @@ function replay(transcript, settings = {}) {
     lost: () => tell(void (view = { ...view, error: "unreachable" })),
     ok: () => tell(machine.action),
     fail: () => tell(machine.action, { problem: "no" }),
-    full: () => tell(machine.action, { diskError: "ENOSPC" }),
+    full: () => tell(machine.action, { error: { code: "disk", message: "ENOSPC" } }),
     after: (how) => tell(machine.afterHook, how === "ok" ? {} : { problem: "no" }),
     wait: (seconds) => tell(void (nowMs += seconds * 1000)),
     edit: () => (file = { ...file, bytes: Buffer.from("edited") }),
@@ -139,11 +139,11 @@ test("a drain that fails is undone, and tried again later", () =>
     `${ON_V1}
   record v1 v2 100   -> validating v1 applying
   ok                 -> probing-before v1 applying
-  ok                 -> draining v1 applying
+  ok                 -> running-before-hook v1 applying
   fail               -> settled +after v1 holding before-failed
   after ok           -> settled v1 holding before-failed
   wait 1             -> validating v1 applying`,
-    { needsDrain: () => true },
+    { needsHooks: () => true },
   ));
 
 test("a rollback gives the candidate's reload six seconds", () =>
@@ -232,7 +232,7 @@ test("a node that fails the candidate goes back under the same drain", () =>
 test("a rollback asks for a drain even if the service no longer says so, and waits only so long", () =>
   replay(
     `${WAITING_TO_GO_BACK}
-  wait 60            -> awaiting-drain v2 applying awaiting-drain (waiting)
+  wait 420           -> awaiting-drain v2 applying awaiting-drain (waiting)
   ok                 -> awaiting-drain v2 applying awaiting-drain (waiting)
   mark none          -> preparing v2 applying (applying)`,
     needing("drain", {}, false),

@@ -45,11 +45,14 @@ export class MemoryDisk implements Disk {
   }
 
   /** To any depth, and without the temporary files, which no service reads. */
-  filesIn(directory: string): Map<string, Uint8Array> {
-    const entries = [...this.directory(directory).live].filter(([name]) => !name.startsWith(".."));
+  filesIn(directory: string, writtenByMs = Infinity): Map<string, Uint8Array> {
+    const entries = [...this.directory(directory).live].filter(
+      ([name, { modifiedMs }]) => !name.startsWith("..") && modifiedMs <= writtenByMs,
+    );
     const files = new Map(entries.map(([name, { bytes }]) => [name, bytes]));
     for (const folder of this.foldersIn(directory))
-      for (const [name, bytes] of this.filesIn(`${directory}/${folder}`)) files.set(`${folder}/${name}`, bytes);
+      for (const [name, bytes] of this.filesIn(`${directory}/${folder}`, writtenByMs))
+        files.set(`${folder}/${name}`, bytes);
     return files;
   }
 
@@ -82,6 +85,7 @@ export class MemoryDisk implements Disk {
   }
 
   async read(path: string) {
+    if (this.folders.has(path)) throw new Error(`EISDIR: ${path}`);
     const [directory, name] = split(path);
     return this.directory(directory).live.get(name);
   }
@@ -96,7 +100,7 @@ export class MemoryDisk implements Disk {
   }
 
   async sync(path: string) {
-    const inode = await this.read(path);
+    const inode = this.folders.has(path) ? undefined : await this.read(path);
     if (inode) inode.synced = true;
     else this.directory(path).durable = new Map(this.directory(path).live);
   }
@@ -105,6 +109,7 @@ export class MemoryDisk implements Disk {
     const [[fromDirectory, fromName], [toDirectory, toName]] = [split(from), split(to)];
     const inode = this.directory(fromDirectory).live.get(fromName);
     if (!inode) throw new Error(`ENOENT: ${from}`);
+    if (this.folders.has(to)) throw new Error(`EISDIR: ${to}`);
     this.directory(fromDirectory).live.delete(fromName);
     this.directory(toDirectory).live.set(toName, inode);
   }
@@ -120,6 +125,11 @@ export class MemoryDisk implements Disk {
   }
 
   async makeDirectory(path: string) {
+    const [directory, name] = split(path);
+    const { live, durable } = this.directory(directory);
+    if (live.has(name)) throw new Error(`EEXIST: ${path}`);
+    // One name cannot come back from a power cut as both a file and a folder.
+    durable.delete(name);
     this.folders.add(path);
   }
 

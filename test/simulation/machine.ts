@@ -77,8 +77,12 @@ export class Machine {
   }
 
   get files(): Files {
-    const inRoot = [...this.disk.filesIn(`/${ROOT}`)].map(([name, bytes]) => [`${ROOT}/${name}`, bytes] as const);
-    return new Map([...this.disk.filesIn(this.targetDir), ...inRoot]);
+    return this.filesWrittenBy(Infinity);
+  }
+
+  filesWrittenBy(ms: number): Files {
+    const inRoot = [...this.disk.filesIn(`/${ROOT}`, ms)].map(([name, bytes]) => [`${ROOT}/${name}`, bytes] as const);
+    return new Map([...this.disk.filesIn(this.targetDir, ms), ...inRoot]);
   }
 
   get hasState(): boolean {

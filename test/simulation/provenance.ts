@@ -76,6 +76,9 @@ export class Provenance {
     // The originals were in the state.
     rights.own = new Map([...rights.own].filter(([name, bytes]) => sameBytes(files.get(name), bytes)));
     rights.lost = { files, revision, started: this.world.record?.meta.started, isUnknowable: false };
+    // A file that is older than the record counts as the node's own, and the record's time is off by up to a second.
+    const createdMs = Date.parse(this.world.record?.meta.events.find(({ action }) => action === "init")?.at);
+    rights.leftovers.push(...machine.filesWrittenBy(createdMs));
     this.grantRecent(machine);
   }
 
