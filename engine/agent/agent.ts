@@ -34,7 +34,7 @@ const READ_MARK_MS = 15_000;
 const SHUTDOWN_MS = 10_000;
 
 /** Everything that an agent touches is handed to it. */
-export interface AgentParts extends Omit<Settings, "mode" | "needsHooks" | "disrupting">, ReporterParts {
+export interface AgentParts extends Omit<Settings, "mode" | "hold" | "needsHooks" | "disrupting">, ReporterParts {
   readonly drains?: DrainParts | undefined;
   readonly source: Source;
   readonly disk: Disk;
@@ -113,7 +113,7 @@ export class Agent {
 
   private async open(): Promise<Loop> {
     const { parts, workspace } = this;
-    const { state, damage, wasDamaged } = await workspace.open();
+    const { state, damage, hold, wasDamaged } = await workspace.open();
     if (damage !== undefined) this.sayOnce("warn", "state", damage);
     const former = parseRef(state.record ?? "");
     if (former) this.reporter.leave(former);
@@ -122,6 +122,7 @@ export class Agent {
     const settings: Settings = {
       ...parts,
       mode: parts.boot ? "boot" : "agent",
+      hold,
       join: wasDamaged ? "hold" : parts.join,
       needsHooks: (changed) => (before ?? after) !== undefined && this.roots.disrupts(changed),
       disrupting: {

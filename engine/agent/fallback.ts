@@ -94,16 +94,17 @@ export function closeJournal(state: State, { side, revision, key }: NodeSide, pr
   const isGood = proven && side === "old";
   const earlier = state.running?.revision === revision ? state.running.disruption : undefined;
   const disruption = side === "new" ? (state.pending?.disruption ?? earlier) : undefined;
+  // A name is given up only by a change that has put its original back.
+  const isKept = (name: string) => files.has(name) || !state.pending;
   return trimmed({
     ...state,
     pending: undefined,
     running: { side, revision, key, proven, ...(disruption && { disruption }) },
     good: isGood ? revision : state.good,
-    managed: state.managed.filter((name) => files.has(name)),
-    links: state.links?.filter(({ name }) => files.has(name)),
-    folders: state.folders?.filter((folder) => foldersOf(files.keys()).includes(folder)),
-    // The others are back in place, and are kept again if a later side takes over their names.
-    originals: state.originals.filter(({ name }) => files.has(name)),
+    managed: state.managed.filter(isKept),
+    links: state.links?.filter(({ name }) => isKept(name)),
+    folders: state.folders?.filter((folder) => foldersOf(state.managed.filter(isKept)).includes(folder)),
+    originals: state.originals.filter(({ name }) => isKept(name)),
     failures: proven
       ? state.failures.filter((failure) => failure.revision !== revision || failure.side === "new")
       : state.failures,

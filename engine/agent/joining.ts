@@ -46,8 +46,15 @@ function olderThanRecord({ choice }: Offer, found: FoundFiles): FoundFiles {
 
 /** `own` are the files that no agent wrote, which are kept as originals. A candidate has yet to pass its probe. */
 function takeAsRunning(state: State, side: NodeSide, files: Files, found: FoundFiles, own: FoundFiles): State {
-  const originals = [...own].flatMap(([name, file]) => (file ? { name, bytes: file.bytes, access: file.access } : []));
-  const owning = { ...withCached(state, side, files), managed: namesAsIn(files, found), originals };
+  const names = namesAsIn(files, found).filter((name) => !state.managed.includes(name));
+  const originals = [...own].flatMap(([name, file]) =>
+    file && names.includes(name) ? { name, bytes: file.bytes, access: file.access } : [],
+  );
+  const owning = {
+    ...withCached(state, side, files),
+    managed: [...state.managed, ...names],
+    originals: [...state.originals, ...originals],
+  };
   return closeJournal(owning, side, side.side === "old");
 }
 

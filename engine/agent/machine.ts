@@ -27,6 +27,8 @@ export interface Settings {
   /** With no state and files unlike the old side: take the old side, or keep them until a candidate selects the node. */
   readonly join: "apply" | "hold";
   readonly drift: "repair" | "report";
+  /** Why it must change nothing, whatever the record says. */
+  readonly hold?: Reason | undefined;
   readonly probeEveryMs: number;
   /** How long a failing probe is tried again. */
   readonly probeTimeoutMs: number;

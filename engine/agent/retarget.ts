@@ -15,7 +15,7 @@ function isSameDirectory({ sides }: State, found: FoundFiles): boolean {
   return present.length > 0 && present.every(isOurs);
 }
 
-function partOf({ managed, originals, links, folders }: Ownership, isKept: (name: string) => boolean) {
+export function partOf({ managed, originals, links, folders }: Ownership, isKept: (name: string) => boolean) {
   return {
     managed: managed.filter(isKept),
     originals: originals.filter(({ name }) => isKept(name)),

@@ -107,6 +107,8 @@ const StateSchema = v.object({
   rootDirs: v.optional(v.record(v.string(), v.string())),
   ...Ownership.entries,
   formerTargets: v.optional(v.array(v.object({ target: v.string(), ...Ownership.entries }))),
+  /** It has taken what it could from a state file that was set aside. */
+  hasRecovered: v.optional(v.boolean()),
   sides: v.array(CachedSide),
 });
 
@@ -198,13 +200,23 @@ export function stateFile(state: State): Replacements {
   return new Map([[STATE_FILE, { bytes, access: { mode: 0o600 } }]]);
 }
 
-const LaterFormat = v.object({ format: v.pipe(v.number(), v.gtValue(1)) });
+const AnyFormat = v.object({ format: v.number() });
 
+/** Damage leaves no JSON, or other bytes in a file. A whole state that does not fit the schema is a later release's. */
 export function decodeState(bytes: Uint8Array): Parsed<State> & { tooNew?: boolean } {
   const text = Buffer.from(bytes).toString();
-  const parsed = readJson(StateSchema, text);
-  if (parsed.problem !== undefined) return { ...parsed, tooNew: readJson(LaterFormat, text).problem === undefined };
+  // Loose, so that fields which a later release added are written back.
+  const parsed: Parsed<State> = readJson(v.looseObject(StateSchema.entries), text);
+  if (parsed.problem !== undefined) return { ...parsed, tooNew: readJson(AnyFormat, text).problem === undefined };
   const state = parsed.value;
   const isWhole = (side: CacheKey) => revisionOf(cachedFiles(state, side)) === renderedRevision(state, side);
   return neededSides(state).every(isWhole) ? parsed : { problem: "a cached side does not match its revision" };
+}
+
+const SetAsideSchema = v.pick(StateSchema, ["target", "rootDirs", "sides", "managed", "originals", "links", "folders"]);
+export type SetAside = v.InferOutput<typeof SetAsideSchema>;
+
+export function decodeSetAside(bytes: Uint8Array): SetAside | undefined {
+  const parsed = readJson(SetAsideSchema, Buffer.from(bytes).toString());
+  return parsed.problem === undefined ? parsed.value : undefined;
 }

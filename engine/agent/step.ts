@@ -2,10 +2,11 @@
 import * as applying from "./applying.js";
 import { nextLook, probedWhileWaiting } from "./awaiting-drain.js";
 import { beginChecking, filesChecked, healthChecked } from "./checking.js";
+import { holdFor } from "./choice.js";
 import { closeJournal, desiredSide, judgeInterruption, LAST_GOOD, lastGoodSide } from "./fallback.js";
 import { beginJoining, joined, mustJoin } from "./joining.js";
 import { block, hasThrown, nextBlocker, settle, type Machine, type Observation, type Result } from "./machine.js";
-import { accept, filesToApply, read, type RecordView } from "./reading.js";
+import { accept, filesToApply, read, type Reading, type RecordView } from "./reading.js";
 import { renderedRevision, withoutDrain, type NodeSide } from "./state.js";
 
 /** Half a restart is worse than a whole one, so a candidate's reload gets this long to end after a rollback. */
@@ -30,7 +31,10 @@ function readRecord(machine: Machine, view: RecordView): Machine {
   const { from } = machine.reading;
   if (from?.view === view && from.state === machine.state) return machine;
   const isJoining = mustJoin(machine);
-  const reading = read(machine.state, view, machine.settings.node, machine.reading, isJoining);
+  const { node, hold } = machine.settings;
+  const reading: Reading = hold
+    ? { choice: holdFor(hold.code, hold.message), isCurrent: false }
+    : read(machine.state, view, node, machine.reading, isJoining);
   const { offer } = reading;
   // A node with no state first compares its files with the old side, if the record has one.
   const state = !offer || (isJoining && offer.old) ? machine.state : accept(machine.state, offer);

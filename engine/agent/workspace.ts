@@ -1,5 +1,5 @@
-import { refused, unavailable } from "../base/errors.js";
-import { inRoot, nameInRoot, pathsInRoot, rootsOf, TARGET } from "../layout/node-files.js";
+import { unavailable } from "../base/errors.js";
+import { inRoot, nameInRoot, pathsInRoot, rootOf, rootsOf, TARGET } from "../layout/node-files.js";
 import type { Files } from "../record/files.js";
 import { foldersOf } from "../record/paths.js";
 import type { Reason } from "../record/record.js";
@@ -7,14 +7,17 @@ import { discardPrepared, place, prepare, replace, type Disk, type FoundFiles, t
 import { kindsOf, makeFolders, removeFolders, requireOpenWay, syncFolders } from "./folders.js";
 import { reasonForError } from "./machine.js";
 import type { FilePlan } from "./resolve.js";
+import { withRecovered } from "./recover.js";
 import { retarget } from "./retarget.js";
 import { Spare } from "./spare.js";
-import { decodeState, NO_STATE, STATE_FILE, stateFile, type State } from "./state.js";
+import { decodeSetAside, decodeState, NO_STATE, STATE_FILE, stateFile, type SetAside, type State } from "./state.js";
 
 export interface Opened {
   readonly state: State;
   /** What was wrong with a state file that had to be set aside. */
-  readonly damage?: string;
+  readonly damage?: string | undefined;
+  /** The state file is a later release's, and must stay as it is. */
+  readonly hold?: Reason;
   /** This node once had a state that was lost, so it must not be taken for a new one. */
   readonly wasDamaged: boolean;
 }
@@ -84,16 +87,33 @@ export class Workspace {
     const path = `${stateDir}/${STATE_FILE}`;
     const file = await disk.read(path);
     const parsed = file ? decodeState(file.bytes) : { value: NO_STATE };
-    if (parsed.problem === undefined) {
-      this.saved = parsed.value;
-      this.ownedDirs = new Map(Object.entries(parsed.value.rootDirs ?? {}));
-      const state = file ? await this.inTarget(parsed.value) : NO_STATE;
-      return { state, wasDamaged: (await disk.list(stateDir)).includes(`${STATE_FILE}.damaged`) };
+    if (parsed.problem !== undefined && parsed.tooNew) {
+      const message = `${path} was written by a later release (${parsed.problem}). Upgrade this agent.`;
+      return { state: NO_STATE, hold: { code: "too-new", message }, wasDamaged: false };
     }
-    if (parsed.tooNew)
-      throw refused("too-new", `${path} was written by a later release.`, { next: "Upgrade this agent." });
-    await disk.rename(path, `${path}.damaged`);
-    return { state: NO_STATE, damage: `${path} is damaged (${parsed.problem}), and was set aside.`, wasDamaged: true };
+    const damage = parsed.problem && `${path} is damaged (${parsed.problem}), and was set aside.`;
+    if (parsed.problem === undefined) this.saved = parsed.value;
+    else await disk.rename(path, `${path}.damaged`);
+
+    this.ownedDirs = new Map(Object.entries(this.saved.rootDirs ?? {}));
+    const state = this.saved === NO_STATE ? NO_STATE : await this.inTarget(this.saved);
+    const damaged = await disk.read(`${path}.damaged`);
+    const setAside = damaged && !state.hasRecovered && decodeSetAside(damaged.bytes);
+    return {
+      state: setAside ? await this.recovered(state, setAside) : state,
+      damage,
+      wasDamaged: damaged !== undefined,
+    };
+  }
+
+  private async recovered(state: State, setAside: SetAside): Promise<State> {
+    const { target = this.targetDir, rootDirs = {}, managed } = setAside;
+    const isInPlace = (root: string) =>
+      root === TARGET
+        ? target === this.targetDir
+        : [this.rootDirs.get(root), this.ownedDirs.get(root) ?? rootDirs[root]].every((dir) => dir === rootDirs[root]);
+    const { found } = await this.read(managed.filter((name) => isInPlace(rootOf(name))));
+    return withRecovered(state, setAside, found);
   }
 
   private async inTarget(state: State): Promise<State> {
