@@ -33,6 +33,11 @@ export function whatTakesLong({ phase }: Machine): Reason | undefined {
   return { code: phase.name, message: `Waiting for a driver to drain it. ${phase.problem ?? ""}`.trim() };
 }
 
+function withWhatItRuns({ state: { rest, running } }: Machine, { code, message }: Reason): Reason {
+  if (!rest || running?.key !== rest.key) return { code, message };
+  return { code, message: `It runs the rest of its side, without ${listSome(rest.without)}. ${message}` };
+}
+
 /** `unsaved` is why the state could not be written, if it could not. */
 export function conditionOf(machine: Machine, unsaved?: Reason): Condition {
   const { state, unhealthy, drift, repaired } = machine;
@@ -52,7 +57,7 @@ export function conditionOf(machine: Machine, unsaved?: Reason): Condition {
   const failure = named?.side === "old" && named.revision === state.good ? undefined : failureOf(state, named);
   const blocker = unsaved ?? machine.blocker ?? machine.afterBlocker;
 
-  if (failure && !failure.blameless) return say("failed", failure);
+  if (failure && !failure.blameless) return say("failed", withWhatItRuns(machine, failure));
   if ("plan" in machine.phase) return say("applying", whatTakesLong(machine));
   if (choice.kind === "hold") return say("holding", choice.reason);
   if (blocker) return say(blocker.code === "reload-failed" ? "unhealthy" : "holding", blocker);

@@ -2,7 +2,7 @@
 import { listSome } from "../base/text.js";
 import { shortRevision } from "../record/files.js";
 import { whatTakesLong } from "./condition.js";
-import { LAST_GOOD } from "./fallback.js";
+import { LAST_GOOD, REST_OF } from "./fallback.js";
 import type { Machine } from "./machine.js";
 import type { NodeSide } from "./state.js";
 
@@ -13,6 +13,7 @@ export interface AgentEvent {
 }
 
 function describe({ key, side, revision }: NodeSide): string {
+  if (key.startsWith(REST_OF)) return `the rest of the old side (${shortRevision(revision)})`;
   return `${key === LAST_GOOD ? "the files that last ran well" : `the ${side} side`} (${shortRevision(revision)})`;
 }
 

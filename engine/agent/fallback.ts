@@ -2,16 +2,28 @@
 // the files that it last ran well. Pure, and needs no record, which is why a node can rescue itself alone.
 import { LIMITS } from "../base/limits.js";
 import { clip } from "../base/text.js";
+import { revisionOf } from "../record/files.js";
 import { foldersOf } from "../record/paths.js";
 import type { Reason } from "../record/record.js";
 import { retriedAtMs } from "../record/single-nodes.js";
 import { namedSide, type Choice, type Take } from "./choice.js";
-import { cachedFiles, isBad, sideOnly, trimmed, type NodeSide, type FailedSide, type State } from "./state.js";
+import {
+  cachedFiles,
+  isBad,
+  NO_STATE,
+  sideOnly,
+  trimmed,
+  withCached,
+  type NodeSide,
+  type FailedSide,
+  type State,
+} from "./state.js";
 
 const REMEMBERED_FAILURES = 32;
 /** A candidate whose apply has been cut short this often is taken to be the cause. */
 export const MAX_TRIES = 3;
 export const LAST_GOOD = "last-good";
+export const REST_OF = "rest-of-";
 
 export function failureOf({ failures }: State, side: NodeSide | undefined): FailedSide | undefined {
   return failures.find(({ key }) => key === side?.key);
@@ -26,7 +38,26 @@ function cachedOldSide({ seen }: State): NodeSide | undefined {
 function oldSideOrLastGood(state: State): NodeSide {
   const old = cachedOldSide(state);
   if (old && (old.revision === state.good || !failureOf(state, old))) return old;
-  return lastGoodSide(state);
+  const { rest } = state;
+  return old && rest?.key === restKey(old) && !failureOf(state, rest) ? sideOnly(rest) : lastGoodSide(state);
+}
+
+const restKey = (old: NodeSide) => REST_OF + old.key;
+
+/**
+ * The first node of a kind that no stage reached is the canary for that kind's files. If they fail, it has no files that
+ * ran well to go back to. So it runs the rest of the side, which other nodes have proved.
+ */
+function withRestOf(state: State, old: NodeSide): State {
+  const files = cachedFiles(state, old);
+  const without = files.layout?.ofItsKind ?? [];
+  const hasRunWell = state.good !== NO_STATE.good && state.good !== state.rest?.revision;
+  if (without.length === 0 || hasRunWell) return state;
+  const others = Object.assign(new Map([...files].filter(([name]) => !without.includes(name))), {
+    layout: files.layout,
+  });
+  const rest = { side: "old", revision: revisionOf(others), key: restKey(old), without } as const;
+  return { ...withCached(state, rest, others), rest };
 }
 
 /** Where a node goes of its own accord. Only the record can send it to an old side that is marked bad. */
@@ -64,7 +95,8 @@ export function withFailure(state: State, failed: NodeSide, { code, message }: R
   const verdict = { code, message: clip(message, LIMITS.reportMessageLength), blameless };
   const added = (isAlsoOld ? [failed, old] : [failed]).map((each) => ({ ...sideOnly(each), ...verdict }));
   const others = state.failures.filter(({ key }) => !added.some((failure) => failure.key === key));
-  return { ...state, failures: [...others, ...added].slice(-REMEMBERED_FAILURES) };
+  const noted = { ...state, failures: [...others, ...added].slice(-REMEMBERED_FAILURES) };
+  return old && failureOf(noted, old) ? withRestOf(noted, old) : noted;
 }
 
 /** Forgets that the node failed its side, once for each time that a person says so. A rescue is finished first. */
@@ -74,7 +106,7 @@ export function forgiven(state: State, { record, node, side }: Take): State {
   const named = namedSide(record, side);
   const isRescuing = failureOf(state, named) && (state.pending !== undefined || state.running?.key === named.key);
   if (isRescuing) return state;
-  const failures = state.failures.filter(({ revision }) => revision !== named.revision);
+  const failures = state.failures.filter(({ revision, key }) => revision !== named.revision && key !== restKey(named));
   return { ...state, retriedAtMs: atMs, failures };
 }
 
@@ -99,6 +131,7 @@ export function closeJournal(state: State, { side, revision, key }: NodeSide, pr
   return trimmed({
     ...state,
     pending: undefined,
+    rest: isGood && revision !== state.rest?.revision && revision !== NO_STATE.good ? undefined : state.rest,
     running: { side, revision, key, proven, ...(disruption && { disruption }) },
     good: isGood ? revision : state.good,
     managed: state.managed.filter(isKept),

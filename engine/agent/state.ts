@@ -42,8 +42,9 @@ const CachedSide = v.object({
     v.object({
       /** The hash of `files`, which the side's revision no longer is. */
       rendered: RevisionSchema,
-      roots: v.array(v.string()),
+      roots: v.pipe(v.array(v.string()), v.readonly()),
       disruptions: v.record(v.string(), v.picklist(DISRUPTIONS)),
+      ofItsKind: v.optional(v.pipe(v.array(FileName), v.readonly())),
     }),
   ),
 });
@@ -78,6 +79,8 @@ const StateSchema = v.object({
   closed: v.array(v.string()),
   /** The newest config that ran well here and was promoted. */
   good: RevisionSchema,
+  /** An old side that failed here, without the files of this node's kind. It is for a node that has run nothing else. */
+  rest: v.optional(v.object({ ...side, without: v.pipe(v.array(FileName), v.readonly()) })),
   running: v.optional(v.object({ ...side, proven: v.boolean(), disruption: Disruption })),
   /** The journal: files may be part written, and the service may not have loaded them. */
   pending: v.optional(
@@ -164,7 +167,7 @@ export function withCached(state: State, side: CacheKey, files: NodeFiles): Stat
   const { revision } = side;
   const isKnown = isCached(state, side);
   if (isKnown && (side.side !== "new" || renderedRevision(state, side) === revisionOf(files))) return state;
-  const layout = files.layout && { ...files.layout, roots: [...files.layout.roots], rendered: revisionOf(files) };
+  const layout = files.layout && { ...files.layout, rendered: revisionOf(files) };
   const cached = { revision, files: [...files].map(([name, bytes]) => ({ name, bytes })), layout };
   return { ...state, sides: [...state.sides, { ...cached, attempt: isKnown ? side.key : undefined }] };
 }
@@ -177,9 +180,9 @@ export function withoutDrain(state: State): State {
 }
 
 /** The sides that the node runs, or could return to. */
-function neededSides({ seen, good, running, pending }: State): CacheKey[] {
+function neededSides({ seen, good, rest, running, pending }: State): CacheKey[] {
   const revisions = [good, ...(seen ? [seen.revision, ...(seen.earlier ?? [])] : [])];
-  return [running, pending, ...revisions.map((revision) => ({ revision }))].filter((side) => side !== undefined);
+  return [running, pending, rest, ...revisions.map((revision) => ({ revision }))].filter((side) => side !== undefined);
 }
 
 export function trimmed(state: State): State {

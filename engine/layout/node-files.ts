@@ -16,6 +16,8 @@ export interface NodeLayout {
   readonly roots: readonly string[];
   /** The files that need more than a restart. */
   readonly disruptions: Readonly<Record<string, Disruption>>;
+  /** The files that make this node's kind: those that a `when` gave it or, with none of those, its templates. */
+  readonly ofItsKind?: readonly string[] | undefined;
 }
 
 /** A file under the agent's target goes by its path, and one under another root by `[root]/path`. */

@@ -27,14 +27,12 @@ export async function renderOnNode(files: Files, node: ThisNode): Promise<NodeFi
 function withTargetNamed(targetName: string | undefined, files: NodeFiles): NodeFiles {
   const { layout } = files;
   if (targetName === undefined || !layout?.roots.includes(targetName)) return files;
-  const rename = <Value>([name, value]: [string, Value]): [string, Value] => [
-    rootOf(name) === targetName ? splitName(name).path : name,
-    value,
-  ];
+  const newName = (name: string) => (rootOf(name) === targetName ? splitName(name).path : name);
+  const rename = <Value>([name, value]: [string, Value]): [string, Value] => [newName(name), value];
   const renamed = new Map([...files].map(rename));
   if (renamed.size < files.size)
     throw badInput("bad-layout", `A file in ${targetName}/ has the same name as one beside that folder.`);
   const roots = [...new Set(layout.roots.map((root) => (root === targetName ? TARGET : root)))];
   const disruptions = Object.fromEntries(Object.entries(layout.disruptions).map(rename));
-  return Object.assign(renamed, { layout: { roots, disruptions } });
+  return Object.assign(renamed, { layout: { roots, disruptions, ofItsKind: layout.ofItsKind?.map(newName) } });
 }

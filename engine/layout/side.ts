@@ -90,5 +90,7 @@ export function render(side: Side, node: NodeFacts, selected = filesSelectedFor(
   }
   const disruptive = selected.filter(({ disruption }) => disruption !== "restart");
   const disruptions = Object.fromEntries(disruptive.map(({ name, disruption }) => [name, disruption]));
-  return Object.assign(files, { layout: { roots: [...side.roots, TARGET], disruptions } });
+  const conditional = selected.filter(({ conditions }) => conditions.length > 0);
+  const ofItsKind = (conditional.length > 0 ? conditional : selected.filter(varies)).map(({ name }) => name);
+  return Object.assign(files, { layout: { roots: [...side.roots, TARGET], disruptions, ofItsKind } });
 }

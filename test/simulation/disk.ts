@@ -47,7 +47,7 @@ export class MemoryDisk implements Disk {
   /** To any depth, and without the temporary files, which no service reads. */
   filesIn(directory: string, writtenByMs = Infinity): Map<string, Uint8Array> {
     const entries = [...this.directory(directory).live].filter(
-      ([name, { modifiedMs }]) => !name.startsWith("..") && modifiedMs <= writtenByMs,
+      ([name, { modifiedMs = 0 }]) => !name.startsWith("..") && modifiedMs <= writtenByMs,
     );
     const files = new Map(entries.map(([name, { bytes }]) => [name, bytes]));
     for (const folder of this.foldersIn(directory))
