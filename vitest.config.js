@@ -13,7 +13,7 @@ const SLOW = [
   "install/{groups,pipeline}",
   "kubelet/mount",
   "package/{examples,executable}",
-  "presets/real-kubelet",
+  "presets/real-{containerd,kubelet}",
   "record/sequences",
   "simulation/planted",
 ].map((name) => `test/${name}.test.ts`);

@@ -8,13 +8,7 @@ const HARMS = { "takeover-field": "hand over a node", "strand-field": "strand a 
 
 const isRisk = ({ code }: Finding) => Object.hasOwn(HARMS, code);
 
-/** A parent stands for its fields where it has several. */
-function pathsOf(risks: readonly Finding[]): string[] {
-  const keys = [...new Set(risks.map(({ key = "" }) => key))];
-  const parentOf = (key: string) => key.split(".", 1).join();
-  const hasSiblings = (key: string) => keys.some((other) => other !== key && parentOf(other) === parentOf(key));
-  return [...new Set(keys.map((key) => (hasSiblings(key) ? parentOf(key) : key)))];
-}
+const pathsOf = (risks: readonly Finding[]) => [...new Set(risks.map(({ key = "" }) => key))];
 
 /** What to give `--allow-field` for these findings to pass. Empty if they pass already, or need more than that. */
 export function fieldsToAllow(findings: readonly Finding[]): string[] {

@@ -1,10 +1,12 @@
 import { expect, test } from "vitest";
-import { lint } from "../../engine/index.js";
+import { fieldsToAllow, lint } from "../../engine/index.js";
 import { filesOf } from "../support/rollout.js";
 import { HEADER } from "./drop-ins.js";
 
 const CRI = 'version = 2\n[plugins."io.containerd.grpc.v1.cri"]\n';
 const HOSTS = "certs.d/docker.io/hosts.toml";
+const MIRROR = '[host."https://m.example"]\n';
+const NVIDIA = 'containerd.runtimes.nvidia.runtime_type = "io.containerd.runc.v2"\n';
 const codes = (preset, files, old = {}, allow = []) =>
   lint(filesOf(files), { preset, old: filesOf(old), allow }).map(({ code }) => code);
 
@@ -51,6 +53,26 @@ test.for([
   ["containerd", HOSTS, '[host."https://m.example"]\ncapabilities = ["fetch"]', ["not-read"]],
   ["containerd", "certs.d/docker.io/host.toml", "", ["not-read"]],
   ["containerd", "certs.d/hosts.toml", "", ["not-read"]],
+  ["containerd", "certs.d/docker.io/hosts.yaml", "", ["not-read"]],
+  ["containerd", "certs.d/docker.io/ca.crt", "", []],
+  ["containerd", "docker.io/hosts.toml", MIRROR, ["not-read"]],
+  ["containerd", "cert.d/docker.io/hosts.toml", MIRROR, ["surprising"]],
+  ["containerd", HOSTS, `${MIRROR}skip_verify = "true"`, ["not-read"]],
+  ["containerd", HOSTS, `${MIRROR}dial_timeout = "5"`, ["not-read"]],
+  ["containerd", HOSTS, `server = "https://r.example:port"\n${MIRROR}`, ["not-read"]],
+  ["containerd", HOSTS, 'host = { "https://m.example" = {} }', ["not-read"]],
+  ["containerd", HOSTS, 'ca = ["ca.crt"]', ["surprising"]],
+  ["containerd", HOSTS, 'ca = ["ca.crt"]\r\n[host]\r\n', []],
+  ["containerd", HOSTS, '[host."m.example:5000/v2/proxy"]', ["surprising"]],
+  ["containerd", HOSTS, '[host."m.example:5000/v2/proxy"]\noverride_path = true', []],
+  ["containerd", HOSTS, `${MIRROR}override_path = true`, ["surprising"]],
+  ["containerd", "config.toml", `${CRI.replace("2", "3")}max_concurrent_downloads = 5`, ["not-read"]],
+  ["containerd", "config.toml", `${CRI.replace("2", "3")}stream_server_port = "0"`, []],
+  ["containerd", "a.toml", '[plugins."io.containerd.server.v1.grpc-tcp"]\naddress = ":1"', ["takeover-field"]],
+  ["containerd", "a.toml", '[plugins."io.containerd.server.v1.grpc"]\naddress = "/a"', ["strand-field"]],
+  ["containerd", "a.toml", `${CRI}registry.config_path = "/a"\nregistry.mirrors.a.endpoint = ["b"]`, ["conflict"]],
+  ["containerd", "a.toml", `${CRI}containerd.runtimes.runc.options.SystemdCgroups = true`, ["conflict"]],
+  ["containerd", "a.toml", `${CRI}containerd.runtimes.runc.options.BinaryName = ""\n[grpc]\nuid = 0`, []],
 ])("%s: %s with %j", ([preset, name, text, expected]) => {
   expect(codes(preset, { [name]: text })).toEqual(expected);
 });
@@ -60,6 +82,29 @@ test("risk is what differs from the old side, a removal too, and a field can be 
   expect(codes("sysctl", { "b.conf": forwarding["a.conf"] }, forwarding)).toEqual([]);
   expect(codes("sysctl", {}, forwarding)).toEqual(["strand-field"]);
   expect(codes("sysctl", {}, forwarding, ["net.ipv4"])).toEqual([]);
+});
+
+test("the default runtime must be defined, and keep its cgroup driver", () => {
+  const driver = (runtime) => `containerd.runtimes.${runtime}.options.SystemdCgroup = true\n`;
+  const side = (text, name) => ({ "config.toml": `${CRI}${NVIDIA}${text}containerd.default_runtime_name = "${name}"` });
+  const moving = (text, name) => codes("containerd", side(text, name), side(text, "runc"));
+  expect(moving(driver("runc"), "nvidia")).toEqual(["strand-field"]);
+  expect(moving(driver("runc") + driver("nvidia"), "nvidia")).toEqual([]);
+
+  const severityOf = (files) => lint(filesOf(files), { preset: "containerd", allow: ["plugins"] })[0]?.severity;
+  const dropIn = (name) => ({ "conf.d/a.toml": side("", name)["config.toml"] });
+  expect([side("", "kata"), dropIn("nvida"), dropIn("kata")].map(severityOf)).toEqual(["error", "error", "warning"]);
+});
+
+test("the flag that is offered allows the risky fields alone", () => {
+  const offered = (preset, files) => fieldsToAllow(lint(filesOf(files), { preset }));
+  const keys = ["cni.bin_dir", "containerd.runtimes.runc.options.SystemdCgroup", "sandbox_image"];
+  const config = `${CRI}${keys.map((key) => `${key} = "x"\n`).join("")}max_concurrent_downloads = 5`;
+  expect(offered("containerd", { "config.toml": config })).toEqual(
+    keys.map((key) => `plugins.io.containerd.grpc.v1.cri.${key}`),
+  );
+  const off = ["net.bridge.bridge-nf-call-iptables", "net.ipv4.ip_forward"];
+  expect(offered("sysctl", { "a.conf": off.map((key) => `${key} = 0\n`).join("") })).toEqual(off);
 });
 
 test("with no root and no preset, another program's files are left alone", () => {

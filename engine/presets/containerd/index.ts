@@ -1,7 +1,7 @@
 import { changesBetween, riskFindings } from "../flat-settings.js";
 import type { Preset } from "../preset.js";
-import { fileFindings } from "./lint.js";
-import { riskOf } from "./risks.js";
+import { conflictFindings, fileFindings } from "./lint.js";
+import { risksBetween } from "./risks.js";
 import { containerdSettings } from "./settings.js";
 
 export const containerd: Preset = {
@@ -16,10 +16,17 @@ export const containerd: Preset = {
   },
   // Many programs have a config.toml, so only a root or --preset says that one is containerd's.
   recognises: () => false,
-  lint: (files, { allow, old }) => [
-    ...fileFindings(files),
-    ...riskFindings(containerdSettings(old), containerdSettings(files), riskOf, allow),
-  ],
-  changes: (old, candidate) => changesBetween(containerdSettings(old), containerdSettings(candidate), riskOf),
+  lint(files, { allow, old }) {
+    const sides = [containerdSettings(old), containerdSettings(files)] as const;
+    return [
+      ...fileFindings(files),
+      ...conflictFindings(files),
+      ...riskFindings(...sides, risksBetween(...sides), allow),
+    ];
+  },
+  changes(old, candidate) {
+    const sides = [containerdSettings(old), containerdSettings(candidate)] as const;
+    return changesBetween(...sides, risksBetween(...sides));
+  },
   service: async (hooks, host) => (await import("./node/service.js")).containerdService(hooks, host),
 };

@@ -1,57 +1,49 @@
 // What can be told of containerd's files with no containerd at hand.
-import type { TomlTable } from "smol-toml";
 import { hasCode, messageOf } from "../../base/errors.js";
-import { quote } from "../../base/text.js";
 import type { Files } from "../../record/files.js";
 import type { Finding } from "../finding.js";
-import { isConfigFile, isRegistryFile, isTable, leavesOf, MAIN_FILE, parseToml } from "./settings.js";
+import { conflictsIn } from "./conflicts.js";
+import { registryRemarks } from "./hosts.js";
+import { containerdSettings, isConfigFile, isRegistryFile, leavesOf, MAIN_FILE } from "./settings.js";
+import { parseToml, valuesOf } from "./settings.js";
 
-const HOST_KEYS = ["capabilities", "ca", "client", "skip_verify", "header", "override_path", "dial_timeout"];
-const CAPABILITIES = ["pull", "resolve", "push", "referrers"];
-const REGISTRY_PATH = /^certs\.d\/[^/]+\/[^/]+$/;
+const CRI = "plugins.io.containerd.grpc.v1.cri.";
+/** All that version 3 left under the name above. */
+const STREAMING = /^(disable_tcp_service|stream_|enable_tls_streaming|x509_key_pair_streaming)/;
 
-function hostProblems(host: TomlTable, known: readonly string[]): string[] {
-  const unknown = Object.keys(host).filter((key) => !known.includes(key.toLowerCase()));
-  const { capabilities = [] } = host;
-  const isCapability = (each: unknown) => typeof each === "string" && CAPABILITIES.includes(each.toLowerCase());
-  const areKnown = Array.isArray(capabilities) && capabilities.every(isCapability);
-  return [
-    ...unknown.map((key) => `containerd ignores the key ${quote(key)}. The keys here are ${known.join(", ")}.`),
-    ...(areKnown ? [] : [`capabilities must be a list of ${CAPABILITIES.join(", ")}.`]),
-  ];
-}
-
-/** containerd only logs a hosts.toml that it cannot read, and then pulls as if there were none. */
-function registryProblems(path: string, bytes: Uint8Array): string[] {
-  if (!REGISTRY_PATH.test(path)) return ["containerd reads a registry's files only in certs.d/HOST/."];
-  if (!/\.toml$/i.test(path)) return [];
-  if (!path.endsWith("/hosts.toml")) return ["containerd reads only hosts.toml here."];
+function versionProblem(path: string, bytes: Uint8Array): string | undefined {
   const table = parseToml(bytes);
-  const { host = {} } = table;
-  const mirrors = isTable(host) ? Object.values(host) : [undefined];
-  if (!mirrors.every(isTable)) return ['Write each mirror as [host."https://NAME"].'];
-  return [
-    ...hostProblems(table, ["server", "host", ...HOST_KEYS]),
-    ...mirrors.flatMap((each) => hostProblems(each, HOST_KEYS)),
-  ];
+  const keys = leavesOf(table).map(([key]) => key);
+  const version = Number(table.version ?? 1);
+  if (path === MAIN_FILE && version < 2 && keys.some((key) => key.startsWith("plugins.io.containerd.")))
+    return "With no version = 2 (or later) at the top, containerd ignores these plugins' settings.";
+  const moved = keys.find((key) => key.startsWith(CRI) && !STREAMING.test(key.slice(CRI.length)));
+  if (version < 3 || moved === undefined) return undefined;
+  return `With version = ${version}, containerd ignores ${moved}, which is a name of version 2. Keep version = 2, or convert the file with containerd config migrate.`;
 }
 
-function configProblems(path: string, bytes: Uint8Array): string[] {
-  const table = parseToml(bytes);
-  const namesPluginsInFull = leavesOf(table).some(([key]) => key.startsWith("plugins.io.containerd."));
-  if (path !== MAIN_FILE || !namesPluginsInFull || Number(table.version ?? 1) > 1) return [];
-  return ["With no version = 2 (or 3) at the top, containerd ignores these plugins' settings."];
-}
-
+/** Each file by itself. */
 export function fileFindings(files: Files): Finding[] {
-  return [...files].flatMap(([file, bytes]) => {
-    const error = (code: string, message: string): Finding => ({ severity: "error", code, file, message });
+  return [...files].flatMap(([file, bytes]): Finding[] => {
     try {
-      if (isRegistryFile(file)) return registryProblems(file, bytes).map((message) => error("not-read", message));
-      return isConfigFile(file) ? configProblems(file, bytes).map((message) => error("not-read", message)) : [];
+      if (isRegistryFile(file)) return registryRemarks(file, bytes).map((remark) => ({ ...remark, file }));
+      const message = isConfigFile(file) ? versionProblem(file, bytes) : undefined;
+      return message === undefined ? [] : [{ severity: "error", code: "not-read", file, message }];
     } catch (cause) {
       if (!hasCode(cause, "unparsable")) throw cause;
-      return [error("unparsable", messageOf(cause))];
+      return [{ severity: "error", code: "unparsable", file, message: messageOf(cause) }];
     }
+  });
+}
+
+/** The files merged. Where a node has more of its config than the side does, that node decides an open conflict. */
+export function conflictFindings(files: Files): Finding[] {
+  const settings = containerdSettings(files);
+  const isWhole = files.has(MAIN_FILE) && (settings.get("imports")?.value ?? "[]") === "[]";
+  return conflictsIn(valuesOf(settings)).map(({ key, message, isOpen }) => {
+    const at = { code: "conflict", file: settings.get(key)?.file ?? MAIN_FILE, key };
+    return isOpen && !isWhole
+      ? { ...at, severity: "warning", message: `${message} A node whose own files lack it too will refuse this.` }
+      : { ...at, severity: "error", message };
   });
 }

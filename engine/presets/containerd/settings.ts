@@ -1,16 +1,25 @@
 // containerd's files: its config with any drop-ins, and under certs.d what it reads afresh at every pull.
 import { createHash } from "node:crypto";
-import { parse, TomlError, type TomlTable } from "smol-toml";
+import { parse, stringify, TomlError, type TomlTable, type TomlValue } from "smol-toml";
 import { badInput, firstLineOf } from "../../base/errors.js";
 import { LIMITS } from "../../base/limits.js";
 import { decodeText } from "../../base/text.js";
 import type { Files } from "../../record/files.js";
-import type { Setting } from "../flat-settings.js";
+import type { Setting, Settings } from "../flat-settings.js";
 
 export const MAIN_FILE = "config.toml";
 export const REGISTRY_FOLDER = "certs.d";
+export const HOSTS_FILE = "hosts.toml";
 
-export const isRegistryFile = (path: string) => path.startsWith(`${REGISTRY_FOLDER}/`);
+export const isRegistryFile = (path: string) =>
+  path.startsWith(`${REGISTRY_FOLDER}/`) || `/${path}`.endsWith(`/${HOSTS_FILE}`);
+
+/** What config_path must name for a registry's file to be read. Undefined if it is not at FOLDER/HOST/NAME. */
+export function registryFolderOf(path: string): string | undefined {
+  const folder = path.split("/").slice(0, -2).join("/");
+  return folder === "" || folder.startsWith(`${REGISTRY_FOLDER}/`) ? undefined : folder;
+}
+
 export const isConfigFile = (path: string) => path.endsWith(".toml") && !isRegistryFile(path);
 
 /** Throws `unparsable`, with the line. */
@@ -45,6 +54,39 @@ export function leavesOf(table: TomlTable, prefix = ""): [string, string][] {
   return Object.entries(table).flatMap(([key, value]): [string, string][] =>
     isTable(value) ? leavesOf(value, `${prefix}${key}.`) : [[prefix + key, textOf(value)]],
   );
+}
+
+export const isEmpty = (value: string) => ["", "0", "0s", "false", "[]"].includes(value);
+
+/** The items of a list as `leavesOf` writes it. Any other value is one item. */
+export const itemsOf = (value = "") =>
+  value
+    .replace(/^\[(.*)\]$/, "$1")
+    .split(", ")
+    .filter(Boolean);
+
+export const valuesOf = (settings: Settings) => new Map([...settings].map(([key, { value }]) => [key, value]));
+
+/** Of the same type. A duration with a 1 before it is still a duration. */
+function otherThan(value: TomlValue): TomlValue {
+  if (typeof value === "boolean") return !value;
+  if (typeof value === "bigint") return value + 1n;
+  if (typeof value === "number") return value + 1;
+  if (Array.isArray(value)) return value.length > 0 ? [] : ["1"];
+  return typeof value === "string" ? `1${value}` : value;
+}
+
+/** These files, with one setting of one of them changed. */
+export function withOtherValue(files: Files, file: string, key: string): Files {
+  const changed = (table: TomlTable, prefix: string): TomlTable =>
+    Object.fromEntries(
+      Object.entries(table).map(([name, value]) => {
+        if (isTable(value)) return [name, changed(value, `${prefix}${name}.`)];
+        return [name, prefix + name === key ? otherThan(value) : value];
+      }),
+    );
+  const table = changed(parseToml(files.get(file) ?? new Uint8Array()), "");
+  return new Map(files).set(file, Buffer.from(stringify(table, { numbersAsFloat: true })));
 }
 
 function settingsIn(file: string, bytes: Uint8Array): [string, string][] {

@@ -1,10 +1,12 @@
 // The running containerd, as /proc shows it, and what its own binary makes of a config.
 import { execFile } from "node:child_process";
-import { readdir, readFile, readlink, stat } from "node:fs/promises";
-import { basename, dirname, resolve } from "node:path";
+import { mkdir, readdir, readFile, readlink, rm, stat, writeFile } from "node:fs/promises";
+import { basename, dirname, join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import type { TomlTable } from "smol-toml";
+import { unavailable } from "../../../base/errors.js";
 import { clip, oneLine } from "../../../base/text.js";
+import type { Files } from "../../../record/files.js";
 import { isSameDirectory } from "../../kubelet/node/process.js";
 import { leavesOf, MAIN_FILE, parseToml } from "../settings.js";
 
@@ -18,6 +20,7 @@ export interface Containerd {
 
 const DEFAULT_CONFIG = `/etc/containerd/${MAIN_FILE}`;
 const DEFAULT_SOCKET = "/run/containerd/containerd.sock";
+const SOCKET_SETTING = /^(plugins\.io\.containerd\.server\.v1\.)?grpc\.address$/;
 const FLAGS = { config: { type: "string", short: "c" }, address: { type: "string", short: "a" } } as const;
 const DUMP_TIMEOUT_MS = 60_000;
 /** A process may end between any two reads. */
@@ -36,7 +39,8 @@ async function inspect(pid: string, namespace: string, targetDir: string): Promi
   const config = await readFile(root + configPath)
     .then(parseToml)
     .catch(orNothing);
-  const address = values.address ?? new Map(leavesOf(config ?? {})).get("grpc.address") ?? DEFAULT_SOCKET;
+  const inConfig = leavesOf(config ?? {}).find(([key, value]) => SOCKET_SETTING.test(key) && value !== "")?.[1];
+  const address = values.address ?? inConfig ?? DEFAULT_SOCKET;
   return { pid, configPath, socket: root + String(address) };
 }
 
@@ -50,29 +54,49 @@ export async function findContainerd(targetDir: string): Promise<Containerd | un
   return undefined;
 }
 
-export type Dump =
-  | { readonly outcome: "loaded"; readonly config: TomlTable }
-  | { readonly outcome: "rejected" | "no-answer"; readonly reason: string };
+/** In a mount namespace of its own, the staged files hide the real folder, so that every import finds them. */
+const DUMP_STAGED = 'mount -n -t tmpfs tmpfs "$1" && cp -R "$2/." "$1" && exec "$0" --config "$3" config dump';
 
-/** Has its binary load `text`, or with none the files on disk. That starts nothing and writes nothing. */
-export async function dumpConfig(daemon: Containerd, text: string | undefined, signal: AbortSignal): Promise<Dump> {
+/**
+ * What its binary would load if its folder held `files`, or its reason for rejecting them. That starts nothing, and
+ * writes only under `scratch`. Throws `no-answer`.
+ */
+export async function dumpConfig(
+  { pid, configPath }: Containerd,
+  files: Files,
+  scratch: string,
+  signal: AbortSignal,
+): Promise<TomlTable | string> {
+  const clear = () => rm(scratch, { recursive: true, force: true });
+  await clear();
+  await mkdir(scratch, { recursive: true, mode: 0o700 });
+  for (const [name, bytes] of files) {
+    await mkdir(dirname(join(scratch, name)), { recursive: true });
+    await writeFile(join(scratch, name), bytes);
+  }
   // After an upgrade of its package, the next restart runs the new file at that path.
-  const program = (await readlink(`/proc/${daemon.pid}/exe`).catch(() => "containerd")).replace(/ \(deleted\)$/, "");
-  const config = text === undefined ? daemon.configPath : "/dev/stdin";
-  // A child's input is a socket, which cannot be opened by name. `cat` makes a pipe of it.
-  const command = ["sh", "-c", 'cat | "$0" --config "$1" config dump', program, config];
-  const args = ["--target", daemon.pid, "--mount", "--root", "--wd", "--", ...command];
+  const program = (await readlink(`/proc/${pid}/exe`)).replace(/ \(deleted\)$/, "");
+  const args = [
+    ...["--target", pid, "--mount", "--root", "--wd", "--", "unshare", "--mount", "--propagation", "private", "--"],
+    ...[
+      "sh",
+      "-c",
+      DUMP_STAGED,
+      program,
+      dirname(configPath),
+      `/proc/${process.pid}/root${resolve(scratch)}`,
+      configPath,
+    ],
+  ];
   const options = { env: { PATH: process.env.PATH }, timeout: DUMP_TIMEOUT_MS, encoding: "buffer", signal } as const;
-  const { failed, stdout, stderr } = await new Promise<{ failed: boolean; stdout: Buffer; stderr: Buffer }>((done) => {
-    const child = execFile("nsenter", args, options, (error, out, err) =>
-      done({ failed: error !== null, stdout: out, stderr: err }),
-    );
-    child.stdin?.on("error", orNothing).end(text);
-  });
-  if (!failed) return { outcome: "loaded", config: parseToml(stdout) };
+  const { error, stdout, stderr } = await new Promise<{ error: Error | null; stdout: Buffer; stderr: Buffer }>(
+    (done) => {
+      execFile("nsenter", args, options, (error, stdout, stderr) => done({ error, stdout, stderr }));
+    },
+  ).finally(clear);
+  if (!error) return parseToml(stdout);
   const lastWords = clip(oneLine(String(stderr).trim().split("\n").at(-1) ?? ""), 400);
   const reason = /^containerd: (?:\(\d+, \d+\): )?(.*)/.exec(lastWords)?.[1];
-  return reason === undefined
-    ? { outcome: "no-answer", reason: lastWords || "it gave none" }
-    : { outcome: "rejected", reason };
+  if (reason === undefined) throw unavailable("no-answer", lastWords || "it gave no answer");
+  return reason;
 }
