@@ -10,6 +10,6 @@ export { describeFinding } from "./presets/finding.js";
 export { summarizeRisks } from "./presets/risk-summary.js";
 export { shortRevision } from "./record/files.js";
 export { formatRef } from "./record/record.js";
-export { describeFreeze } from "./record/transitions.js";
+export { describeFreeze } from "./record/state.js";
 export { formatPercent, readPercent } from "./record/share.js";
 export { inWaves } from "./waves/cluster.js";

@@ -35,14 +35,17 @@ export type { Action } from "./status/actions.js";
 export { NODE_STATES, type NodeState } from "./health/node-health.js";
 export type { Pin, Pins } from "./record/pins.js";
 export type { NodeFailure } from "./record/failure.js";
-export type { Freeze, Phase, Ref, RolloutEvent, SideName } from "./record/record.js";
+export type { Hold, Phase } from "./record/state.js";
+export type { Activity } from "./gates/ledger.js";
+export type { Freeze, Ref, RolloutEvent, SideName } from "./record/record.js";
 
 // Driving one through gates.
 export { run, type RunOptions } from "./operations/run.js";
 export { apply, type Applied, type ApplyOptions } from "./operations/apply.js";
 export { wait, type WaitOptions } from "./operations/wait.js";
 export { shortfallOf } from "./operations/endings.js";
-export type { Driven, Ending } from "./driver/drive.js";
+export type { Ending } from "./driver/ending.js";
+export type { Driven } from "./driver/reconcile.js";
 export type { Answer, Gate, LostPod, Outcome, Question, Spread, Verdict } from "./gates/verdict.js";
 export type { Metrics, Sample } from "./gates/promql.js";
 export { prometheus } from "./adapters/prometheus/prometheus.js";

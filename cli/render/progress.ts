@@ -26,7 +26,7 @@ export function progressLog(call: Output, terminal: Terminal, prefix = "") {
     onStatus(status: Status) {
       const line = progressLine(status).slice(8);
       const stage = status.stages.find(({ state }) => state === "current")?.percent;
-      const kind = `${stage ?? 0} ${/[A-Za-z]{4,}/.exec(status.driver?.activity.replace(/\bnodes?\b/, "") ?? status.phase)?.[0] ?? ""}`;
+      const kind = `${stage ?? 0} ${status.driver?.code ?? status.phase}`;
       const atMs = Date.parse(status.at);
       if (!status.driver || (kind === last.kind && (line === last.line || atMs - last.atMs < REPEAT_MS))) return;
       last = { kind, line, atMs, trouble: "" };

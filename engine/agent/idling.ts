@@ -2,7 +2,7 @@
 import type { Clock } from "../base/clock.js";
 import { decodeRecord } from "../record/codec.js";
 import type { Contents } from "../record/configmap.js";
-import { hasLiveCandidate } from "../record/record.js";
+import { hasLiveCandidate } from "../record/state.js";
 import { RELIST_MS, type IdlePace } from "../store/renewal.js";
 
 /** `assign` judges a node that it has moved as if it ran a candidate, and may move it back. So long it is not idle. */

@@ -6,6 +6,7 @@ import { shortRevision } from "../record/files.js";
 import type { Report } from "../record/report.js";
 import { KNOWN_FEATURES, type Ref } from "../record/record.js";
 import { FULL } from "../record/share.js";
+import { storedProgress } from "../record/state.js";
 import type { Choice } from "./choice.js";
 import type { Condition } from "./condition.js";
 import { AFTER_MOVE_MS, leavesNodesIdle } from "./idling.js";
@@ -137,7 +138,7 @@ export class Reporter {
     if (choice.kind !== "take" || choice.side !== "new") return;
     const { node, clock, reportEveryMs } = this.parts;
     const { meta, cutoff } = choice.record;
-    const { baking: began, bakeMs, from = 0 } = meta.progress ?? {};
+    const { baking: began, bakeMs, from = 0 } = storedProgress(choice.record) ?? {};
     if (began === undefined || began === this.bake.began || bakeMs === undefined) return;
     this.bake = { began, dueAtMs: Infinity };
     if (bakeMs >= reportEveryMs + INTO_BAKE_MS || selects(from, bucketOf(node, meta))) return;

@@ -7,7 +7,7 @@ import { control } from "../controller/controller.js";
 import { complaintOf, Delivery } from "../controller/delivery.js";
 import { Monitor } from "../controller/monitor.js";
 import type { Notify } from "../controller/notice.js";
-import type { DriveOptions } from "../driver/drive.js";
+import type { DriveOptions } from "../driver/reconcile.js";
 import { scoped } from "../base/clock.js";
 import { badInput, messageOf } from "../base/errors.js";
 import { parseDuration } from "../base/duration.js";

@@ -3,9 +3,11 @@ import { CONTROLLER_LEASE } from "../record/configmap.js";
 import { decodeRecord } from "../record/codec.js";
 import { hasCode } from "../base/errors.js";
 import { listSome } from "../base/text.js";
+import { isOut } from "../fleet/drain-mark.js";
 import type { FleetNode } from "../fleet/node.js";
 import { needsDrain } from "../record/disruption.js";
-import { formatRef, isMoving } from "../record/record.js";
+import { formatRef } from "../record/record.js";
+import { isMoving } from "../record/state.js";
 import { readableStrategy } from "../record/strategy.js";
 import { WORKLOAD } from "../record/strategy-schema.js";
 import { NOT_CHECKED, wentUnchecked } from "../gates/workload/unchecked.js";
@@ -69,7 +71,7 @@ async function pods(client: KubeClient, { store, ref }: Target): Promise<Check[]
 async function heldByDrains({ store, ref }: Target, listed?: FleetNode[]): Promise<string[]> {
   try {
     const nodes = listed ?? (await store.nodes?.list()) ?? [];
-    return nodes.filter(({ drain }) => drain?.record === formatRef(ref)).map(({ name }) => name);
+    return nodes.filter(({ drain }) => isOut(drain) && drain.record === formatRef(ref)).map(({ name }) => name);
   } catch (error) {
     if (hasCode(error, "forbidden")) return [];
     throw error;
@@ -114,8 +116,8 @@ async function controller(client: KubeClient, { store, ref }: Target): Promise<C
   const lease = await client.request<Lease>({ method: "GET", path }).catch(ifNotFound);
   const beat = lease?.spec?.holderIdentity ? heartbeatOf(lease) : undefined;
   if (beat && store.now() - beat.heardMs < 2 * beat.validMs) return [sound("controller", "A controller is leading.")];
-  const { meta, cutoff } = decodeRecord((await store.get(ref)) ?? {}).record ?? {};
-  if (!meta?.auto || meta.phase !== "progressing" || (cutoff !== 0 && !lease)) return [];
+  const { record } = decodeRecord((await store.get(ref)) ?? {});
+  if (!record?.meta.auto || !isMoving(record) || (record.cutoff !== 0 && !lease)) return [];
   const message = "The rollout was started with --auto, and no controller is leading.";
   return [unsound("controller", message, `rollout run, or: ${REINSTALL}`)];
 }

@@ -7,6 +7,7 @@ import { awaitAgents, prepareToLeave, requireRemovable, retire, type LeaveOption
 import { decodeRecord, isRecord } from "../record/codec.js";
 import { KIND_LABEL, type ConfigMap } from "../record/configmap.js";
 import { NO_FILES, revisionOf } from "../record/files.js";
+import { isReverting } from "../record/purpose.js";
 import { formatRef, liveCutoff, type Ref, type RolloutRecord } from "../record/record.js";
 import { isRetired } from "../record/retirement.js";
 import type { Store } from "../store/store.js";
@@ -88,6 +89,9 @@ async function notesOn(store: Store, uncleaned: readonly string[]): Promise<stri
   return notes;
 }
 
+const keptRevision = (record: RolloutRecord) =>
+  (record.meta[isReverting(record) ? "new" : "old"] ?? record.meta.old).revision;
+
 function leftRecord({ ref }: Target, first: RolloutRecord, revision: string): LeftRecord {
   const candidate = liveCutoff(first) > 0 ? first.meta.new?.revision : undefined;
   const rolledBack = candidate === revision ? null : (candidate ?? null);
@@ -110,7 +114,7 @@ export async function uninstall(given: Target, options: UninstallOptions = {}): 
   const outcome = { location: store.location, dryRun };
   if (dryRun) {
     const records = found.map(({ target, record }) =>
-      leftRecord(target, record, options.removeFiles ? EMPTY : record.meta.old.revision),
+      leftRecord(target, record, options.removeFiles ? EMPTY : keptRevision(record)),
     );
     return { ...outcome, records, removed: installed, uncleaned: [], notes: await notesOn(store, []) };
   }

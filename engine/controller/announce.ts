@@ -7,7 +7,7 @@ import { decodeRecord } from "../record/codec.js";
 import { KIND_LABEL, type ConfigMap } from "../record/configmap.js";
 import { failureIn } from "../record/failure.js";
 import { shortRevision } from "../record/files.js";
-import { formatRef, patchedByHand, type RolloutEvent, type RolloutRecord } from "../record/record.js";
+import { formatRef, type RolloutEvent, type RolloutRecord } from "../record/record.js";
 import { formatPercent, percentOf } from "../record/share.js";
 import { failuresIn, historyRef, readEvents } from "../store/history.js";
 import type { Target } from "../store/target.js";
@@ -41,7 +41,7 @@ async function eventAnnouncement(target: Target, event: RolloutEvent): Promise<A
 
 /** Names a percentage that was set by hand. That logs no event, yet it is how a rollback is done without hashroll. */
 function patchOf(record: RolloutRecord): string | undefined {
-  return patchedByHand(record) ? `${record.cutoff} after ${record.meta.events.at(-1)?.at ?? ""}` : undefined;
+  return record.holds.patch && `${record.cutoff} in attempt ${record.meta.attempt}`;
 }
 
 function patchAnnouncement(
@@ -85,7 +85,7 @@ class Announcer {
 
     for (const event of eventsAfter(bookmark, await readEvents(target, record))) {
       if (!(await delivery.deliver(await eventAnnouncement(target, event), signal))) return;
-      await this.mark({ seq: event.seq, at: event.at });
+      await this.mark({ ...this.bookmark, seq: event.seq, at: event.at });
     }
 
     const patch = patchOf(record);

@@ -3,12 +3,13 @@ import { KIND_LABEL, type ConfigMap } from "../record/configmap.js";
 import { decodeRecord } from "../record/codec.js";
 import { hasCode } from "../base/errors.js";
 import { fedRef, FEEDS_LABEL, requestOf } from "../record/desired.js";
-import { drive, tendDrains, type DriveOptions } from "../driver/drive.js";
+import { reconcile, type DriveOptions } from "../driver/reconcile.js";
 import { NodeWatch } from "../health/fleet-cache.js";
 import { sayOnce } from "../base/say-once.js";
 import { requireArrived } from "../operations/endings.js";
 import { requireMetrics } from "../operations/run.js";
-import { attemptId, formatRef, isMoving, stateOf, type Ref, type RolloutRecord } from "../record/record.js";
+import { attemptId, formatRef, type Ref, type RolloutRecord } from "../record/record.js";
+import { isMoving } from "../record/state.js";
 import { strategyOf } from "../record/strategy.js";
 import { feedsOf } from "../status/git.js";
 import type { Target } from "../store/target.js";
@@ -28,34 +29,35 @@ function targetOf({ store, clock, actor }: ControllerParts, { namespace, name }:
   return { store, clock, actor, ref: { namespace, name } };
 }
 
-async function driveRecord(parts: ControllerParts, configMap: ConfigMap, record: RolloutRecord, nodeWatch: NodeWatch) {
+const isDriven = (record: RolloutRecord) => record.meta.auto === true && isMoving(record);
+
+/** A record that the controller does not drive may still have nodes that ask for drains, or were left cordoned. */
+async function reconcileRecord(
+  parts: ControllerParts,
+  configMap: ConfigMap,
+  record: RolloutRecord,
+  nodeWatch: NodeWatch,
+) {
   const { metrics, gates, testImage, require, onStatus, signal, notify } = parts;
   const target = targetOf(parts, configMap.metadata);
   const about = { ...target.ref, uid: configMap.metadata.uid };
-  if (stateOf(record) !== "rolling-back") requireMetrics(strategyOf(record).spec, metrics, "controller");
-  const driven = await drive(target, {
-    ...{ metrics, gates, testImage, require, onStatus, signal, nodeWatch },
-    until: "promoted",
-    attempt: attemptId(record) ?? "",
-    onWrite(before, after) {
-      for (const event of after.meta.events.slice(before.meta.events.length)) notify(noticeOf(about, event));
-    },
-    onTrouble: sayOnce((message) => notify({ level: "warn", event: "trouble", message, about })),
-  });
-  // Every other ending is in the record. This one is not, and is tried again.
-  if (driven.ending === "no-evidence") requireArrived(driven);
-}
-
-/** For a record that the controller does not drive: its nodes may ask for drains, or have been left cordoned. */
-async function tendRecord(parts: ControllerParts, configMap: ConfigMap, nodeWatch: NodeWatch) {
-  const { signal, notify } = parts;
-  const target = targetOf(parts, configMap.metadata);
-  const about = { ...target.ref, uid: configMap.metadata.uid };
-  const onTrouble = (message: string) => notify({ level: "warn", event: "trouble", message, about });
-  await tendDrains(target, { signal, nodeWatch, onTrouble, stay: true }).catch((error: unknown) => {
+  const drives = isDriven(record);
+  if (drives && record.state.name !== "rolling-back") requireMetrics(strategyOf(record).spec, metrics, "controller");
+  try {
+    const { driven } = await reconcile(target, {
+      ...{ metrics, gates, testImage, require, onStatus, signal, nodeWatch },
+      ...(drives ? { attempt: attemptId(record) } : { rest: "standby" }),
+      onWrite(before, after) {
+        for (const event of after.meta.events.slice(before.meta.events.length)) notify(noticeOf(about, event));
+      },
+      onTrouble: sayOnce((message) => notify({ level: "warn", event: "trouble", message, about })),
+    });
+    // Every other ending is in the record. This one is not, and is tried again.
+    if (driven.ending === "no-evidence") requireArrived(driven);
+  } catch (error) {
     // The record has been deleted or broken. Its next version has a job of its own.
-    if (!hasCode(error, "no-record", "not-a-record", "broken", "too-new")) throw error;
-  });
+    if (drives || !hasCode(error, "no-record", "not-a-record", "broken", "too-new")) throw error;
+  }
 }
 
 function driveJobs(parts: ControllerParts, configMaps: readonly ConfigMap[], nodeWatch: NodeWatch): Map<string, Job> {
@@ -65,10 +67,8 @@ function driveJobs(parts: ControllerParts, configMaps: readonly ConfigMap[], nod
     if (!record) continue;
     const key = formatRef(configMap.metadata);
     records.set(key, record);
-    const isDriven = record.meta.auto === true && isMoving(record);
-    if (!isDriven && !parts.store.drains) continue;
-    const run = () =>
-      isDriven ? driveRecord(parts, configMap, record, nodeWatch) : tendRecord(parts, configMap, nodeWatch);
+    if (!isDriven(record) && !parts.store.drains) continue;
+    const run = () => reconcileRecord(parts, configMap, record, nodeWatch);
     const version = configMap.metadata.resourceVersion ?? "";
     jobs.set(key, { configMap, version, run });
   }

@@ -8,6 +8,7 @@ import { clip, quote } from "../base/text.js";
 import { badInput, HashrollError, hasCode, refused } from "../base/errors.js";
 import { isRecordName } from "../fleet/group.js";
 import { change } from "../operations/change.js";
+import { unlessNodesBehind } from "../operations/endings.js";
 import { knownNodes } from "../operations/kinds.js";
 import { knownOldSide } from "../operations/known-old-side.js";
 import { rollback } from "../operations/rollback.js";
@@ -17,8 +18,8 @@ import { lint, requireClean } from "../presets/lint.js";
 import { parsePresetName } from "../presets/registry.js";
 import { fieldsToAllow } from "../presets/risk-summary.js";
 import { revisionOf, shortRevision, type Files } from "../record/files.js";
-import { phaseOf } from "../record/record.js";
-import { amend } from "../record/transitions.js";
+import { hasLiveCandidate } from "../record/state.js";
+import { amend, requireNotMarkedBad } from "../record/transitions.js";
 import { describeRivals } from "../status/git.js";
 import { keepRefusal } from "../store/history.js";
 import type { Target } from "../store/target.js";
@@ -56,15 +57,17 @@ export async function feedRecord(target: Target, desired: ConfigMap, signal: Abo
   const stored = await target.store.get(target.ref);
   const record = stored && decodeRecord(stored).record;
   if (record?.meta.source === source) return undefined;
+  if (record && source !== record.meta.new?.revision) requireNotMarkedBad(record, source);
   if (record && [record.meta.old.revision, record.meta.new?.revision].includes(source)) {
     const candidate = record.meta.new?.revision;
-    const withdrawn = candidate !== source && candidate === record.meta.source && phaseOf(record) !== "rolled-back";
+    const withdrawn = candidate !== source && candidate === record.meta.source && hasLiveCandidate(record);
     const reason = `${desired.metadata.name} went back to the old side.`;
-    if (candidate && withdrawn) await rollback(target, { expect: candidate, paced: true, reason, signal });
+    if (candidate && withdrawn)
+      await rollback(target, { expect: candidate, paced: true, reason, signal }).catch(unlessNodesBehind);
     await change(writerFor(target), undefined, (current) => amend(current, { source }));
     return candidate && withdrawn ? { event: "rollback", message: reason, revision } : undefined;
   }
-  if (record?.meta.rejected?.includes(revision)) {
+  if (record?.meta.marks.has(revision)) {
     throw refused("rolled-back", `${revision} was rolled back earlier, so it is not started again.`, {
       next: `rollout undo --name ${name} --revision ${revision} --auto`,
     });

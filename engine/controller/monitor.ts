@@ -2,7 +2,8 @@
 import { parseRef } from "../fleet/group.js";
 import { decodeLedger, ledgerRef } from "../gates/ledger.js";
 import { FleetCache, type NodeWatch } from "../health/fleet-cache.js";
-import { attemptId, formatRef, isMoving, type RolloutRecord } from "../record/record.js";
+import { attemptId, formatRef, type RolloutRecord } from "../record/record.js";
+import { isMoving } from "../record/state.js";
 import type { GitStatus } from "../status/git.js";
 import { statusOf, type Status } from "../status/status.js";
 import { liveConfigMaps } from "../store/live.js";

@@ -81,7 +81,7 @@ export class Outcomes {
   private tryLater(key: string, error: unknown): void {
     if (this.parts.signal.aborted) return;
     if (!(error instanceof HashrollError)) throw error;
-    // The roles of release 0.1.0 refuse this write, and would refuse it again.
+    // A write that the roles refuse would be refused again.
     if (!hasCode(error, "denied", "forbidden")) this.due.add(key);
     if (!hasCode(error, ...LOST_RACE))
       this.warn(`The outcome of Git's files for ${key} was not written: ${error.message}`);

@@ -38,6 +38,11 @@ export function decodeDrainMark(json: string | undefined): DrainMark | undefined
   return parsed.problem === undefined ? parsed.value : undefined;
 }
 
+/** Whether the mark takes one of the places of nodes that may be out of service. */
+export function isOut(mark: DrainMark | undefined): mark is DrainMark {
+  return mark !== undefined && mark.step !== "queued";
+}
+
 /** A drained node may restart or reboot, so for one deadline it is not expected to be up. */
 export function mayBeAway(mark: DrainMark | undefined, nowMs: number, deadlineMs: number): boolean {
   return mark?.step === "drained" && nowMs - Date.parse(mark.at) <= deadlineMs;

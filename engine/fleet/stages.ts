@@ -1,6 +1,7 @@
 import { refused } from "../base/errors.js";
-import { patchedByHand, type Progress, type RolloutRecord } from "../record/record.js";
+import type { Progress, RolloutRecord } from "../record/record.js";
 import { formatShare, FULL, type Share } from "../record/share.js";
+import { storedProgress } from "../record/state.js";
 import type { Strategy } from "../record/strategy.js";
 import type { Placement } from "./placement.js";
 
@@ -27,8 +28,8 @@ export function stageAt(strategy: Strategy, cutoff: number, placement: Known): n
 
 /** Where the record stands. One that no driver or `advance` has placed is at the start of its present percentage. */
 export function progressOf(record: RolloutRecord, strategy: Strategy, placement: Known, nowMs: number): Progress {
-  const { progress } = record.meta;
-  if (progress && !patchedByHand(record)) return progress;
+  const progress = storedProgress(record);
+  if (progress) return progress;
   const now = new Date(nowMs).toISOString();
   const stage = record.cutoff === 0 ? -1 : stageAt(strategy, record.cutoff, placement);
   return { stage, from: 0, goal: record.cutoff, entered: record.meta.started ?? now, moved: now };

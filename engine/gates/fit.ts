@@ -3,8 +3,6 @@ import { listSome, plural } from "../base/text.js";
 import type { Pod, Range, Resources } from "../fleet/pod.js";
 import { NOT_CHECKED } from "./workload/unchecked.js";
 
-export const FIT = "fit";
-
 /** In cores, bytes or pieces. */
 export interface Shortage {
   readonly resource: string;

@@ -1,38 +1,22 @@
-// The two gates that judge the fleet itself: agents' reports, and the health of Nodes.
+// The gates that need nothing but a look at the fleet: agents' reports, the health of Nodes, and the time. Pure.
 import { listSome, plural } from "../base/text.js";
 import { selects } from "../fleet/placement.js";
-import type { FleetHealth } from "../health/fleet-health.js";
+import { describeOutsiders, type FleetHealth } from "../health/fleet-health.js";
 import { counted, detailOf, namesOf, withVerdict, type NodeHealth } from "../health/node-health.js";
-import type { Vanished } from "../health/vanished.js";
 import { isFresh, isOnTime, NOT_CHECKED } from "../record/report.js";
-import { allowed, type Strategy } from "../record/strategy.js";
+import { FULL } from "../record/share.js";
+import { allowed, describeWindows } from "../record/strategy.js";
+import { withinWindows } from "../record/window.js";
+import { firmWait, type Finding, type Look } from "./look.js";
 import { clearlyMore, type Tally } from "./statistics.js";
 import { abstain, fail, pause, pass, wait, type Answer } from "./verdict.js";
-
-export interface StageFacts {
-  readonly nowMs: number;
-  readonly strategy: Strategy;
-  readonly health: FleetHealth;
-  /** The new-side nodes that may delay the stage: all of them, or those there when the bake began. */
-  readonly awaited: readonly NodeHealth[];
-  /** The cutoff at which this stage began. */
-  readonly stageFrom: number;
-  readonly bakingSinceMs: number | undefined;
-  readonly vanished: Vanished | undefined;
-}
-
-/** Judged at every look, in this order. A gate that needs I/O belongs in driver/asked-gates.ts. */
-export const FLEET_GATES: Readonly<Record<string, (facts: StageFacts) => Answer>> = {
-  reports: reportsGate,
-  nodes: nodesGate,
-};
 
 function tally(nodes: readonly NodeHealth[], isHit: (node: NodeHealth) => boolean): Tally {
   const all = counted(nodes);
   return { hit: all.filter(isHit).length, of: all.length };
 }
 
-export const isDown = (node: NodeHealth) => node.downSinceMs !== undefined;
+const isDown = (node: NodeHealth) => node.downSinceMs !== undefined;
 const isUnhealthy = (node: NodeHealth) => isDown(node) || node.state === "unhealthy" || node.state === "failed";
 const isSkipped = (node: NodeHealth) => node.state === "skipped";
 const listed = (label: string, nodes: readonly NodeHealth[]) =>
@@ -54,20 +38,12 @@ function describe(nodes: readonly NodeHealth[], nowMs: number): string {
   return listSome([...nodes.slice(0, 3).map(shown), ...namesOf(nodes.slice(3))]);
 }
 
-export function missingAllowed({ strategy, health }: Pick<StageFacts, "strategy" | "health">): number {
+export function missingAllowed({ strategy, health }: Pick<Look, "strategy" | "health">): number {
   return allowed(strategy.maxMissing, counted(health.new).length);
 }
 
-/** The failures beyond those that the strategy tolerates, in words; undefined if there are none. */
-export function excessFailures(failures: readonly NodeHealth[], of: number, strategy: Strategy): string | undefined {
-  const [first] = failures;
-  if (!first || failures.length <= allowed(strategy.maxFailures, of)) return undefined;
-  const others = failures.length > 1 ? ` and ${plural(failures.length - 1, "other node")}` : "";
-  return `The candidate failed on ${first.node.name}${others}: ${first.report?.message ?? "no reason given"}`;
-}
-
 /** Whether every awaited node has settled, tolerances allowed for. The bake begins when it has. */
-export function unsettled(facts: StageFacts): Answer | undefined {
+export function unsettled(facts: Look): Answer | undefined {
   const { awaited, nowMs } = facts;
   const missing = withVerdict(awaited, "missing");
   if (missing.length > missingAllowed(facts))
@@ -84,8 +60,8 @@ export function unsettled(facts: StageFacts): Answer | undefined {
  * Those of `running` that have yet to speak for this bake. A node of an earlier stage has passed a bake of its own, so
  * it is waited for only if it has missed a report. In a bake as long as the report interval, that comes to the same.
  */
-function unheardOf(running: readonly NodeHealth[], { stageFrom, bakingSinceMs = 0, nowMs }: StageFacts): NodeHealth[] {
-  const isEarlier = ({ bucket }: NodeHealth) => selects(stageFrom, bucket);
+function unheardOf(running: readonly NodeHealth[], { progress, bakingSinceMs = 0, nowMs }: Look): NodeHealth[] {
+  const isEarlier = ({ bucket }: NodeHealth) => selects(progress.from, bucket);
   const addedSome = !running.every(isEarlier);
   return running.filter((node) => {
     const { report } = node;
@@ -94,15 +70,21 @@ function unheardOf(running: readonly NodeHealth[], { stageFrom, bakingSinceMs = 
   });
 }
 
-function reportsGate(facts: StageFacts): Answer {
-  const { strategy, health } = facts;
+export function reportsGate(facts: Look): Answer | undefined {
+  const { record, strategy, health } = facts;
+  if (record.cutoff === 0) return undefined;
   const failures = withVerdict(health.new, "failed");
-  const excess = excessFailures(failures, counted(health.new).length, strategy);
-  if (excess !== undefined) {
-    return failures.every((node) => node.report?.reason === "probe-failed")
-      ? failUnlessOutage(health, excess)
-      : fail(excess);
+  const [first] = failures;
+  if (first && failures.length > allowed(strategy.maxFailures, counted(health.new).length)) {
+    const others = failures.length > 1 ? ` and ${plural(failures.length - 1, "other node")}` : "";
+    const reason = `The candidate failed on ${first.node.name}${others}: ${first.report?.message ?? "no reason given"}`;
+    const isProbe = (node: NodeHealth) => node.report?.reason === "probe-failed";
+    return failures.every(isProbe) ? failUnlessOutage(health, reason) : fail(reason);
   }
+  const setAside = [...failures, ...health.new.filter(isSkipped)];
+  const canYetRun = withVerdict(health.new, "ok", "pending").length + counted(health.old).length > 0;
+  if (setAside.length > 0 && !canYetRun)
+    return firmWait(`No node runs the candidate, so the stage proves nothing.${listed("Failed or skipped", setAside)}`);
   const waiting = unsettled(facts);
   if (waiting) return waiting;
   if (strategy.evidence === "none") return abstain("The strategy asks for no evidence from agents.");
@@ -125,9 +107,9 @@ function reportsGate(facts: StageFacts): Answer {
 }
 
 /** A spot node can be reclaimed at any moment, so each stage may lose one, and as many more as `maxMissing` allows. */
-export const vanishedAllowed = (facts: StageFacts) => 1 + missingAllowed(facts);
+export const vanishedAllowed = (facts: Look) => 1 + missingAllowed(facts);
 
-function judgeVanished(facts: StageFacts): Answer | undefined {
+function judgeVanished(facts: Look): Answer | undefined {
   const { vanished, health } = facts;
   if (!vanished || vanished.new <= vanishedAllowed(facts)) return undefined;
   const lost = { hit: vanished.new, of: vanished.new + counted(health.new).length };
@@ -140,8 +122,9 @@ function judgeVanished(facts: StageFacts): Answer | undefined {
 }
 
 /** Can fail a stage or delay it, never pass it: a node that reverted looks healthy too. */
-function nodesGate(facts: StageFacts): Answer {
-  const { strategy, health, bakingSinceMs } = facts;
+export function nodesGate(facts: Look): Finding | undefined {
+  const { record, strategy, health, bakingSinceMs } = facts;
+  if (record.cutoff === 0) return undefined;
   const deadKubelets = withVerdict(health.new, "kubelet-down");
   const failures = deadKubelets.length + withVerdict(health.new, "failed").length;
   if (deadKubelets.length > 0 && failures > allowed(strategy.maxFailures, counted(health.new).length)) {
@@ -157,6 +140,11 @@ function nodesGate(facts: StageFacts): Answer {
   if (lost.hit > missingAllowed(facts) && clearlyMore(lost, old)) {
     return failUnlessOutage(health, `${share(lost, "new")} went down, against ${share(old, "old")}.`);
   }
+  const unexplained = withVerdict(facts.awaited, "missing", "pending").filter(isDown);
+  if (unexplained.length > missingAllowed(facts))
+    return firmWait(
+      `The kubelet is not Ready, or has stopped renewing its Lease, on ${listSome(namesOf(unexplained))}.`,
+    );
 
   // A dead kubelet's Lease takes 40 s to run out and its Node says Ready for longer, which may outlast a short bake.
   const quiet = withVerdict(facts.awaited, "ok").filter(
@@ -171,6 +159,27 @@ function nodesGate(facts: StageFacts): Answer {
     excluded.length > 0 ? `Set apart as already down or leaving: ${listSome(namesOf(excluded))}.` : "",
   ];
   return abstain(notes.join(" ").trim());
+}
+
+export function outsidersGate({ health }: Look): Finding | undefined {
+  return health.outsiders.length > 0 ? firmWait(describeOutsiders(health.outsiders)) : undefined;
+}
+
+export function windowGate({ record, strategy, nowMs }: Look): Finding | undefined {
+  if (record.cutoff >= FULL || withinWindows(strategy.windows, strategy.timeZone, nowMs)) return undefined;
+  return firmWait(`It is outside the strategy's time windows: ${describeWindows(strategy)}.`);
+}
+
+/** If the earlier config fails on most nodes that a revert has reached, to go on would only restart the rest in vain. */
+export function revertGate({ health }: Look): Answer | undefined {
+  const reached = counted(health.new);
+  const failed = withVerdict(reached, "failed");
+  const [first] = failed;
+  if (!first || failed.length * 2 <= reached.length) return undefined;
+  const share = `${failed.length} of the ${plural(reached.length, "node")} that it has reached`;
+  return fail(
+    `The earlier config fails too, on ${share}. ${first.node.name}: ${first.report?.message ?? "no reason given"}`,
+  );
 }
 
 /** What to do when a wait outlasts the deadline. One lost spot node at 90% must not restart the fleet. */

@@ -1,9 +1,23 @@
 import * as v from "valibot";
 import { OUTCOMES, type Verdict } from "./verdict.js";
 import type { Vanished } from "../health/vanished.js";
-import type { Ref } from "../record/record.js";
+import type { Ref, RolloutRecord } from "../record/record.js";
+import { storedProgress } from "../record/state.js";
 import { blankConfigMap, ownName, type ConfigMap } from "../record/configmap.js";
 import { readJson } from "../base/json.js";
+
+const ACTIVITIES = [
+  "moving",
+  "draining",
+  "waiting-for-nodes",
+  "baking",
+  "waiting-for-gate",
+  "waiting-for-window",
+  "going-back",
+  "ending",
+] as const;
+/** What a driver is doing, for programs. */
+export type Activity = (typeof ACTIVITIES)[number];
 
 /** What a driver knows per node, kept outside the record because it grows with the fleet. Losing it is safe. */
 export interface Ledger {
@@ -13,8 +27,11 @@ export interface Ledger {
   /** The buckets that were on the new side when the bake of this time began. */
   readonly awaited?: { readonly baking: string; readonly buckets: readonly number[] } | undefined;
   readonly vanished?: Vanished | undefined;
+  /** The end of the last time when nodes ran the candidate and no driver watched them. */
+  readonly unwatchedUntil?: string | undefined;
   /** What the driver last saw and when, for `status` and the dashboard. */
   readonly at: string;
+  readonly code: Activity;
   readonly activity: string;
   /** While the driver is held up, when it will give up and pause or roll back. */
   readonly deadline?: string | undefined;
@@ -31,7 +48,9 @@ const LedgerSchema = v.object({
   // Stored as the gaps between rising buckets, which is a third of the size.
   awaited: v.optional(v.object({ baking: v.string(), gaps: v.array(v.number()) })),
   vanished: v.optional(v.object({ since: v.string(), new: v.number(), old: v.number(), names: v.array(v.string()) })),
+  unwatchedUntil: v.optional(v.string()),
   at: v.string(),
+  code: v.fallback(v.picklist(ACTIVITIES), "moving"),
   activity: v.string(),
   deadline: v.optional(v.string()),
   verdicts: v.array(
@@ -73,19 +92,25 @@ const SIGN_OF_LIFE_MS = 30_000;
 /** A sign of life may be late by a driver's sleep between looks, and by a slow look. */
 const LATE_MS = 15_000;
 
-export function isDriverAlive({ at }: Ledger, nowMs: number): boolean {
-  return nowMs - Date.parse(at) <= SIGN_OF_LIFE_MS + LATE_MS;
+export function isDriverAlive(record: RolloutRecord, ledger: Ledger | undefined, nowMs: number): boolean {
+  // A pause ends every driver, so one that was last heard before the resume is gone.
+  if (!ledger || ledger.at < (storedProgress(record)?.resumed ?? "")) return false;
+  return nowMs - Date.parse(ledger.at) <= SIGN_OF_LIFE_MS + LATE_MS;
 }
 
 export function isWorthWriting(stored: Ledger | undefined, next: Ledger): boolean {
   if (!stored) return true;
   const differs = (pick: (each: Ledger) => unknown) => JSON.stringify(pick(stored)) !== JSON.stringify(pick(next));
-  const facts = ({ down, awaited, verdicts }: Ledger) => [
+  const facts = ({ code, down, awaited, vanished, unwatchedUntil, verdicts }: Ledger) => [
+    // The driver that ends a stage has watched all of its bake, which the next one must be able to tell.
+    code === "ending" || code === "waiting-for-window",
     down,
+    vanished,
+    unwatchedUntil,
     awaited?.baking,
     verdicts.map(({ outcome, lost }) => [outcome, lost?.length]),
   ];
-  if (differs(facts) || differs(({ vanished }) => vanished)) return true;
+  if (differs(facts)) return true;
   const ageMs = Date.parse(next.at) - Date.parse(stored.at);
   const wording = ({ activity, deadline, verdicts }: Ledger) => [activity, deadline, verdicts];
   return ageMs >= (differs(wording) ? WORDING_MS : SIGN_OF_LIFE_MS);

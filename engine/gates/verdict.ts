@@ -39,7 +39,7 @@ export const pause = answer("pause");
 export const fail = answer("fail");
 
 /** The first of the most severe. */
-export function mostSevere(verdicts: readonly Verdict[]): Verdict | undefined {
+export function mostSevere<T extends Answer>(verdicts: readonly T[]): T | undefined {
   return verdicts.toSorted((a, b) => OUTCOMES.indexOf(b.outcome) - OUTCOMES.indexOf(a.outcome))[0];
 }
 

@@ -1,11 +1,12 @@
 // Judges every node of a fleet against a record. Pure.
 import { listSome, plural } from "../base/text.js";
-import type { Heartbeat } from "../fleet/node.js";
-import { selects, sideAt, type Placement } from "../fleet/placement.js";
+import type { FleetNode, Heartbeat } from "../fleet/node.js";
+import { Placement, selects, sideAt } from "../fleet/placement.js";
 import { progressOf } from "../fleet/stages.js";
-import { attemptId, candidateSinceMs, type RolloutRecord } from "../record/record.js";
+import { attemptId, type RolloutRecord } from "../record/record.js";
 import { isFresh, type HeardReport } from "../record/report.js";
 import { retriedAtMs, skippedNodes } from "../record/single-nodes.js";
+import { candidateSinceMs, storedProgress } from "../record/state.js";
 import { readableStrategy, resolveStrategy } from "../record/strategy.js";
 import { nodeHealth, reportedState, type HealthRules, type NodeHealth } from "./node-health.js";
 
@@ -32,7 +33,7 @@ export interface FleetFacts extends Memory {
   readonly reports: ReadonlyMap<string, HeardReport>;
   readonly heartbeats?: ReadonlyMap<string, Heartbeat>;
   /** All of the cluster's Nodes by name, in the fleet or not. Undefined where they were not read. */
-  readonly clusterNodes?: ReadonlyMap<string, unknown> | undefined;
+  readonly clusterNodes?: ReadonlyMap<string, FleetNode> | undefined;
 }
 
 const NODE_GRACE_MS = 30_000;
@@ -55,7 +56,7 @@ function rulesOf(record: RolloutRecord, { nowMs, placement, down, watchingSinceM
     wasAlreadyDown: ({ node, bucket }, sinceMs) =>
       knownDown.has(node.name) || sinceMs < (selects(progress.from, bucket) ? startedMs : enteredMs),
     overdue: sinceMovedMs > strategy.deadlineMs,
-    justMoved: record.meta.progress !== undefined && sinceMovedMs < graceMs,
+    justMoved: storedProgress(record) !== undefined && sinceMovedMs < graceMs,
     skipped: new Set(skippedNodes(record)),
   };
   if (strategy.evidence !== "none") return rules;
@@ -102,6 +103,10 @@ export function fleetHealth(record: RolloutRecord, facts: FleetFacts, stateOf = 
     old: nodes.filter(({ side }) => side === "old"),
     outsiders: membersHeard === reports.size ? [] : outsidersOf(record, facts),
   };
+}
+
+export function emptyFleet({ meta }: RolloutRecord): FleetHealth {
+  return { placement: new Placement([], meta), nodes: [], new: [], old: [], outsiders: [] };
 }
 
 export function describeOutsiders(outsiders: readonly string[]): string {

@@ -2,6 +2,7 @@
 // report goes with it. So a driver compares each look at the fleet with the last. Pure.
 import { sideAt } from "../fleet/placement.js";
 import type { RolloutRecord } from "../record/record.js";
+import { storedProgress } from "../record/state.js";
 import type { FleetHealth } from "./fleet-health.js";
 import { counted, type NodeHealth } from "./node-health.js";
 
@@ -34,7 +35,8 @@ export function countVanished(
   previous: FleetHealth | undefined,
   health: FleetHealth,
 ): Vanished | undefined {
-  const since = record.meta.progress?.resumed ?? record.meta.progress?.entered ?? "";
+  const progress = storedProgress(record);
+  const since = progress?.resumed ?? progress?.entered ?? "";
   const earlier = known?.since === since ? known : undefined;
   const gone = previous ? vanishedBetween(previous, health) : [];
   if (gone.length === 0) return earlier;

@@ -1,6 +1,6 @@
 // For a pipeline: one call that may be run again, killed, or run twice at once.
 import { hasCode } from "../base/errors.js";
-import type { Driven } from "../driver/drive.js";
+import type { Driven } from "../driver/reconcile.js";
 import { revisionOf, type Files } from "../record/files.js";
 import type { Target } from "../store/target.js";
 import type { Written } from "./change.js";

@@ -1,22 +1,26 @@
-// Moving Nodes into a group, one at a time, each on trial.
+// Moving Nodes into a group, one at a time. driver/move.ts makes each move a rollout of one node.
 import { scoped } from "../base/clock.js";
 import { badInput, failed, refused, unavailable } from "../base/errors.js";
 import { listSome } from "../base/text.js";
-import { Drainer } from "../driver/drain/drainer.js";
-import { tendDrains, type DriveOptions } from "../driver/drive.js";
-import { driveTrial } from "../driver/trial.js";
+import { Move, strategyOfMove } from "../driver/move.js";
+import { reconcile, Reconciler, type Driven, type DriveOptions } from "../driver/reconcile.js";
 import { groupOf, isGroup, sameRef } from "../fleet/group.js";
 import { nameFromArgument, type FleetNode } from "../fleet/node.js";
 import { parseSelector } from "../fleet/selector.js";
+import type { Activity } from "../gates/ledger.js";
+import { lookAt } from "../gates/look.js";
 import { FleetCache, readFleet } from "../health/fleet-cache.js";
-import { formatRef, type Ref, type RolloutRecord } from "../record/record.js";
+import { attemptId, formatRef, type Ref, type RolloutRecord } from "../record/record.js";
 import type { StrategySpec } from "../record/strategy-schema.js";
 import { mergeStrategy } from "../record/strategy.js";
 import { requireSeals } from "../record/transitions.js";
+import type { Status } from "../status/status.js";
+import { keepLooking } from "../store/keep-looking.js";
 import type { NodeSource } from "../store/store.js";
 import { requireRecord, type Target } from "../store/target.js";
-import { writerFor } from "../store/writer.js";
-import { guardMove } from "./fit.js";
+import { writerFor, type Writer } from "../store/writer.js";
+import { admitOnce, requireAdmitted } from "./by-hand.js";
+import { requireArrived } from "./endings.js";
 import { requireMetrics } from "./run.js";
 
 export interface AssignOptions extends Pick<DriveOptions, "metrics" | "gates" | "testImage" | "signal" | "onTrouble"> {
@@ -26,7 +30,7 @@ export interface AssignOptions extends Pick<DriveOptions, "metrics" | "gates" | 
   /** Over the group's standing strategy. The bake is for each node. */
   readonly strategy?: StrategySpec | undefined;
   readonly dryRun?: boolean | undefined;
-  readonly onProgress?: ((node: string, activity: string) => void) | undefined;
+  readonly onProgress?: ((node: string, activity: string, code: Activity) => void) | undefined;
 }
 
 export interface Assigned extends Ref {
@@ -36,15 +40,6 @@ export interface Assigned extends Ref {
   /** Those that were in the group already. */
   readonly unchanged: readonly string[];
 }
-
-/** One node is the whole of a trial, so nothing about it can be tolerated. */
-const TRIAL_STRATEGY: StrategySpec = {
-  stages: [100],
-  maxFailures: 0,
-  maxMissing: 0,
-  evidence: "reports",
-  pacedRollback: false,
-};
 
 /** For an agent to hear that its Node points back, and to say what that takes. */
 const RETURN_MS = 180_000;
@@ -71,40 +66,71 @@ async function loadGroup(target: Target): Promise<RolloutRecord> {
 }
 
 /** A node that was drained to join a group is uncordoned for it, and may then ask its former group for another drain. */
-async function drainBack(group: Target, node: FleetNode, options: Pick<AssignOptions, "signal" | "onTrouble">) {
+async function drainBack(group: Target, node: FleetNode, signal: AbortSignal, onTrouble: AssignOptions["onTrouble"]) {
   const { store, clock } = group;
   const ref = groupOf(node);
   const endMs = clock.elapsedMs() + RETURN_MS;
-  while (ref && clock.elapsedMs() < endMs && !options.signal?.aborted) {
-    const report = await store.report(ref, node.name);
-    if (report?.drain ?? (report?.state !== "left" && report?.state !== "applying")) break;
-    await clock.sleep(1000, options.signal);
-  }
-  await tendDrains(group, options);
-  if (ref && (await store.get(ref))) await tendDrains({ ...group, ref }, options);
+  await keepLooking({ clock, signal, patienceMs: () => RETURN_MS, onTrouble }, async () => {
+    const report = ref && (await store.report(ref, node.name));
+    const hasHeard = report?.drain !== undefined || (report?.state !== "left" && report?.state !== "applying");
+    if (hasHeard || clock.elapsedMs() >= endMs) return true;
+    await clock.sleep(1000, signal);
+    return undefined;
+  });
+  await reconcile(group, { signal, onTrouble });
+  if (ref && (await store.get(ref))) await reconcile({ ...group, ref }, { signal, onTrouble });
+}
+
+/** Refuses as `advance` would, before the Node is touched. */
+async function beginMove(
+  group: Writer,
+  fleet: FleetCache,
+  node: FleetNode,
+  options: AssignOptions & { strategy: StrategySpec },
+) {
+  const { testImage, onTrouble, signal } = options;
+  const move = await Move.begin(group, fleet, node, options.strategy);
+  const context = { target: group, fleet, use: group.dryRun ? "glance" : "step", testImage } as const;
+  const rulings = await admitOnce(context, lookAt(move.record, move.health({}), group.store.now()), [node], signal);
+  for (const warning of requireAdmitted(rulings, 'give a strategy that has "workload: false"')) onTrouble?.(warning);
+  return move;
+}
+
+async function moveNode(
+  group: Writer,
+  fleet: FleetCache,
+  node: FleetNode,
+  options: AssignOptions & { strategy: StrategySpec; signal: AbortSignal },
+): Promise<Driven> {
+  const { signal, onProgress, onTrouble } = options;
+  const move = await beginMove(group, fleet, node, options);
+  const onStatus = ({ driver }: Status) => driver && onProgress?.(node.name, driver.activity, driver.code);
+  const reconciler = new Reconciler(group, move, fleet, { ...options, attempt: attemptId(move.record), onStatus });
+  const { driven } = await reconciler.run(signal).catch(async (error: unknown) => {
+    if (move.record.state.name !== "stable") await move.point(false).catch(() => undefined);
+    throw error;
+  });
+  if (move.record.state.name === "stable") return { ...driven, ending: "promoted" };
+  await move.point(false);
+  if (move.askedForDrain) await drainBack(group, node, signal, onTrouble);
+  return driven;
 }
 
 /** Points Nodes at this record, one at a time. The first that does not pass is pointed back, and the rest stay. */
 export async function assign(target: Target, options: AssignOptions): Promise<Assigned> {
   const writer = writerFor(target, options);
   const { store, ref, dryRun } = writer;
-  const { metrics, gates, testImage, onProgress, onTrouble } = options;
   const source = store.nodes;
   if (!source) throw badInput("no-cluster", "Groups are made of Nodes, and a directory has none.");
-  const given = mergeStrategy((await loadGroup(writer)).meta.standing, options.strategy);
-  const strategy = { ...given, ...TRIAL_STRATEGY };
-  requireMetrics(strategy, metrics, "assign");
+  const strategy = strategyOfMove(mergeStrategy((await loadGroup(writer)).meta.standing, options.strategy));
+  requireMetrics(strategy, options.metrics, "assign");
   const chosen = await chosenNodes(source, options);
   const movers = chosen.filter((node) => !sameRef(groupOf(node), ref));
   const unchanged = chosen.filter((node) => !movers.includes(node)).map(({ name }) => name);
   const result = { ...ref, location: store.location, dryRun, moved: movers.map(({ name }) => name), unchanged };
-  async function requireRoom(fleet: FleetCache, node: FleetNode) {
-    if (strategy.workload === false) return;
-    for (const warning of await guardMove(writer, fleet, node)) onTrouble?.(warning);
-  }
   if (dryRun) {
-    const fleet = await readFleet(writer, { need: "kubelets", tolerant: true });
-    for (const node of movers) await requireRoom(fleet, node);
+    const fleet = await readFleet({ ...writer, fleet: movers }, { need: "kubelets", tolerant: true });
+    for (const node of movers) await beginMove(writer, fleet, node, { ...options, strategy });
     return result;
   }
 
@@ -113,25 +139,16 @@ export async function assign(target: Target, options: AssignOptions): Promise<As
     void fleet.watch(signal);
     while (fleet.behind && !signal.aborted) await fleet.waitForWatches(signal);
     for (const [index, node] of movers.entries()) {
-      const { name, follows } = node;
-      await requireRoom(fleet, node);
-      const move = () => source.assign(name, formatRef(ref));
-      const judging = { strategy, metrics, gates, testImage };
-      const drainer = new Drainer(writer, fleet, onTrouble);
-      const trial = driveTrial(writer, fleet, name, { move, drainer, ...judging, onProgress, onTrouble, signal });
-      const { ending, status } = await trial.catch(async (error: unknown) => {
-        await source.assign(name, follows).catch(() => undefined);
-        throw error;
-      });
+      const { ending, status } = await moveNode(writer, fleet, node, { ...options, strategy, signal });
       if (ending === "promoted") continue;
-      await source.assign(name, follows);
-      if (drainer.hasSeenAny) await drainBack(writer, node, { signal, onTrouble });
-      const outcome = `${name} is back in its former group, after ${index} of ${movers.length} moved.`;
+      const outcome = `${node.name} is back in its former group, after ${index} of ${movers.length} moved.`;
       if (ending === "interrupted")
         throw unavailable("interrupted", `Interrupted. ${outcome}`, { next: "Run the same command to go on." });
       const stop = ending === "rolled-back" ? failed : refused;
       throw stop("not-assigned", `${outcome} ${status.reason?.message ?? ""}`, { next: "rollout doctor" });
     }
+    // An earlier `assign` that was killed may have left a node cordoned, or waiting for its drain.
+    requireArrived((await reconcile(writer, { signal, onTrouble: options.onTrouble })).driven);
     return result;
   });
 }

@@ -6,8 +6,9 @@ import type { FleetNode } from "../fleet/node.js";
 import type { Placement } from "../fleet/placement.js";
 import { nextStage } from "../fleet/stages.js";
 import { pinOf } from "../record/pins.js";
-import { candidateSinceMs, type RolloutRecord } from "../record/record.js";
+import type { RolloutRecord } from "../record/record.js";
 import { isFresh, type HeardReport } from "../record/report.js";
+import { candidateSinceMs } from "../record/state.js";
 import { strategyOf } from "../record/strategy.js";
 import type { Target } from "../store/target.js";
 

@@ -4,7 +4,7 @@ import { decodeRecord, encodeRecord, requireRoom, requireSendable } from "../rec
 import { encodeRevision, revisionName } from "../record/revision.js";
 import type { StrategySpec } from "../record/strategy-schema.js";
 import { plural } from "../base/text.js";
-import { type DriveOptions } from "../driver/drive.js";
+import type { DriveOptions } from "../driver/reconcile.js";
 import { disruptionOf } from "../presets/disruption.js";
 import { withDisruption } from "../record/disruption.js";
 import { badInput, HashrollError, refused } from "../base/errors.js";
@@ -18,7 +18,6 @@ import {
   brokenSides,
   emptyRecord,
   isMarkedBad,
-  isUntried,
   liveCutoff,
   oldSideIsLost,
   sealOf,
@@ -26,12 +25,12 @@ import {
 } from "../record/record.js";
 import type { Pins } from "../record/pins.js";
 import { formatPercent } from "../record/share.js";
-import { knownFiles } from "../driver/fit/check-fit.js";
+import { isUntried } from "../record/state.js";
 import { describeDroppedGates, mergeStrategy, resolveStrategy } from "../record/strategy.js";
 import { beginAttempt, logged, requireNotMarkedBad, requireSeals, requireUnfrozen } from "../record/transitions.js";
-import { holdForWave } from "../record/wave.js";
+import { holdForWave } from "../record/holds.js";
 import { LOST_OLD_SIDE } from "../status/status.js";
-import { filesOf } from "../store/archive.js";
+import { filesOf, knownFiles } from "../store/archive.js";
 import type { FleetCache } from "../health/fleet-cache.js";
 import { stampOf, unusableRecord, type Target } from "../store/target.js";
 import type { Change } from "../store/write.js";
@@ -63,7 +62,7 @@ export interface StartOptions
   readonly byReference?: boolean | undefined;
   /** Names what this came from, and makes starting the same thing twice in a row do nothing. */
   readonly source?: string | undefined;
-  /** Names the clusters of earlier waves. The candidate then waits at 0% until it is resumed. */
+  /** Names the clusters of earlier waves. The candidate then waits at 0% until `runWaves` reaches this cluster. */
   readonly after?: string | undefined;
 }
 
@@ -99,15 +98,6 @@ function requireStorable(namespace: string, files: Files): void {
   requireSendable(encodeRevision(namespace, files), "Split them between records.");
 }
 
-/** For a record that Git feeds: the revisions that were rolled back, other than to make way or to be started now. */
-function rejectedOf({ meta }: RolloutRecord, starting: string): string[] | undefined {
-  if (meta.source === undefined) return undefined;
-  const rolledBack = meta.new && meta.phase === "rolled-back" && meta.reason?.code !== "replaced";
-  return [...(meta.rejected ?? []), ...(rolledBack ? [shortRevision(meta.new.revision)] : [])]
-    .filter((each) => each !== shortRevision(starting))
-    .slice(-LIMITS.keptRevisions);
-}
-
 /** A standing strategy that this release cannot read can be replaced, but not built on. */
 function standingOf({ meta }: RolloutRecord, replaceable: boolean | undefined): StrategySpec {
   try {
@@ -138,7 +128,7 @@ function repeats(record: RolloutRecord, next: RolloutRecord): boolean {
 }
 
 /** Whether these files are a side of the record already, and it needs no mending. */
-export function holds(record: RolloutRecord, revision: string): boolean {
+function hasSide(record: RolloutRecord, revision: string): boolean {
   const isWhole = brokenSides(record).length === 0;
   if (revision === record.meta.new?.revision) return isWhole;
   return isWhole && revision === record.meta.old.revision && !oldSideIsLost(record);
@@ -163,7 +153,7 @@ export async function draft(
   const revision = revisionOf(files);
   if (options.source !== undefined && options.source === record.meta.source) return { before: record, after: record };
   if (options.ifChanged && revision !== record.meta.new?.revision) requireNotMarkedBad(record, revision);
-  if (options.ifChanged && found === "readable" && holds(record, revision)) return { before: record, after: record };
+  if (options.ifChanged && found === "readable" && hasSide(record, revision)) return { before: record, after: record };
   requireExpected(record, options.expect);
   requireUnfrozen(record);
   if (options.source !== undefined) requireNotMarkedBad(record, revision);
@@ -224,7 +214,6 @@ export async function draft(
     strategy: Object.keys(spec).length > 0 ? spec : undefined,
     auto: options.auto ? true : undefined,
     source: options.source ?? base.meta.source,
-    rejected: rejectedOf(record, revision),
   };
   const inlined = (side: Files) => (byReference ? NO_FILES : side);
   const inline = { old: old ? inlined(old) : base.files.old, new: inlined(files) };

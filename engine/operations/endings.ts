@@ -1,10 +1,11 @@
-import type { Driven } from "../driver/drive.js";
-import { failed, refused, unavailable, type HashrollError } from "../base/errors.js";
+// The errors for a verb that waited, and did not get what it waited for.
+import { failed, HashrollError, refused, unavailable } from "../base/errors.js";
+import { listSome, plural } from "../base/text.js";
+import type { Driven, Reconciled } from "../driver/reconcile.js";
 
 const NO_EVIDENCE = "There is no source of evidence: no agent in the fleet is reporting, and silence is not health.";
 
-/** The error that stands for a drive that stopped short; undefined for one that arrived. */
-export function shortfallOf({ ending, status }: Driven): HashrollError | undefined {
+function shortfallOfEnding({ ending, status }: Driven): HashrollError | undefined {
   const why = status.reason?.message ?? "";
   switch (ending) {
     case "promoted":
@@ -34,7 +35,39 @@ export function shortfallOf({ ending, status }: Driven): HashrollError | undefin
   }
 }
 
+function stillCordoned({ status: { phase, cordoned } }: Driven): string | undefined {
+  // While a candidate is on its way, its driver has the drains to see to.
+  if (phase === "progressing" || cordoned.length === 0) return undefined;
+  return `Still cordoned: ${listSome(cordoned)}.`;
+}
+
+const UNCORDON = "Run `rollout rollback` to finish and uncordon it.";
+
+/** The error that stands for a drive that stopped short; undefined for one that arrived. */
+export function shortfallOf(driven: Driven): HashrollError | undefined {
+  const [shortfall, cordoned] = [shortfallOfEnding(driven), stillCordoned(driven)];
+  if (cordoned === undefined) return shortfall;
+  if (!shortfall) return refused("cordoned", `${cordoned} ${UNCORDON}`);
+  const { kind, code, message, next = "rollout status" } = shortfall;
+  return new HashrollError(kind, code, `${message} ${cordoned}`, { next });
+}
+
 export function requireArrived(driven: Driven): void {
   const shortfall = shortfallOf(driven);
   if (shortfall) throw shortfall;
+}
+
+/** For a verb that takes nodes back, and has waited for them. `next` says how to go on if it was stopped. */
+export function requireBack({ driven, behind }: Reconciled, next: string): void {
+  const shortfall = shortfallOf(driven.ending === "rolled-back" ? { ...driven, ending: "done" } : driven);
+  if (shortfall?.code === "cordoned") throw shortfall;
+  if (shortfall) throw new HashrollError(shortfall.kind, shortfall.code, shortfall.message, { next });
+  if (behind.length === 0) return;
+  const why = `The record has gone back, but ${plural(behind.length, "node")} cannot be seen to have: ${listSome(behind)}.`;
+  throw refused("nodes-behind", why, { next: `rollout which ${behind[0] ?? ""}` });
+}
+
+/** For whoever goes on from a rollback, and has its own way to deal with nodes that are behind. */
+export function unlessNodesBehind(error: unknown): undefined {
+  if (!(error instanceof HashrollError && error.code === "nodes-behind")) throw error;
 }

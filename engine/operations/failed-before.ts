@@ -3,21 +3,13 @@ import { listSome } from "../base/text.js";
 import type { FleetCache } from "../health/fleet-cache.js";
 import { addFailures } from "../record/failure.js";
 import { shortRevision } from "../record/files.js";
-import { attemptId, type RolloutEvent, type RolloutRecord } from "../record/record.js";
+import { type RolloutEvent, type RolloutRecord } from "../record/record.js";
 import { eventsIn, failuresIn, historyRef } from "../store/history.js";
 import type { Target } from "../store/target.js";
 
 export interface FailedBefore extends Pick<RolloutEvent, "salt" | "first"> {
   /** When, where and why. */
   readonly message: string;
-}
-
-/** Release 0.1.0 noted no salt in a rollback's event, but its failed candidate may still be in the record. */
-function releasedRollback(record: RolloutRecord, revision: string): RolloutEvent | undefined {
-  const { new: candidate, reason, events, salt } = record.meta;
-  if (candidate?.revision !== revision || reason?.code !== "failed") return undefined;
-  const event = events.findLast(({ action }) => action === "rollback");
-  return event && { attempt: attemptId(record), ...event, salt };
 }
 
 /** The last rollback that took this revision off nodes, unless it has been promoted since. */
@@ -31,9 +23,8 @@ export async function failedBefore(
   const history = await store.get(historyRef(ref));
   const short = shortRevision(revision);
   const ofRevision = eventsIn(history, record).filter((event) => event.revision === short);
-  const last = ofRevision.findLast(({ action, salt }) => action === "promote" || salt !== undefined);
-  const rollback = last?.salt === undefined ? releasedRollback(record, revision) : last;
-  if (!rollback) return undefined;
+  const rollback = ofRevision.findLast(({ action, salt }) => action === "promote" || salt !== undefined);
+  if (rollback?.salt === undefined) return undefined;
 
   const known = addFailures(failuresIn(history), fleet.failures(record));
   const failures = known.filter(({ attempt }) => attempt === rollback.attempt);

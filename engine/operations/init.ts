@@ -53,7 +53,7 @@ export async function init(target: Target, files: Files = NO_FILES, options: Ini
         next: "Stage them instead: rollout start PATH",
       });
     }
-    const created = logged(amend(unsealed, { standing, phase: "stable" }), stampOf(writer), "init");
+    const created = logged(amend(unsealed, { standing }), stampOf(writer), "init");
     const after = withDetails(created, { forced: options.force });
     requireRoom(after, encodeRecord(after, blankConfigMap(ref, "record")));
     return { before: emptyRecord(), after };

@@ -33,7 +33,7 @@ import { findRevision } from "./revisions.js";
 export async function status(target: Target): Promise<Status> {
   const { record, configMap } = await load(target);
   const [{ fleet, ledger, health }, kept, git] = await Promise.all([
-    observe(target, record, true),
+    observe(target, record, { tolerant: true }),
     record.meta.new && target.store.get(historyRef(target.ref)).catch(() => undefined),
     listDesired(target.store, target.ref.namespace).then((desired) => readGit(target, record, desired)),
   ]);

@@ -1,18 +1,20 @@
 // What `uninstall` does to one record. Each step reads where the record is, so it can be killed and run again.
 import { refused, unavailable } from "../base/errors.js";
 import { listSome, plural } from "../base/text.js";
-import { tendDrains } from "../driver/drive.js";
-import { needsDrain } from "../record/disruption.js";
+import { beginRollback } from "../driver/going-back.js";
 import { NO_FILES, revisionOf, shortRevision } from "../record/files.js";
-import { formatRef, isMoving, liveCutoff, RETIRED, stateOf, type RolloutRecord } from "../record/record.js";
+import { isReverting } from "../record/purpose.js";
+import { formatRef, liveCutoff, RETIRED, type RolloutRecord } from "../record/record.js";
 import { isRetired } from "../record/retirement.js";
+import { isMoving } from "../record/state.js";
 import { mergeStrategy, readableStrategy, resolveStrategy } from "../record/strategy.js";
-import { amend, logged, lower } from "../record/transitions.js";
+import { amend, logged } from "../record/transitions.js";
 import { load, type Target } from "../store/target.js";
 import { writerFor } from "../store/writer.js";
 import { change } from "./change.js";
-import { requireArrived } from "./endings.js";
-import { awaitNodes, nodesIn, type Standing } from "./leaving-nodes.js";
+import { requireArrived, unlessNodesBehind } from "./endings.js";
+import { awaitNodes, nodesIn, type UninstallState } from "./leaving-nodes.js";
+import { revert } from "./revert.js";
 import { rollback } from "./rollback.js";
 import { requireMetrics, run, type RunOptions } from "./run.js";
 import { start } from "./start.js";
@@ -38,14 +40,14 @@ async function waitFor(
   target: Target,
   record: RolloutRecord,
   options: LeaveOptions,
-  awaited: Standing[],
+  awaited: UninstallState[],
   what: string,
 ) {
   const limitMs = Math.min(deadlineMsOf(record, options), isRetired(record) ? RETIRING_MS : Infinity);
   const onWait = (nodes: readonly string[]) =>
     options.onProgress?.(`${formatRef(target.ref)}: waiting for ${plural(nodes.length, "node")} to ${what}.`);
-  const standings = await awaitNodes(target, record, { awaited, limitMs, signal: options.signal, onWait });
-  if (standings) return standings;
+  const states = await awaitNodes(target, record, { awaited, limitMs, signal: options.signal, onWait });
+  if (states) return states;
   throw unavailable("interrupted", "Interrupted.", { next: "Run the same command to go on." });
 }
 
@@ -65,16 +67,14 @@ function requireNone({ ref }: Target, record: RolloutRecord, unsettled: readonly
 async function settle(target: Target, options: LeaveOptions): Promise<RolloutRecord> {
   const { signal, onStatus, onTrouble } = options;
   const { record: before } = await load(target);
-  if (before.meta.new && stateOf(before) !== "rolled-back") {
-    options.onProgress?.(`${formatRef(target.ref)}: rolling back ${shortRevision(before.meta.new.revision)}.`);
-    await rollback(target, { paced: true, reason: MESSAGE, signal, onStatus, onTrouble });
-  } else if (needsDrain(before)) {
-    // Nothing could uncordon a Node that a dead driver left, once hashroll has gone.
-    await tendDrains(target, { signal, onTrouble });
-  }
+  const candidate = before.state.name === "rolled-back" ? undefined : before.meta.new;
+  if (candidate) options.onProgress?.(`${formatRef(target.ref)}: rolling back ${shortRevision(candidate.revision)}.`);
+  // With no candidate this still uncordons what a dead driver left. Nothing could, once hashroll has gone.
+  const going = { paced: candidate !== undefined, reason: MESSAGE, signal, onStatus, onTrouble };
+  await rollback(target, going).catch(unlessNodesBehind);
   const { record } = await load(target);
-  const standings = await waitFor(target, record, options, ["moving"], "reach the old side");
-  requireNone(target, record, nodesIn(standings, "moving", "stuck"), options);
+  const states = await waitFor(target, record, options, ["moving"], "reach the old side");
+  requireNone(target, record, nodesIn(states, "moving", "stuck"), options);
   return record;
 }
 
@@ -85,8 +85,8 @@ export function requireRemovable({ ref }: Target, record: RolloutRecord, options
     const why = `An earlier uninstall has sent the agents of ${formatRef(ref)} away, so its files can no longer be removed.`;
     throw refused("retired", why, { next: "rollout uninstall" });
   }
-  if (record.meta.new?.revision === EMPTY && stateOf(record) === "rolled-back") {
-    const why = `Removing the files of ${formatRef(ref)} was rolled back. ${record.meta.reason?.message ?? ""}`;
+  if (record.meta.new?.revision === EMPTY && record.state.name === "rolled-back") {
+    const why = `Removing the files of ${formatRef(ref)} was rolled back. ${record.state.reason.message}`;
     throw refused("rolled-back", why.trim(), {
       next: `To keep the files: rollout uninstall. To try again, first: rollout retry -n ${ref.namespace} --name ${ref.name}`,
     });
@@ -114,8 +114,15 @@ async function isFollowed({ store, ref }: Target, record: RolloutRecord, { strat
 
 /** Brings every node to one side, with or without files. Until `retire`, hashroll goes on working as before. */
 export async function prepareToLeave(target: Target, options: LeaveOptions): Promise<RolloutRecord> {
-  const { record } = await load(target);
+  let { record } = await load(target);
   if (isRetired(record) && liveCutoff(record) === 0) return record;
+  if (isReverting(record)) {
+    // To roll it back would put every node on the config that is marked bad.
+    const { signal, onStatus, onTrouble } = options;
+    options.onProgress?.(`${formatRef(target.ref)}: finishing its revert.`);
+    await revert(target, { message: MESSAGE, signal, onStatus, onTrouble }).catch(unlessNodesBehind);
+    ({ record } = await load(target));
+  }
   const hasFiles = record.meta.old.revision !== EMPTY;
   if (options.removeFiles && hasFiles && (await isFollowed(target, record, options)))
     await removeFiles(target, options);
@@ -127,7 +134,8 @@ export async function retire(target: Target, settled: RolloutRecord): Promise<Ro
   const { after } = await change(writerFor(target), undefined, (found, stamp) => {
     if (isRetired(found)) return found;
     // A rollback leaves a hand-written record unsealed, with no way to say that its attempt is closed.
-    const record = !found.sealed && found.meta.new && found.cutoff === 0 ? lower(found, 0, 0, stamp) : found;
+    const closing = { goal: 0, reason: { code: "rollback", message: MESSAGE }, pacedBy: undefined };
+    const record = !found.sealed && found.cutoff === 0 ? beginRollback(found, closing, stamp) : found;
     if (isMoving(record) || liveCutoff(record) > 0 || record.meta.attempt !== settled.meta.attempt) {
       const why = `Another rollout of ${formatRef(target.ref)} began meanwhile.`;
       throw refused("superseded", why, { next: "Stop whatever starts them, and run this command again." });
@@ -140,7 +148,7 @@ export async function retire(target: Target, settled: RolloutRecord): Promise<Ro
 /** Waits for the agents of a retired record. Resolves with the nodes whose hosts were not seen to be cleaned. */
 export async function awaitAgents(target: Target, record: RolloutRecord, options: LeaveOptions): Promise<string[]> {
   // A node may have taken the candidate at the last moment, and only now be going back.
-  const standings = await waitFor(target, record, options, ["moving", "settled"], "remove what agents keep there");
-  requireNone(target, record, nodesIn(standings, "moving"), options);
-  return nodesIn(standings, "moving", "settled", "settled-for-good", "stuck");
+  const states = await waitFor(target, record, options, ["moving", "settled"], "remove what agents keep there");
+  requireNone(target, record, nodesIn(states, "moving"), options);
+  return nodesIn(states, "moving", "settled", "agent-will-not-clean-up", "stuck");
 }

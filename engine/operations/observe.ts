@@ -1,16 +1,16 @@
 // One look at a record's fleet, judged as its driver would judge it.
 import { decodeLedger, ledgerRef } from "../gates/ledger.js";
-import { FleetCache } from "../health/fleet-cache.js";
+import { FleetCache, type ReadOptions } from "../health/fleet-cache.js";
 import { attemptId, liveCutoff, type RolloutRecord } from "../record/record.js";
 import { keepFailures } from "../store/history.js";
 import type { Target } from "../store/target.js";
 import type { Writer } from "../store/writer.js";
 
-export async function observe(target: Target, record: RolloutRecord, tolerant = false) {
+export async function observe(target: Target, record: RolloutRecord, options: Partial<ReadOptions> = {}) {
   // Only a kubelet that runs the candidate can count against it.
-  const need = liveCutoff(record) > 0 ? "kubelets" : "reports";
+  const need = liveCutoff(record) > 0 ? "kubelets" : (options.need ?? "reports");
   const [fleet, stored] = await Promise.all([
-    new FleetCache(target).read({ need, tolerant }),
+    new FleetCache(target).read({ ...options, need }),
     record.meta.new && target.store.get(ledgerRef(target.ref)).catch(() => undefined),
   ]);
   const ledger = decodeLedger(stored, attemptId(record));

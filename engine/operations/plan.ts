@@ -1,27 +1,32 @@
 import { plural } from "../base/text.js";
+import { verdictsOf } from "../driver/admit.js";
+import { resizingBy } from "../driver/fit/check-fit.js";
 import { assessBalance } from "../fleet/balance.js";
 import type { Placement } from "../fleet/placement.js";
 import { isControlPlane, ZONE_LABEL } from "../fleet/node.js";
 import { refused } from "../base/errors.js";
-import type { RolloutRecord } from "../record/record.js";
+import { liveCutoff, type RolloutRecord } from "../record/record.js";
 import { cutoffAt, formatPercent, FULL, parseShare, percentOf } from "../record/share.js";
 import { inFlightLimit, mergeStrategy, strategyOf } from "../record/strategy.js";
 import { requireCandidate } from "../record/transitions.js";
 import { fieldChanges } from "../presets/changes.js";
 import type { FieldChange } from "../presets/preset.js";
-import { filesOf } from "../store/archive.js";
+import { filesOf, knownFiles } from "../store/archive.js";
 import { diffFiles, type FileDiff } from "../status/diff.js";
 import { stageViews, type StageView } from "../status/stages.js";
 import { describeEffect, doubtsOf, type Fit } from "../gates/fit.js";
-import { readFleet } from "../health/fleet-cache.js";
+import { lookAt, type Finding } from "../gates/look.js";
+import type { Verdict } from "../gates/verdict.js";
+import { readFleet, type FleetCache } from "../health/fleet-cache.js";
+import { emptyFleet } from "../health/fleet-health.js";
 import { load, type Target } from "../store/target.js";
 import { destination, remarksOn } from "./advance.js";
-import { knownFiles } from "../driver/fit/check-fit.js";
+import { admitOnce, stopsPerson } from "./by-hand.js";
 import { canaryWarnings, FIRST_CANARIES } from "./canaries.js";
 import { requireExpected } from "./change.js";
-import { checkCandidateFit, type CandidateFit } from "./fit.js";
 import { idleStageWarnings } from "./idle-stages.js";
 import { fleetKinds, hasLayout, kindWarnings, planKinds, type PlannedKind } from "./kinds.js";
+import { observe } from "./observe.js";
 import { requireSamePins } from "./pinning.js";
 import type { RunOptions } from "./run.js";
 
@@ -34,6 +39,8 @@ export interface Plan {
   readonly total: number;
   /** Whether the pods of those nodes would still fit. Null if no node that takes the candidate changes its size. */
   readonly fit: Fit | null;
+  /** What the gates say now. */
+  readonly gates: readonly Verdict[];
   readonly warnings: readonly string[];
 }
 
@@ -62,31 +69,47 @@ export interface FullPlan extends Plan {
 /** A guess at how long a slice takes to apply and report. */
 const SLICE_MS = 15_000;
 
-async function loadPlaced(target: Target): Promise<{ record: RolloutRecord; placement: Placement }> {
+interface Placed {
+  readonly record: RolloutRecord;
+  readonly fleet: FleetCache;
+  readonly placement: Placement;
+}
+
+async function loadPlaced(target: Target): Promise<Placed> {
   const [{ record }, fleet] = await Promise.all([load(target), readFleet(target, { need: "members" })]);
   requireCandidate(record);
   const placement = fleet.placement(record);
-  if (placement) return { record, placement };
+  if (placement) return { record, fleet, placement };
   throw refused("no-fleet", `No agent has reported to ${target.store.location}, so the fleet is not known.`, {
     next: "rollout plan --fleet FILE",
   });
 }
 
-function planOf(record: RolloutRecord, placement: Placement, goal: number, warnings: string[], fit?: Fit): Plan {
-  const changing = placement.between(record.cutoff, goal).map(({ name }) => name);
-  return {
+/** The part of a plan that comes from the gates. It reads more of the fleet only if they have something to judge. */
+async function planOf(target: Target, { record, placement, ...placed }: Placed, goal: number, warnings: string[]) {
+  const changing = placement.between(record.cutoff, goal);
+  const isJudged = liveCutoff(record) > 0 || (await resizingBy(target, record)) !== undefined;
+  const seen = isJudged ? await observe(target, record, { need: "kubelets", tolerant: true }) : undefined;
+  const look = lookAt(record, seen?.health ?? emptyFleet(record), target.store.now(), seen?.ledger);
+  const context = { target, fleet: seen?.fleet ?? placed.fleet, use: "glance" } as const;
+  const rulings = await admitOnce(context, look, goal > record.cutoff ? changing : []);
+  const checked = rulings.find(({ fit }) => fit)?.fit;
+  const stops = rulings.filter((ruling) => stopsPerson(ruling) && !ruling.fit).map(({ message }) => message);
+  const plan: Plan = {
     from: percentOf(record.cutoff),
     to: percentOf(goal),
-    changing,
+    changing: changing.map(({ name }) => name),
     total: placement.nodes.length,
-    fit: fit ?? null,
-    warnings: fit ? [...warnings, ...doubtsOf(fit)] : warnings,
+    fit: checked ? { misfits: checked.misfits, unknown: checked.unknown, unchecked: checked.unchecked } : null,
+    gates: verdictsOf(look, rulings),
+    warnings: [...warnings, ...stops, ...(checked ? doubtsOf(checked) : [])],
   };
+  return { plan, checked };
 }
 
-function withEffectOnFleet(change: FieldChange, checked: CandidateFit | undefined): FieldChange {
+function withEffectOnFleet(change: FieldChange, checked: Finding["fit"]): FieldChange {
   const resource = checked?.fields.get(change.field);
-  const effect = checked && resource !== undefined ? describeEffect(resource, checked.fit) : undefined;
+  const effect = checked && resource !== undefined ? describeEffect(resource, checked) : undefined;
   return effect === undefined ? change : { ...change, effect };
 }
 
@@ -104,20 +127,14 @@ async function readKinds(target: Target, record: RolloutRecord): Promise<Pick<Fu
 
 export async function plan(target: Target, to: string | number): Promise<Plan> {
   parseShare(String(to));
-  const { record, placement } = await loadPlaced(target);
+  const placed = await loadPlaced(target);
+  const { record, placement } = placed;
   const { goal } = destination(record, to, placement, target.store.now());
   const nodes = goal > record.cutoff ? placement.between(record.cutoff, goal) : [];
   const canaries = nodes.length > 0 ? await canaryWarnings(target, record, placement) : [];
   const idle = await idleStageWarnings(target, record, [{ stage: formatPercent(goal), nodes }]);
-  const checked = await checkCandidateFit(target, record, nodes);
   const { warnings } = await readKinds(target, record);
-  return planOf(
-    record,
-    placement,
-    goal,
-    [...remarksOn(goal, placement), ...canaries, ...idle, ...warnings],
-    checked?.fit,
-  );
+  return (await planOf(target, placed, goal, [...remarksOn(goal, placement), ...canaries, ...idle, ...warnings])).plan;
 }
 
 /** With `strategy`, the plan as it would be if `run` were given that. */
@@ -125,7 +142,7 @@ export async function planAll(
   target: Target,
   options: Pick<RunOptions, "strategy" | "expect"> = {},
 ): Promise<FullPlan> {
-  const { record: stored, placement } = await loadPlaced(target);
+  const { record: stored, fleet, placement } = await loadPlaced(target);
   requireExpected(stored, options.expect);
   const spec = mergeStrategy(strategyOf(stored).spec, options.strategy);
   requireSamePins(strategyOf(stored).spec, spec);
@@ -161,10 +178,10 @@ export async function planAll(
   warnings.push(...(await Promise.all(aboutNodes)).flat());
   const { kinds, warnings: kindRemarks } = await readKinds(target, record);
   warnings.push(...kindRemarks);
-  const checked = await checkCandidateFit(target, record, placement.between(record.cutoff, FULL));
+  const { plan: rest, checked } = await planOf(target, { record, fleet, placement }, FULL, warnings);
   const sides = [await filesOf(target, record, "old"), await filesOf(target, record, "new")] as const;
   return {
-    ...planOf(record, placement, FULL, warnings, checked?.fit),
+    ...rest,
     stages,
     canaries: placement.nodes.slice(0, Math.min(stages[0]?.adds ?? 0, FIRST_CANARIES)).map(({ name }) => name),
     diff: diffFiles(...sides),

@@ -1,20 +1,21 @@
 import { scoped } from "../base/clock.js";
-import { HashrollError, refused } from "../base/errors.js";
-import type { Driven, DriveOptions } from "../driver/drive.js";
+import { refused } from "../base/errors.js";
+import type { DriveOptions } from "../driver/reconcile.js";
 import { beginRollback } from "../driver/going-back.js";
 import { cutoffOf } from "../fleet/stages.js";
 import { readFleet, type FleetCache } from "../health/fleet-cache.js";
 import { decodeRecord, type Unusable } from "../record/codec.js";
 import { filesUnder, type ConfigMap } from "../record/configmap.js";
 import { needsDrain } from "../record/disruption.js";
-import { attemptId, formatRef, handWritten, stateOf, type RolloutRecord } from "../record/record.js";
+import { isReverting } from "../record/purpose.js";
+import { attemptId, formatRef, handWritten, type RolloutRecord } from "../record/record.js";
 import { formatPercent, FULL, parseShare } from "../record/share.js";
 import { readableStrategy } from "../record/strategy.js";
-import { actorOf, load, requireConfigMap, stampOf, unusableRecord, type Target } from "../store/target.js";
+import { actorOf, requireConfigMap, stampOf, unusableRecord, type Target } from "../store/target.js";
 import { writeRecord } from "../store/write.js";
-import { writerFor, type Writer } from "../store/writer.js";
+import { writerFor } from "../store/writer.js";
 import { requireExpected, written, type WriteOptions, type Written } from "./change.js";
-import { shortfallOf } from "./endings.js";
+import { requireBack } from "./endings.js";
 import { keepFailuresOf } from "./observe.js";
 
 export interface RollbackOptions extends WriteOptions, Pick<DriveOptions, "signal" | "onStatus" | "onTrouble"> {
@@ -26,7 +27,9 @@ export interface RollbackOptions extends WriteOptions, Pick<DriveOptions, "signa
 }
 
 /** The driver brings the gates and presets with it, and the first write must not wait for all that to load. */
-const loadDriver = () => import("../driver/drive.js");
+const loadDriver = () => import("../driver/reconcile.js");
+
+const BACK_ON_BAD = "That was a revert, so nodes go back to the config that is marked bad. To leave it: rollout revert";
 
 /** How long a rollback will wait to learn about the fleet. */
 const FLEET_PATIENCE_MS = 5000;
@@ -48,23 +51,10 @@ function standIn(target: Target, configMap: ConfigMap, unusable: Unusable): Roll
   });
 }
 
-/** Drives the slices of a record that is rolling back. Undefined if there are none to drive. */
-export async function finishRollback(
-  writer: Writer,
-  record: RolloutRecord,
-  { signal, onStatus, onTrouble }: Pick<DriveOptions, "signal" | "onStatus" | "onTrouble">,
-): Promise<Driven | undefined> {
-  if (writer.dryRun || stateOf(record) !== "rolling-back") return undefined;
-  const { drive } = await loadDriver();
-  return drive(writer, { until: "reached", attempt: attemptId(record) ?? "", signal, onStatus, onTrouble });
-}
-
 /** Whether nodes may be cordoned for this record, or about to ask for a drain. */
-function mayHaveDrains({ ref }: Target, record: RolloutRecord, fleet: FleetCache | undefined): boolean {
-  const isMarked = [...(fleet?.cluster.nodes.items.values() ?? [])].some(
-    ({ drain }) => drain?.record === formatRef(ref),
-  );
-  return needsDrain(record) || isMarked || (fleet?.presentReports().some(({ drain }) => drain) ?? false);
+export function mayHaveDrains({ ref }: Target, record: RolloutRecord, fleet: FleetCache): boolean {
+  const isMarked = [...fleet.cluster.nodes.items.values()].some(({ drain }) => drain?.record === formatRef(ref));
+  return needsDrain(record) || isMarked || fleet.presentReports().some(({ drain }) => drain);
 }
 
 /** Lowers the percentage, in one write that no gate, pause, seal, format or unreadable fleet can block. */
@@ -74,6 +64,7 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
   const isCount = "nodes" in share && share.nodes > 0;
   let reading: Promise<FleetCache> | undefined;
   let unusable: Unusable | undefined;
+  let isPaced = false as boolean;
 
   const { before, after } = await writeRecord(writer, async (current) => {
     const configMap = requireConfigMap(writer, current);
@@ -82,9 +73,9 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
     const record = decoded.record ?? standIn(writer, configMap, decoded.unusable);
     requireExpected(record, options.expect);
     const strategy = record.sealed ? readableStrategy(record) : undefined;
-    const paced = strategy && !writer.dryRun && (options.paced ?? strategy.pacedRollback);
+    isPaced = strategy !== undefined && !writer.dryRun && (options.paced ?? strategy.pacedRollback);
     // Unless the write needs the fleet, that is read after it: a large list would delay the news on its way to the nodes.
-    const fleet = decoded.record && (paced || isCount) ? await (reading ??= readFleetBriefly(writer)) : undefined;
+    const fleet = decoded.record && (isPaced || isCount) ? await (reading ??= readFleetBriefly(writer)) : undefined;
     const goal = "nodes" in share && !isCount ? 0 : cutoffOf(share, fleet?.placement(record));
     if (goal > 0 && unusable && unusable.cutoff === undefined) {
       const message = `Only 0% is sure to be lower than a percentage that cannot be read. ${unusable.message}`;
@@ -100,7 +91,7 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
     if (!record.sealed) return { before: record, after: goal === record.cutoff ? record : { ...record, cutoff: goal } };
     const message = options.reason ?? writer.message ?? `Rolled back by ${await actorOf(writer)}.`;
     const reason = { code: "rollback", message };
-    const pacedBy = paced ? fleet?.health(record) : undefined;
+    const pacedBy = isPaced ? fleet?.health(record) : undefined;
     return { before: record, after: beginRollback(record, { goal, reason, pacedBy }, stampOf(writer)) };
   });
 
@@ -113,14 +104,25 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
   }
   const fleet = await (reading ?? readFleetBriefly(writer));
   await keepFailuresOf(writer, before, fleet);
-  const driven = await finishRollback(writer, after, options);
-  const shortfall = driven && driven.ending !== "rolled-back" && shortfallOf(driven);
-  if (shortfall)
-    throw new HashrollError(shortfall.kind, shortfall.code, shortfall.message, { next: "rollout rollback --now" });
-  if (!driven && mayHaveDrains(writer, after, fleet)) await (await loadDriver()).tendDrains(writer, options);
-  const final = driven ? (await load(writer)).record : after;
+  let final = after;
+  if (!writer.dryRun && (isPaced || after.state.name === "rolling-back" || mayHaveDrains(writer, after, fleet))) {
+    const { signal, onStatus, onTrouble } = options;
+    const attempt = after.state.name === "rolling-back" ? attemptId(after) : undefined;
+    const { reconcile } = await loadDriver();
+    const reconciled = await reconcile(writer, {
+      attempt,
+      until: "reached",
+      rest: "nodes",
+      signal,
+      onStatus,
+      onTrouble,
+    });
+    requireBack(reconciled, "rollout rollback --now");
+    final = reconciled.record;
+  }
   const notes = before.meta.new
     ? []
     : ["There is no candidate. To go back to the revision before this one: rollout undo"];
-  return written(writer, "rollback", { before, after: final }, fleet, notes);
+  const warnings = isReverting(before) ? [BACK_ON_BAD] : [];
+  return written(writer, "rollback", { before, after: final, warnings }, fleet, notes);
 }

@@ -1,11 +1,12 @@
 import type { StrategySpec } from "../record/strategy-schema.js";
-import { needsMetrics } from "../driver/asked-gates.js";
-import { drive, type Driven, type DriveOptions } from "../driver/drive.js";
+import { needsMetrics } from "../driver/metric-gates.js";
+import { reconcile, type Driven, type DriveOptions } from "../driver/reconcile.js";
 import { refused } from "../base/errors.js";
-import { attemptId, stateOf } from "../record/record.js";
+import { attemptId } from "../record/record.js";
+import { storedProgress } from "../record/state.js";
 import { stageAt } from "../fleet/stages.js";
 import { describeDroppedGates, mergeStrategy, resolveStrategy, strategyOf } from "../record/strategy.js";
-import { amend, requireCandidate, requireSeals } from "../record/transitions.js";
+import { amend, requireCandidate, requireSeals, withProgress } from "../record/transitions.js";
 import type { Target } from "../store/target.js";
 import { writerFor } from "../store/writer.js";
 import { change, type WriteOptions } from "./change.js";
@@ -31,32 +32,20 @@ export async function run(target: Target, options: RunOptions = {}): Promise<Dri
   const writer = writerFor(target, { message: options.message });
   const { before, after } = await change(writer, options.expect, (record) => {
     requireCandidate(record);
-    const rollingBack = stateOf(record) === "rolling-back";
+    const rollingBack = record.state.name === "rolling-back";
     if (!rollingBack) requireSeals(record);
     const stored = strategyOf(record).spec;
     const spec = mergeStrategy(stored, options.strategy);
     requireSamePins(stored, spec);
     if (!rollingBack) requireMetrics(spec, options.metrics, "run");
-    if (stateOf(record) !== "progressing" && record.meta.written !== record.cutoff) return record;
     if (record.sealed && JSON.stringify(spec) === JSON.stringify(stored)) return record;
-    const { progress } = record.meta;
-    const restaged = progress && JSON.stringify(spec.stages) !== JSON.stringify(stored.stages);
-    const placed = restaged
-      ? { ...progress, stage: stageAt(resolveStrategy(spec), progress.goal, undefined) }
-      : progress;
-    return amend(record, { strategy: spec, progress: placed });
+    const [amended, progress] = [amend(record, { strategy: spec }), storedProgress(record)];
+    if (!progress || JSON.stringify(spec.stages) === JSON.stringify(stored.stages)) return amended;
+    return withProgress(amended, { ...progress, stage: stageAt(resolveStrategy(spec), progress.goal, undefined) });
   });
   const dropped = describeDroppedGates(strategyOf(before).spec, strategyOf(after).spec);
   if (dropped !== undefined) options.onTrouble?.(dropped);
   const { metrics, gates, testImage, signal, onStatus, onTrouble } = options;
-  return drive(writer, {
-    until: "promoted",
-    attempt: attemptId(after) ?? "",
-    metrics,
-    gates,
-    testImage,
-    signal,
-    onStatus,
-    onTrouble,
-  });
+  const driving = { attempt: attemptId(after), metrics, gates, testImage, signal, onStatus, onTrouble };
+  return (await reconcile(writer, driving)).driven;
 }

@@ -4,7 +4,7 @@ import { LIMITS } from "../base/limits.js";
 import { listSome, quote } from "../base/text.js";
 import { nameFromArgument } from "../fleet/node.js";
 import { readFleet } from "../health/fleet-cache.js";
-import { attemptId, stateOf, type RolloutRecord } from "../record/record.js";
+import { attemptId, type RolloutRecord } from "../record/record.js";
 import type { HeardReport } from "../record/report.js";
 import * as singleNodes from "../record/single-nodes.js";
 import { requireCandidate, requireUnfrozen } from "../record/transitions.js";
@@ -63,7 +63,7 @@ export async function retryNodes(target: Target, nodes: Names, options: WriteOpt
   const outcome = await change(writer, options.expect, (record, stamp) => {
     requireUnfrozen(record);
     const failed = reports.filter((report) => hasGivenUp(record, report));
-    if (stateOf(record) === "rolled-back" && !failed.some(({ side }) => side === "old")) {
+    if (record.state.name === "rolled-back" && !failed.some(({ side }) => side === "old")) {
       const why = "The candidate was rolled back, so no node can try it alone.";
       throw refused("rolled-back", why, { next: "rollout retry" });
     }

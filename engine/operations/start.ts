@@ -1,6 +1,6 @@
 import { badInput, refused } from "../base/errors.js";
-import { tendDrains } from "../driver/drive.js";
 import { beginRollback } from "../driver/going-back.js";
+import { reconcile } from "../driver/reconcile.js";
 import { asksForPins } from "../fleet/pins.js";
 import { readFleet } from "../health/fleet-cache.js";
 import { disruptionOf } from "../presets/disruption.js";
@@ -9,7 +9,7 @@ import type { ConfigMap } from "../record/configmap.js";
 import { featuresOf } from "../record/features.js";
 import { usesDrain } from "../record/disruption.js";
 import { NO_FILES, revisionOf, shortRevision, type Files } from "../record/files.js";
-import { brokenSides, liveCutoff } from "../record/record.js";
+import { attemptId, brokenSides, liveCutoff } from "../record/record.js";
 import { describeStages, readableStrategy, strategyOf } from "../record/strategy.js";
 import type { Target } from "../store/target.js";
 import { writeRecord } from "../store/write.js";
@@ -18,7 +18,7 @@ import { change, written, type Written } from "./change.js";
 import { draft, type StartOptions } from "./draft.js";
 import { keepFailuresOf } from "./observe.js";
 import { describePins } from "./pinning.js";
-import { finishRollback, rollback } from "./rollback.js";
+import { rollback } from "./rollback.js";
 import { requireFiles } from "./scope.js";
 
 export type { StartOptions };
@@ -37,9 +37,12 @@ export async function makeWay(writer: Writer, options: StartOptions, spared?: st
     // Nodes that have to be drained go back before anything else is started.
     return next.cutoff === 0 && !usesDrain(record.meta.new) ? record : next;
   });
-  if (after.cutoff === 0 && usesDrain(after.meta.new)) await tendDrains(writer, options);
-  const status = (await finishRollback(writer, after, options))?.status;
-  if (!status || status.percent === 0 || isSpared(status.new?.revision)) return;
+  const isUnderWay = after.state.name === "rolling-back";
+  if (!isUnderWay && !(after.cutoff === 0 && usesDrain(after.meta.new))) return;
+  const { signal, onStatus } = options;
+  const attempt = isUnderWay ? attemptId(after) : undefined;
+  const { status } = (await reconcile(writer, { attempt, until: "reached", signal, onStatus })).driven;
+  if (status.percent === 0 || isSpared(status.new?.revision)) return;
   const { percent } = status;
   throw refused("interrupted", `The old candidate is still at ${percent}%, so the new one was not started.`, {
     next: "Run this command again.",

@@ -1,16 +1,16 @@
 // pause, resume, freeze, unfreeze, retry and promote.
 import { plural } from "../base/text.js";
-import * as freezing from "../record/freeze.js";
+import { lookAt } from "../gates/look.js";
+import { readFleet, type FleetCache } from "../health/fleet-cache.js";
+import { emptyFleet } from "../health/fleet-health.js";
+import * as holds from "../record/holds.js";
 import type { RolloutRecord } from "../record/record.js";
 import { FULL } from "../record/share.js";
-import { strategyOf } from "../record/strategy.js";
 import * as transitions from "../record/transitions.js";
-import { readFleet, type FleetCache } from "../health/fleet-cache.js";
 import type { Target } from "../store/target.js";
 import { writerFor } from "../store/writer.js";
+import { admitOnce, fleetWarnings, requireAdmitted, withStepDetails } from "./by-hand.js";
 import { change, written, type WriteOptions, type Written } from "./change.js";
-import { guardFleet } from "./guard.js";
-import { skippedByHand } from "./by-hand.js";
 import { keepFailuresOf, observe } from "./observe.js";
 
 const GIT_OVERRIDES =
@@ -27,8 +27,7 @@ async function steer(
   const outcome = await change(writer, options.expect, transition);
   const fleet = await readFleet(writer, { need: action === "retry" ? "reports" : "members", tolerant: true });
   await keepFailuresOf(writer, outcome.before, fleet);
-  const { source, frozen } = outcome.after.meta;
-  const gitCanOverride = action === "pause" && source !== undefined && !frozen;
+  const gitCanOverride = action === "pause" && outcome.after.meta.source !== undefined && !outcome.after.holds.freeze;
   return written(writer, action, gitCanOverride ? { ...outcome, warnings: [GIT_OVERRIDES] } : outcome, fleet);
 }
 
@@ -38,23 +37,23 @@ export function pause(
 ): Promise<Written> {
   return steer(target, "pause", options, (record, stamp) => {
     const message = options.reason ?? options.message ?? `Paused by ${stamp.by}.`;
-    return transitions.pause(record, { code: "person", message }, stamp);
+    return holds.pause(record, "person", { code: "person", message }, stamp);
   });
 }
 
 /** Continues a paused rollout. At a stage that needs approval, this gives it. */
 export function resume(target: Target, options: WriteOptions = {}): Promise<Written> {
-  return steer(target, "resume", options, transitions.resume);
+  return steer(target, "resume", options, holds.resume);
 }
 
 /** Nothing starts or rises on the record, whoever asks, until `unfreeze`. `rollback` and `revert` still work. */
 export function freeze(target: Target, options: WriteOptions = {}): Promise<Written> {
-  return steer(target, "freeze", options, (record, stamp) => freezing.freeze(record, stamp, options.message));
+  return steer(target, "freeze", options, (record, stamp) => holds.freeze(record, stamp, options.message));
 }
 
 /** Ends a freeze, and lets the rollout that it paused go on. */
 export function unfreeze(target: Target, options: WriteOptions = {}): Promise<Written> {
-  return steer(target, "unfreeze", options, freezing.unfreeze);
+  return steer(target, "unfreeze", options, holds.unfreeze);
 }
 
 /** Begins a new attempt with the same candidate and salt, so the nodes that failed it try it first. */
@@ -72,15 +71,17 @@ export async function promote(
   let warnings: string[] = [];
   const outcome = await change(writer, options.expect, async (record, stamp) => {
     const next = transitions.promote(record, stamp, options.force);
-    const seen = await observe(writer, record, options.force);
+    const { force } = options;
+    const seen = await observe(writer, record, { tolerant: force });
     fleet = seen.fleet;
-    warnings = guardFleet(seen.health, strategyOf(record), "promote", options.force);
-    const nodes = seen.health?.nodes ?? [];
+    const look = lookAt(record, seen.health ?? emptyFleet(record), stamp.nowMs, seen.ledger);
+    const rulings = await admitOnce({ target: writer, fleet, use: "glance" }, look, []);
+    warnings = [...requireAdmitted(rulings, "rollout promote --force", force), ...fleetWarnings(look)];
+    const { nodes } = look.health;
     const running = nodes.filter(({ report }) => report?.revision === next.meta.old.revision && !report.drift?.length);
     if (running.length < nodes.length && nodes.some(({ report }) => report))
       warnings.push(`It runs on ${running.length} of ${plural(nodes.length, "node")}.`);
-    const skipped = skippedByHand(record, FULL, seen.health?.placement, stamp.nowMs);
-    return transitions.withDetails(next, { forced: options.force, skipped });
+    return withStepDetails(next, look, { goal: FULL, rulings, force });
   });
   return written(writer, "promote", { ...outcome, warnings: [...warnings, ...(outcome.warnings ?? [])] }, fleet);
 }

@@ -1,10 +1,12 @@
 // Waits for whoever drives a record, and writes nothing.
 import { scoped, Wakeup } from "../base/clock.js";
 import { refused } from "../base/errors.js";
-import type { Driven, DriveOptions, Ending } from "../driver/drive.js";
-import { endingOf, isPassingTrouble, patienceMsOf } from "../driver/loop.js";
-import { attemptId, isMoving, type RolloutRecord } from "../record/record.js";
+import { endingOf, type Ending } from "../driver/ending.js";
+import type { Driven, DriveOptions } from "../driver/reconcile.js";
+import { attemptId, type RolloutRecord } from "../record/record.js";
+import { isMoving } from "../record/state.js";
 import { listDesired, readGit } from "../status/git.js";
+import { keepLooking, patienceMsOf } from "../store/keep-looking.js";
 import { liveConfigMaps } from "../store/live.js";
 import { load, type Target } from "../store/target.js";
 import { hasRevision, requireExpected, type WriteOptions } from "./change.js";
@@ -22,12 +24,13 @@ async function isGitPending(target: Target, record: RolloutRecord): Promise<bool
   return git?.outcome === "pending";
 }
 
-async function untilEnd(target: Target, options: WaitOptions, signal: AbortSignal): Promise<Ending> {
+async function untilEnd(target: Target, options: WaitOptions, signal: AbortSignal): Promise<Driven | undefined> {
   const { store, ref, clock } = target;
   let { record } = await load(target);
   let attempt: string | undefined;
+  let ended: { ending: Ending; atMs: number } | undefined;
 
-  async function look(): Promise<Ending | undefined> {
+  async function readEnding(): Promise<Ending | undefined> {
     ({ record } = await load(target));
     if (attempt !== undefined) return endingOf(record, attempt);
     const isExpected = options.expect !== undefined && hasRevision(record, options.expect);
@@ -39,17 +42,19 @@ async function untilEnd(target: Target, options: WaitOptions, signal: AbortSigna
 
   const wakeup = new Wakeup();
   void store.watch(ref, liveConfigMaps(wakeup.notify), signal);
-  for (let readAtMs = clock.elapsedMs(); !signal.aborted; await wakeup.wait(clock, REREAD_MS, signal)) {
-    try {
-      const ending = await look();
-      if (ending) return ending;
-      readAtMs = clock.elapsedMs();
-    } catch (error) {
-      if (!isPassingTrouble(error) || clock.elapsedMs() - readAtMs > patienceMsOf(record)) throw error;
-      options.onTrouble?.(error.message);
+  const patienceMs = () => patienceMsOf(record);
+  return keepLooking({ clock, signal, patienceMs, onTrouble: options.onTrouble }, async () => {
+    const ending = ended?.ending ?? (await readEnding());
+    if (ending) {
+      ended ??= { ending, atMs: clock.elapsedMs() };
+      const seen = await status(target);
+      // The attempt's driver has yet to finish its drains.
+      const isDraining = seen.cordoned.length > 0 && seen.phase !== "progressing";
+      if (!isDraining || clock.elapsedMs() - ended.atMs > patienceMs()) return { ending, status: seen };
     }
-  }
-  return "interrupted";
+    await wakeup.wait(clock, REREAD_MS, signal);
+    return undefined;
+  });
 }
 
 /** Resolves as `run` would when the present attempt ends or pauses. With no candidate, the last one was promoted. */
@@ -58,7 +63,6 @@ export function wait(target: Target, options: WaitOptions = {}): Promise<Driven>
   return scoped(options.signal, async (signal) => {
     // This only shows progress. A record that cannot be read is for `untilEnd` to report.
     if (onStatus) watchStatus(target, signal, onStatus).catch(() => undefined);
-    const ending = await untilEnd(target, options, signal);
-    return { ending, status: await status(target) };
+    return (await untilEnd(target, options, signal)) ?? { ending: "interrupted", status: await status(target) };
   });
 }

@@ -7,7 +7,7 @@ import { percentOf, readPercent } from "./share.js";
 import { contentBytes, filesUnder, KIND_LABEL, withFiles, type ConfigMap, type Contents } from "./configmap.js";
 import { readJson } from "../base/json.js";
 import { EnvelopeSchema, MetaSchema } from "./meta-schema.js";
-import { withoutReleaseGuard, withReleaseGuard } from "./release-guard.js";
+import { fromStored, toStored } from "./stored.js";
 import { plural, quote } from "../base/text.js";
 
 const META_KEY = "rollout.json";
@@ -77,7 +77,7 @@ function decode(contents: Contents): Decoded {
 
   const meta = readJson(MetaSchema, json);
   if (meta.problem !== undefined) return unusable("broken", `Its ${META_KEY} is broken: ${meta.problem}`);
-  return { record: { cutoff, sealed: true, files, meta: withoutReleaseGuard(meta.value) } };
+  return { record: { cutoff, sealed: true, files, ...fromStored(meta.value, cutoff) } };
 }
 
 /** Writes the record over `base`, keeping its metadata and any keys that are not ours. */
@@ -87,7 +87,7 @@ export function encodeRecord(record: RolloutRecord, base: ConfigMap): ConfigMap 
   const configMap = {
     ...withPercent,
     metadata: { ...base.metadata, labels: { ...base.metadata.labels, [KIND_LABEL]: "record" } },
-    data: { ...withPercent.data, [META_KEY]: JSON.stringify(withReleaseGuard(record.meta)) },
+    data: { ...withPercent.data, [META_KEY]: JSON.stringify(toStored(record)) },
   };
   return withFiles(withFiles(configMap, "old.", record.files.old), "new.", record.files.new);
 }

@@ -1,7 +1,8 @@
 import * as v from "valibot";
 import { LIMITS } from "../base/limits.js";
-import { PHASES, type Meta } from "./record.js";
+import type { Freeze, Meta, Progress, Reason, Slices } from "./record.js";
 import { FULL } from "./share.js";
+import { HOLD_KINDS, PHASES, type Hold, type Phase } from "./state.js";
 
 export const RevisionSchema = v.pipe(v.string(), v.regex(/^[0-9a-f]{64}$/, "expected a SHA-256 in hex"));
 const whole = (max: number) => v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(max));
@@ -32,6 +33,7 @@ export const EventSchema = v.looseObject({
   revision: v.optional(v.string()),
   message: v.optional(v.string()),
   forced: aside(v.boolean()),
+  overrode: aside(v.array(v.string())),
   skipped: aside(v.array(v.string())),
   failed: aside(v.array(v.string())),
   attempt: aside(v.string()),
@@ -44,7 +46,21 @@ export const EventSchema = v.looseObject({
 /** What every format has, so that a reader can tell "too new" from "broken". */
 export const EnvelopeSchema = v.looseObject({ format: v.number(), requires: v.nullish(v.array(v.string()), []) });
 
-export const MetaSchema: v.GenericSchema<unknown, Meta> = v.looseObject({
+/** `rollout.json`. stored.ts turns it into a record, and back. */
+export interface StoredMeta extends Omit<Meta, "marks"> {
+  readonly phase?: Phase | undefined;
+  readonly reason?: Reason | undefined;
+  readonly holds?: readonly Hold[] | undefined;
+  readonly frozen?: Freeze | undefined;
+  /** The cutoff that hashroll last wrote. Any other in `percent` was set by hand. */
+  readonly written?: number | undefined;
+  readonly progress?: Progress | undefined;
+  readonly retreat?: Slices | undefined;
+  readonly rejected?: readonly string[] | undefined;
+  readonly bad?: readonly string[] | undefined;
+}
+
+export const MetaSchema: v.GenericSchema<unknown, StoredMeta> = v.looseObject({
   format: v.literal(1),
   salt: whole(2 ** 32 - 1),
   pins: v.optional(v.looseObject({ first: Pinned, last: Pinned, fleetSize: v.optional(Count) })),
@@ -71,6 +87,10 @@ export const MetaSchema: v.GenericSchema<unknown, Meta> = v.looseObject({
     ),
   ),
   reason: aside(v.looseObject({ code: v.string(), message: v.string() })),
+  // A kind of hold that this release does not know must hold too.
+  holds: aside(
+    v.array(v.object({ kind: v.fallback(v.picklist(HOLD_KINDS), "gate"), code: v.string(), message: v.string() })),
+  ),
   written: aside(Cutoff),
   selector: v.optional(v.string()),
   group: v.optional(v.boolean()),
@@ -89,7 +109,7 @@ export const MetaSchema: v.GenericSchema<unknown, Meta> = v.looseObject({
       extraCanaries: v.optional(Count),
     }),
   ),
-  retreat: aside(v.looseObject({ goal: Cutoff, moved: Time })),
+  retreat: aside(v.looseObject({ from: v.optional(Cutoff, FULL), goal: Cutoff, moved: Time })),
   source: aside(v.string()),
   rejected: aside(v.array(v.string())),
   bad: aside(v.array(v.string())),

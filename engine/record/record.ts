@@ -9,8 +9,6 @@ export interface Ref {
 }
 
 export type SideName = "old" | "new";
-export const PHASES = ["stable", "progressing", "paused", "rolled-back"] as const;
-export type Phase = (typeof PHASES)[number];
 
 export interface Reason {
   readonly code: string;
@@ -23,6 +21,8 @@ export interface Seal {
   readonly ref?: string | undefined;
   /** For a side that `revert` brought back: the short revision that it replaces. A promotion keeps this. */
   readonly reverts?: string | undefined;
+  /** It is the candidate of one node's move into a group. This is never stored. */
+  readonly isMove?: boolean | undefined;
   /** The features that its files need, which cannot be seen from a record that holds them by reference. */
   readonly uses?: readonly string[] | undefined;
 }
@@ -38,15 +38,20 @@ export interface OldSeal extends Seal {
   readonly lost?: boolean | undefined;
 }
 
-/** How far the present stage has come. Shares are cutoffs, and times are by the store's clock. */
-export interface Progress {
-  /** Index of the last stage entered; -1 below the first. */
-  readonly stage: number;
+/** The percentage on its way from one cutoff to another, in slices. Times are by the store's clock. */
+export interface Slices {
+  /** Nodes between this and the present cutoff may still be changing. */
   readonly from: number;
   readonly goal: number;
-  readonly entered: string;
-  /** The last slice or resume: the deadline counts from here, or from the end of the bake. */
+  /** The time of the last slice or resume. The deadline counts from here, or from the end of the bake. */
   readonly moved: string;
+}
+
+/** How far the present stage has come. */
+export interface Progress extends Slices {
+  /** Index of the last stage entered; -1 below the first. */
+  readonly stage: number;
+  readonly entered: string;
   readonly baking?: string | undefined;
   /** How long that bake is, for agents, which read no strategy. */
   readonly bakeMs?: number | undefined;
@@ -57,12 +62,45 @@ export interface Progress {
   readonly extraCanaries?: number | undefined;
 }
 
+export type State =
+  | { readonly name: "stable" }
+  /** It has no progress before its first stage, or after its percentage was lowered or set by hand. */
+  | { readonly name: "progressing"; readonly progress?: Progress | undefined }
+  | { readonly name: "rolling-back"; readonly retreat: Slices; readonly reason: Reason }
+  /** The candidate stays in the record, on no node. */
+  | { readonly name: "rolled-back"; readonly reason: Reason };
+
+/** Who froze a record, when and why. */
+export interface Freeze {
+  readonly by: string;
+  readonly at: string;
+  readonly message?: string | undefined;
+}
+
+/** Nothing rises while any of these stands. Lifting one leaves the others. */
+export interface Holds {
+  /** Someone set `percent` by hand. `resume` lifts it. */
+  readonly patch?: Reason | undefined;
+  /** A driver stopped for a gate or a deadline. `resume` lifts it. */
+  readonly gate?: Reason | undefined;
+  /** `resume` lifts it, unless that `resume` is lifting a person's pause. */
+  readonly approval?: Reason | undefined;
+  /** `pause`, or a rollback that stopped above 0%. `resume` lifts it. */
+  readonly person?: Reason | undefined;
+  /** Earlier clusters have yet to promote the candidate. `run --contexts` lifts it. */
+  readonly wave?: Reason | undefined;
+  /** It outlasts every candidate, and keeps new ones from starting. `unfreeze` lifts it. */
+  readonly freeze?: Freeze | undefined;
+}
+
 /** What an event may say beyond who did what. Each is left out where there is nothing to say. */
 export interface EventDetails {
   /** The person's `--message`, then the reason for a pause or a rollback. */
   readonly message?: string | undefined;
   /** A person overrode the checks, with `--force` or `revert --now`. */
   readonly forced?: boolean | undefined;
+  /** The gates whose verdicts `--force` overrode. */
+  readonly overrode?: readonly string[] | undefined;
   /** What the step went without: stages, approval, bake, gates, window, pause or pods. */
   readonly skipped?: readonly string[] | undefined;
   /** For a pause or a rollback by a driver: the first nodes that the candidate had failed on. */
@@ -78,13 +116,6 @@ export interface EventDetails {
   readonly nodes?: readonly string[] | undefined;
 }
 
-/** Who froze a record, when and why. */
-export interface Freeze {
-  readonly by: string;
-  readonly at: string;
-  readonly message?: string | undefined;
-}
-
 export interface RolloutEvent extends EventDetails {
   readonly seq: number;
   readonly at: string;
@@ -95,7 +126,13 @@ export interface RolloutEvent extends EventDetails {
   readonly revision?: string | undefined;
 }
 
-/** `rollout.json`. Transitions spread it, so fields that a later release added survive a write by this one. */
+/**
+ * What is remembered against a revision that has left the record. Git does not start one that has either mark.
+ * A "bad" one was promoted and then reverted, and only a person who names it starts it again.
+ */
+export type Mark = "rolled-back" | "bad";
+
+/** The bookkeeping of `rollout.json`. Transitions spread it, so fields that a later release added survive a write. */
 export interface Meta {
   readonly format: 1;
   readonly salt: number;
@@ -108,27 +145,16 @@ export interface Meta {
   readonly started?: string | undefined;
   /** This attempt has been rolled back to 0% at some time. A copy of the record without it is from before that. */
   readonly closed?: boolean | undefined;
-  readonly phase?: Phase | undefined;
-  readonly reason?: Reason | undefined;
-  /** The cutoff that hashroll last wrote. Any other in `percent` was set by hand. */
-  readonly written?: number | undefined;
   readonly selector?: string | undefined;
   readonly group?: boolean | undefined;
   readonly auto?: boolean | undefined;
   /** The strategy each new candidate begins with, and this attempt's own. Only drivers read them. */
   readonly standing?: unknown;
   readonly strategy?: unknown;
-  readonly progress?: Progress | undefined;
-  /** A paced rollback is under way, down to this cutoff. */
-  readonly retreat?: { readonly goal: number; readonly moved: string } | undefined;
   /** The revision of the desired ConfigMap that the controller last acted on. */
   readonly source?: string | undefined;
-  /** Short revisions that were rolled back and then replaced, which the controller does not start again. */
-  readonly rejected?: readonly string[] | undefined;
-  /** Short revisions that were promoted and then reverted. Only a person who names one starts it again. */
-  readonly bad?: readonly string[] | undefined;
-  /** Nothing but a revert starts or rises. */
-  readonly frozen?: Freeze | undefined;
+  /** By short revision, oldest first. */
+  readonly marks: ReadonlyMap<string, Mark>;
   /** Nodes that neither pass nor fail the attempt that has this number and short revision. */
   readonly skip?:
     { readonly attempt: number; readonly revision: string; readonly nodes: readonly string[] } | undefined;
@@ -144,6 +170,8 @@ export interface RolloutRecord {
   /** The files held in the record itself. */
   readonly files: { readonly old: Files; readonly new: Files };
   readonly meta: Meta;
+  readonly state: State;
+  readonly holds: Holds;
 }
 
 export const BY_REFERENCE = "by-reference";
@@ -171,7 +199,8 @@ export function handWritten(cutoff: number, files: RolloutRecord["files"]): Roll
   const old = { ...sealOf(files.old), ancestors: [] };
   const candidate = files.new.size > 0 ? sealOf(files.new) : undefined;
   const meta = { format: 1, salt: 0, requires: [], old, new: candidate, attempt: 0, events: [] } as const;
-  return { cutoff, sealed: false, files, meta };
+  const state = { name: candidate ? "progressing" : "stable" } as const;
+  return { cutoff, sealed: false, files, meta: { ...meta, marks: new Map() }, state, holds: {} };
 }
 
 export function emptyRecord(): RolloutRecord {
@@ -194,59 +223,14 @@ export function attemptId({ meta }: RolloutRecord): string | undefined {
   return attemptIds.get(meta);
 }
 
-export function patchedByHand({ meta, cutoff }: RolloutRecord): boolean {
-  return meta.new !== undefined && meta.written !== undefined && meta.written !== cutoff;
-}
-
-/** Where a rollout is. "rolling-back" is a paced rollback under way, which is stored as "paused" with a `retreat`. */
-export type RolloutState = Phase | "rolling-back";
-
-export function stateOf(record: RolloutRecord): RolloutState {
-  const { new: candidate, retreat, phase = "stable" } = record.meta;
-  if (!candidate) return "stable";
-  if (patchedByHand(record)) return "paused";
-  if (retreat) return "rolling-back";
-  return phase === "stable" ? "progressing" : phase;
-}
-
-/** The state as it is stored and shown. */
-export function phaseOf(record: RolloutRecord): Phase {
-  const state = stateOf(record);
-  return state === "rolling-back" ? "paused" : state;
-}
-
-/** Whether the candidate is the way back from a bad config, and so passes no gates. */
-export function isRevert({ meta }: RolloutRecord): boolean {
-  return meta.new?.reverts !== undefined;
-}
-
 export function isMarkedBad({ meta }: RolloutRecord, revision: string): boolean {
-  return meta.bad?.includes(shortRevision(revision)) ?? false;
+  return meta.marks.get(shortRevision(revision)) === "bad";
 }
 
 /** What `revert` and `undo` go back to: the latest earlier old side that is not marked bad. */
 export function revisionBefore(record: RolloutRecord): string | undefined {
   const { revision, ancestors } = record.meta.old;
   return ancestors.find((each) => each !== revision && !isMarkedBad(record, each));
-}
-
-/** Whether there is anything for a driver to do. */
-export function isMoving(record: RolloutRecord): boolean {
-  return stateOf(record) === "progressing" || stateOf(record) === "rolling-back";
-}
-
-/** Whether a candidate is on nodes, or may yet be. One that was rolled back stays in the record, and is neither. */
-export function hasLiveCandidate(record: RolloutRecord): boolean {
-  return stateOf(record) !== "stable" && stateOf(record) !== "rolled-back";
-}
-
-/** When the live candidate started, or 0 if the record does not say. Undefined if there is none. */
-export function candidateSinceMs(record: RolloutRecord): number | undefined {
-  return hasLiveCandidate(record) ? Date.parse(record.meta.started ?? "") || 0 : undefined;
-}
-
-export function reasonOf(record: RolloutRecord): Reason | undefined {
-  return patchedByHand(record) ? { code: "patched", message: "The percentage was set by hand." } : record.meta.reason;
 }
 
 /** The cutoff that sorts nodes: with no candidate, everyone is on the old side whatever `percent` says. */
@@ -273,9 +257,4 @@ export function oldSideIsLost(record: RolloutRecord): boolean {
 export function brokenSides(record: RolloutRecord): SideName[] {
   const sides: SideName[] = record.meta.old.lost ? ["new"] : ["old", "new"];
   return sides.filter((side) => sealIsBroken(record, side));
-}
-
-/** An attempt that has begun and has not yet reached anyone. */
-export function isUntried(record: RolloutRecord): boolean {
-  return record.sealed && stateOf(record) === "progressing" && record.cutoff === 0 && !record.meta.closed;
 }

@@ -1,5 +1,5 @@
 // A record that is being uninstalled. Its agents keep their files, remove all else that they put on their hosts, and
-// stop. The mark is a required feature, so an earlier release neither follows nor drives such a record.
+// stop. The mark is a required feature, so an agent that does not know it holds.
 import { refused } from "../base/errors.js";
 import { RETIRED, type RolloutRecord } from "./record.js";
 

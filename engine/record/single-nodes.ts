@@ -2,8 +2,9 @@
 import { refused } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
 import { shortRevision } from "./files.js";
-import { stateOf, type RolloutRecord } from "./record.js";
-import { logged, requireCandidate, withDetails, type Stamp } from "./transitions.js";
+import type { RolloutRecord } from "./record.js";
+import { isGivenUp } from "./state.js";
+import { amend, logged, requireCandidate, withDetails, type Stamp } from "./transitions.js";
 
 function skippedIn({ meta }: RolloutRecord, attempt: number): readonly string[] {
   const { skip, new: candidate } = meta;
@@ -27,14 +28,13 @@ function requireFew(nodes: readonly string[], next: string): void {
 /** Once an attempt is rolled back there is nothing left to skip in it, so the skip is for the next. */
 export function skip(record: RolloutRecord, nodes: readonly string[], stamp: Stamp): RolloutRecord {
   const revision = shortRevision(requireCandidate(record).revision);
-  const isOver = stateOf(record) === "rolled-back" || record.meta.retreat?.goal === 0;
-  const attempt = record.meta.attempt + (isOver ? 1 : 0);
+  const attempt = record.meta.attempt + (isGivenUp(record) ? 1 : 0);
   const earlier = skippedIn(record, attempt);
   const added = nodes.filter((node) => !earlier.includes(node));
   if (added.length === 0) return record;
   const all = [...earlier, ...added];
   requireFew(all, "Tolerate them by number: rollout run --max-failures COUNT");
-  const next = { ...record, sealed: true, meta: { ...record.meta, skip: { attempt, revision, nodes: all } } };
+  const next = amend(record, { skip: { attempt, revision, nodes: all } });
   return withDetails(logged(next, stamp, "skip"), { nodes: added });
 }
 
@@ -45,6 +45,5 @@ export function retryNodes(record: RolloutRecord, nodes: readonly string[], atMs
   const others = (record.meta.retries ?? []).filter(({ node }) => !nodes.includes(node));
   const added = nodes.map((node) => ({ node, at: new Date(atMs).toISOString() }));
   const retries = [...others, ...added].slice(-LIMITS.singledOutNodes);
-  const next = { ...record, sealed: true, meta: { ...record.meta, retries } };
-  return withDetails(logged(next, stamp, "retry-node"), { nodes });
+  return withDetails(logged(amend(record, { retries }), stamp, "retry-node"), { nodes });
 }

@@ -1,29 +1,27 @@
 // The ways a record may change. Each takes a record and returns the next, the same one if there is nothing to do, or
-// throws a refusal. Those for an incident are in freeze.ts, revert.ts and single-nodes.ts.
-import { clip } from "../base/text.js";
+// throws a refusal. Those for holds, reverts and single nodes are in holds.ts, revert.ts and single-nodes.ts.
 import { refused } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
+import { clip } from "../base/text.js";
 import { NO_FILES, shortRevision } from "./files.js";
+import { purposeOf } from "./purpose.js";
 import {
   attemptId,
   brokenSides,
   isMarkedBad,
-  isRevert,
-  isUntried,
-  patchedByHand,
-  reasonOf,
   requiredFeatures,
-  stateOf,
   type EventDetails,
-  type Freeze,
+  type Mark,
   type Meta,
   type Progress,
   type Reason,
   type RolloutRecord,
   type Seal,
+  type Slices,
 } from "./record.js";
 import { refuseIfRetired } from "./retirement.js";
 import { formatPercent, FULL, percentOf } from "./share.js";
+import { describeFreeze, hasLiveCandidate, holdsOn, isUntried, storedProgress, type Hold } from "./state.js";
 
 /** Who makes a change, and when by the store's clock. */
 export interface Stamp {
@@ -33,26 +31,31 @@ export interface Stamp {
 
 export const iso = (stamp: Stamp) => new Date(stamp.nowMs).toISOString();
 
-/** Changes bookkeeping or the percentage without logging an event, as a slice does. Any amendment seals. */
-export function amend(record: RolloutRecord, changes: Partial<Meta>, cutoff = record.cutoff): RolloutRecord {
-  const changed = { ...record.meta, ...changes, written: cutoff };
+/** Changes bookkeeping. It cannot change the percentage, the state or a hold. Any amendment seals. */
+export function amend(record: RolloutRecord, changes: Partial<Meta>): RolloutRecord {
+  const changed = { ...record.meta, ...changes };
   const meta = { ...changed, pins: changed.new && changed.pins };
-  return { ...record, cutoff, sealed: true, meta: { ...meta, requires: requiredFeatures(meta) } };
+  return { ...record, sealed: true, meta: { ...meta, requires: requiredFeatures(meta) } };
+}
+
+/** A slice, or the start of a bake. It logs no event. */
+export function withProgress(record: RolloutRecord, progress: Progress, cutoff = record.cutoff): RolloutRecord {
+  return { ...amend(record, {}), cutoff, state: { name: "progressing", progress } };
 }
 
 export function logged(record: RolloutRecord, stamp: Stamp, action: string, message?: string): RolloutRecord {
-  const { events, old, new: candidate, retreat, progress } = record.meta;
-  const risingTo = action === "advance" || action === "revert" ? progress?.goal : undefined;
+  const { events, old, new: candidate } = record.meta;
+  const risingTo = action === "advance" || action === "revert" ? storedProgress(record)?.goal : undefined;
   const event = {
     seq: (events.at(-1)?.seq ?? 0) + 1,
     at: iso(stamp),
     by: clip(stamp.by, LIMITS.actorLength),
     action,
-    percent: percentOf(retreat?.goal ?? risingTo ?? record.cutoff),
+    percent: percentOf(record.state.name === "rolling-back" ? record.state.retreat.goal : (risingTo ?? record.cutoff)),
     revision: shortRevision((candidate ?? old).revision),
     message: message && clip(message, LIMITS.messageLength),
   };
-  return { ...record, meta: { ...record.meta, events: [...events, event] } };
+  return amend(record, { events: [...events, event] });
 }
 
 /** Adds to the event that was logged last. */
@@ -65,7 +68,13 @@ export function withDetails(record: RolloutRecord, details: EventDetails): Rollo
   return { ...record, meta: { ...record.meta, events: [...events.slice(0, -1), ...last] } };
 }
 
-const clipped = (reason: Reason): Reason => ({ code: reason.code, message: clip(reason.message, 1200) });
+export const clipped = (reason: Reason): Reason => ({ code: reason.code, message: clip(reason.message, 1200) });
+
+/** Undefined takes the mark away. */
+export function withMark(marks: Meta["marks"], revision: string, mark: Mark | undefined): Meta["marks"] {
+  const others = [...marks].filter(([each]) => each !== shortRevision(revision));
+  return new Map(mark ? [...others, [shortRevision(revision), mark]] : others);
+}
 
 export function requireCandidate(record: RolloutRecord): Seal {
   if (record.meta.new) return record.meta.new;
@@ -79,13 +88,9 @@ export function requireSeals(record: RolloutRecord): void {
   throw refused("seal-broken", why, { next: "Undo the edit, or seal the record again: rollout start --replace PATH" });
 }
 
-export function describeFreeze({ by, at, message }: Freeze): string {
-  return `Frozen by ${by} at ${at.slice(0, 16).replace("T", " ")} UTC${message === undefined ? "." : `: ${message}`}`;
-}
-
-export function requireUnfrozen({ meta }: RolloutRecord): void {
-  if (!meta.frozen) return;
-  throw refused("frozen", `Nothing starts or rises on this record. ${describeFreeze(meta.frozen)}`, {
+export function requireUnfrozen({ holds }: RolloutRecord): void {
+  if (!holds.freeze) return;
+  throw refused("frozen", `Nothing starts or rises on this record. ${describeFreeze(holds.freeze)}`, {
     next: "rollout unfreeze",
   });
 }
@@ -99,56 +104,66 @@ export function requireNotMarkedBad(record: RolloutRecord, revision: string): vo
   });
 }
 
-/** Another candidate would first send the nodes that are off the bad config back to it. */
-function refuseWhileReverting(record: RolloutRecord): void {
-  if (!isRevert(record) || stateOf(record) === "rolled-back") return;
-  throw refused("reverting", "A revert is under way, and nothing else starts until it has ended.", {
-    next: "rollout revert",
-  });
-}
-
 /** A rollback that has begun is finished: only `retry` goes forward again. */
-function refuseWhileRollingBack({ meta }: RolloutRecord): void {
-  if (!meta.retreat) return;
-  const goal = formatPercent(meta.retreat.goal);
-  throw refused("rolling-back", `A rollback to ${goal} is under way. ${meta.reason?.message ?? ""}`.trim(), {
-    next: meta.retreat.goal === 0 ? "rollout rollback, then rollout retry" : `rollout rollback --to ${goal}`,
+export function refuseWhileRollingBack({ state }: RolloutRecord): void {
+  if (state.name !== "rolling-back") return;
+  const goal = formatPercent(state.retreat.goal);
+  throw refused("rolling-back", `A rollback to ${goal} is under way. ${state.reason.message}`.trim(), {
+    next: state.retreat.goal === 0 ? "rollout rollback, then rollout retry" : `rollout rollback --to ${goal}`,
   });
 }
 
-/** Refuses unless the percentage may rise. A person may go on from a percentage that a person patched in. */
+/** The holds that keep a person from going on. A percentage that a person patched in is not among them. */
+export const holdsOnPerson = (record: RolloutRecord): Hold[] => holdsOn(record).filter(({ kind }) => kind !== "patch");
+
+/** Refuses unless a person may raise the percentage. `force` goes past every hold but a freeze. */
 export function requireMovable(record: RolloutRecord, force = false): Seal {
   const candidate = requireCandidate(record);
-  if (!isRevert(record)) requireUnfrozen(record);
+  if (purposeOf(record).stopsForFreeze) requireUnfrozen(record);
   refuseWhileRollingBack(record);
   requireSeals(record);
-  const why = reasonOf(record)?.message ?? "";
-  if (stateOf(record) === "rolled-back") {
-    throw refused("rolled-back", `The candidate was rolled back. ${why}`.trim(), { next: "rollout retry" });
+  if (record.state.name === "rolled-back") {
+    const why = `The candidate was rolled back. ${record.state.reason.message}`.trim();
+    throw refused("rolled-back", why, { next: "rollout retry" });
   }
-  if (record.meta.phase === "paused" && !force) {
-    throw refused("paused", `The rollout is paused at ${formatPercent(record.cutoff)}. ${why}`.trim(), {
-      next: "rollout resume",
-    });
-  }
-  return candidate;
+  const [hold] = holdsOnPerson(record);
+  if (!hold || force) return candidate;
+  throw refused("paused", `The rollout is paused at ${formatPercent(record.cutoff)}. ${hold.message}`.trim(), {
+    next: hold.kind === "wave" ? "rollout run --contexts WAVES" : "rollout resume",
+  });
 }
 
-export const PROGRESSING = { phase: "progressing", reason: undefined } as const;
-const AFRESH = { reason: undefined, progress: undefined, retreat: undefined, closed: undefined };
+/** A candidate that was rolled back is marked so as it leaves the record, unless it only made way for another. */
+function marksAtStart({ meta, state }: RolloutRecord, starting: Seal): Meta["marks"] {
+  let { marks } = meta;
+  const unlessBad = (revision: string, mark: Mark | undefined) =>
+    marks.get(shortRevision(revision)) === "bad" ? marks : withMark(marks, revision, mark);
+  if (meta.new && state.name === "rolled-back" && state.reason.code !== "replaced")
+    marks = unlessBad(meta.new.revision, "rolled-back");
+  return unlessBad(starting.revision, undefined);
+}
 
-/** Begins an attempt at 0%, with whatever candidate, salt and strategy `changes` gives. Only a revert always may. */
+/** Begins an attempt at 0%, with whatever candidate, salt and strategy `changes` gives. */
 export function beginAttempt(record: RolloutRecord, changes: Partial<Meta>, stamp: Stamp): RolloutRecord {
   refuseIfRetired(record);
-  if (changes.new?.reverts === undefined) {
-    requireUnfrozen(record);
-    refuseWhileReverting(record);
-  }
-  const attempt = { attempt: record.meta.attempt + 1, started: iso(stamp), retries: undefined };
-  return amend(record, { ...changes, ...AFRESH, ...attempt, phase: "progressing" }, 0);
+  const begun = amend(record, {
+    ...changes,
+    marks: marksAtStart(record, changes.new ?? requireCandidate(record)),
+    attempt: record.meta.attempt + 1,
+    started: iso(stamp),
+    retries: undefined,
+    closed: undefined,
+  });
+  if (purposeOf(begun).stopsForFreeze) requireUnfrozen(record);
+  // Another candidate would first send the nodes that are off the bad config back to it.
+  if (purposeOf(record).isWayOut && hasLiveCandidate(record) && !purposeOf(begun).isWayOut)
+    throw refused("reverting", "A revert is under way, and nothing else starts until it has ended.", {
+      next: "rollout revert",
+    });
+  return { ...begun, cutoff: 0, state: { name: "progressing" }, holds: { freeze: record.holds.freeze } };
 }
 
-/** Sets out for a stage's goal, and goes as far as `cutoff` now. */
+/** Sets out for a stage's goal, and goes as far as `cutoff` now. Whoever calls this has dealt with the holds. */
 export function enterStage(
   record: RolloutRecord,
   to: Pick<Progress, "stage" | "goal">,
@@ -156,42 +171,19 @@ export function enterStage(
   stamp: Stamp,
 ): RolloutRecord {
   const progress = { stage: to.stage, from: record.cutoff, goal: to.goal, entered: iso(stamp), moved: iso(stamp) };
-  const next = amend(record, { ...PROGRESSING, progress }, cutoff);
-  return logged(next, stamp, "advance");
+  const unheld = { ...record, holds: { freeze: record.holds.freeze } };
+  return logged(withProgress(unheld, progress, cutoff), stamp, "advance");
 }
 
-export function pause(record: RolloutRecord, reason: Reason, stamp: Stamp): RolloutRecord {
-  const freeze = "To keep anything from starting: rollout freeze";
-  if (!record.meta.new) throw refused("no-candidate", "There is no candidate to pause.", { next: freeze });
-  refuseWhileRollingBack(record);
-  if (stateOf(record) === "rolled-back") {
-    throw refused("rolled-back", "The candidate was rolled back, so there is nothing to pause.", { next: freeze });
-  }
-  // A pause for a freeze or for a wave ends with that, so a person's takes its place.
-  const endsByItself = ["frozen", "wave"].includes(record.meta.reason?.code ?? "");
-  const isPaused = stateOf(record) === "paused" && !patchedByHand(record) && !endsByItself;
-  if (isPaused) return record;
-  const progress = patchedByHand(record) ? undefined : record.meta.progress;
-  const next = amend(record, { phase: "paused", reason: clipped(reason), progress });
-  return logged(next, stamp, "pause", reason.message);
-}
-
-/** Continues, with a new deadline. After a pause for approval, this is the approval. */
-export function resume(record: RolloutRecord, stamp: Stamp): RolloutRecord {
-  requireMovable(record, true);
-  if (stateOf(record) === "progressing") return record;
-  const kept = patchedByHand(record) ? undefined : record.meta.progress;
-  const approved = record.meta.reason?.code === "approval" || kept?.approved;
-  const progress = kept && { ...kept, resumed: iso(stamp), moved: iso(stamp), approved };
-  return logged(amend(record, { ...PROGRESSING, progress }), stamp, "resume");
-}
-
-/** Lowers the percentage to `cutoff`, on the way down to `goal`. Checks no seal. */
-export function lower(record: RolloutRecord, goal: number, cutoff: number, stamp: Stamp, why?: Reason): RolloutRecord {
-  const retreat = cutoff > goal ? { goal, moved: iso(stamp) } : undefined;
-  const over = cutoff === 0 ? ({ phase: "rolled-back", closed: true } as const) : ({ phase: "paused" } as const);
-  const reason = why ? clipped(why) : record.meta.reason;
-  return amend(record, { ...over, reason, progress: undefined, retreat }, cutoff);
+/** Lowers the percentage to `cutoff`, on the way down to the retreat's goal. Checks no seal. */
+export function lower(record: RolloutRecord, retreat: Slices, cutoff: number, why: Reason): RolloutRecord {
+  const reason = clipped(why);
+  // A later wave's candidate still waits for its turn after a retry.
+  const holds = { freeze: record.holds.freeze, wave: record.holds.wave };
+  const lowered = { ...amend(record, cutoff === 0 ? { closed: true } : {}), cutoff, holds };
+  if (cutoff > retreat.goal) return { ...lowered, state: { name: "rolling-back", retreat, reason } };
+  if (cutoff === 0) return { ...lowered, state: { name: "rolled-back", reason } };
+  return { ...lowered, state: { name: "progressing" }, holds: { ...holds, person: reason } };
 }
 
 export function retry(record: RolloutRecord, stamp: Stamp): RolloutRecord {
@@ -202,7 +194,8 @@ export function retry(record: RolloutRecord, stamp: Stamp): RolloutRecord {
     const why = `The candidate is at ${formatPercent(record.cutoff)}; only one at 0% can start again.`;
     throw refused("in-progress", why, { next: "rollout rollback" });
   }
-  return isUntried(record) ? record : logged(beginAttempt(record, {}, stamp), stamp, "retry");
+  if (isUntried(record)) return record;
+  return logged({ ...beginAttempt(record, {}, stamp), holds: { wave: record.holds.wave } }, stamp, "retry");
 }
 
 export function promote(record: RolloutRecord, stamp: Stamp, force = false): RolloutRecord {
@@ -212,17 +205,20 @@ export function promote(record: RolloutRecord, stamp: Stamp, force = false): Rol
       next: "rollout advance --to 100%",
     });
   }
-  const { old } = record.meta;
+  const { old, marks } = record.meta;
   const lineage = candidate.revision === old.revision ? old.ancestors : [old.revision, ...old.ancestors];
-  const promoted = {
-    ...candidate,
-    ancestors: lineage.slice(0, LIMITS.ancestors),
-    generation: (old.generation ?? old.ancestors.length) + 1,
-    attempt: attemptId(record),
-  };
-  const noCandidate = { ...AFRESH, new: undefined, phase: "stable", strategy: undefined, auto: undefined } as const;
-  // A revision that a person has named and promoted again is no longer bad.
-  const bad = record.meta.bad?.filter((each) => each !== shortRevision(candidate.revision));
-  const next = amend(record, { ...noCandidate, old: promoted, bad, skip: undefined }, 0);
-  return logged({ ...next, files: { old: record.files.new, new: NO_FILES } }, stamp, "promote");
+  const promoted = amend(record, {
+    old: {
+      ...candidate,
+      ancestors: lineage.slice(0, LIMITS.ancestors),
+      generation: (old.generation ?? old.ancestors.length) + 1,
+      attempt: attemptId(record),
+    },
+    // A revision that a person has named and promoted again is no longer bad.
+    marks: withMark(marks, candidate.revision, undefined),
+    ...{ new: undefined, closed: undefined, strategy: undefined, auto: undefined, skip: undefined },
+  });
+  const files = { old: record.files.new, new: NO_FILES };
+  const holds = { freeze: record.holds.freeze };
+  return logged({ ...promoted, files, cutoff: 0, state: { name: "stable" }, holds }, stamp, "promote");
 }

@@ -1,7 +1,10 @@
 // Which verbs would change a record as it stands. Each is tried with the verb's own transition. Pure.
 import { HashrollError } from "../base/errors.js";
-import { isRevert, stateOf, type RolloutRecord } from "../record/record.js";
-import { pause, resume, retry, type Stamp } from "../record/transitions.js";
+import { resume } from "../record/holds.js";
+import { isReverting } from "../record/purpose.js";
+import type { RolloutRecord } from "../record/record.js";
+import { phaseOf } from "../record/state.js";
+import { retry, type Stamp } from "../record/transitions.js";
 
 /** The verbs that need no argument, and that the health of the fleet has no say in. */
 export type Action = "pause" | "resume" | "retry" | "rollback" | "revert" | "unfreeze";
@@ -16,16 +19,14 @@ function changes(record: RolloutRecord, transition: () => RolloutRecord): boolea
 }
 
 export function actionsOf(record: RolloutRecord, stamp: Stamp): Action[] {
-  const state = stateOf(record);
-  const isUnderWay = state === "progressing" || state === "paused";
   const works: [Action, boolean][] = [
-    ["pause", state === "progressing" && changes(record, () => pause(record, { code: "person", message: "" }, stamp))],
+    ["pause", phaseOf(record) === "progressing"],
     ["resume", changes(record, () => resume(record, stamp))],
-    ["retry", state === "rolled-back" && changes(record, () => retry(record, stamp))],
+    ["retry", record.state.name === "rolled-back" && changes(record, () => retry(record, stamp))],
     // To roll a revert back would send nodes to the config that is marked bad.
-    ["rollback", isUnderWay && !isRevert(record)],
-    ["revert", isUnderWay && isRevert(record)],
-    ["unfreeze", record.meta.frozen !== undefined],
+    ["rollback", record.state.name === "progressing" && !isReverting(record)],
+    ["revert", isReverting(record)],
+    ["unfreeze", record.holds.freeze !== undefined],
   ];
   return works.flatMap(([action, wouldWork]) => (wouldWork ? action : []));
 }

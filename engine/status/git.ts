@@ -4,7 +4,9 @@ import { listSome } from "../base/text.js";
 import type { ConfigMap } from "../record/configmap.js";
 import { FEEDS_LABEL, readDesired, requestOf } from "../record/desired.js";
 import { revisionOf, shortRevision } from "../record/files.js";
-import { isMarkedBad, isRevert, reasonOf, stateOf, type Ref, type RolloutRecord } from "../record/record.js";
+import { purposeOf } from "../record/purpose.js";
+import { isMarkedBad, type Ref, type RolloutRecord } from "../record/record.js";
+import { isGivenUp, isMoving, reasonOf } from "../record/state.js";
 import { historyRef, refusalIn } from "../store/history.js";
 import type { Store } from "../store/store.js";
 
@@ -39,37 +41,29 @@ const PENDING: Fate = ["pending", "has not been taken up yet. If that lasts, rea
 
 function fateAsCandidate(record: RolloutRecord): Fate {
   const why = reasonOf(record)?.message ?? "";
-  switch (stateOf(record)) {
-    case "paused":
-      return ["paused", `is paused. ${why}`];
-    case "rolling-back":
-    case "rolled-back":
-      return ["rolled-back", `was rolled back. ${why}`];
-    default:
-      return ["progressing", "is being rolled out."];
-  }
+  if (record.state.name !== "progressing") return ["rolled-back", `was rolled back. ${why}`];
+  return isMoving(record) ? ["progressing", "is being rolled out."] : ["paused", `is paused. ${why}`];
 }
 
 function fateAsOldSide(record: RolloutRecord): Fate {
   const { new: candidate, source } = record.meta;
-  if (!candidate || stateOf(record) === "rolled-back") return ["promoted", "is the old side."];
-  if (isRevert(record)) return REVERTED;
+  if (!candidate || record.state.name === "rolled-back") return ["promoted", "is the old side."];
+  if (purposeOf(record).name === "revert") return REVERTED;
   if (candidate.revision === source) return PENDING;
   const short = shortRevision(candidate.revision);
-  if (record.meta.retreat?.goal === 0)
-    return ["progressing", `is the old side, and nodes are coming back from ${short}.`];
+  if (isGivenUp(record)) return ["progressing", `is the old side, and nodes are coming back from ${short}.`];
   return ["overridden", `is the old side, and ${short} was started by hand. Commit that, or roll it back.`];
 }
 
 /** Undefined if the record knows nothing of this revision, so that the controller has yet to start it, or would not. */
 function fateIn(record: RolloutRecord, revision: string): Fate | undefined {
-  const { old, new: candidate, source, rejected } = record.meta;
+  const { old, new: candidate, source, marks } = record.meta;
   if (revision === candidate?.revision) return fateAsCandidate(record);
   if (revision === old.revision) return fateAsOldSide(record);
   if (revision !== source) return undefined;
   if (isMarkedBad(record, revision)) return REVERTED;
   const other = `${shortRevision((candidate ?? old).revision)} was started by hand in its place`;
-  if (rejected?.includes(shortRevision(revision))) return ["rolled-back", `was rolled back, and ${other}.`];
+  if (marks.has(shortRevision(revision))) return ["rolled-back", `was rolled back, and ${other}.`];
   return ["overridden", `is not in use: ${other}. The next commit replaces that.`];
 }
 

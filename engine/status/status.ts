@@ -1,4 +1,5 @@
-import type { Ledger } from "../gates/ledger.js";
+import { isOut } from "../fleet/drain-mark.js";
+import { isDriverAlive, type Activity, type Ledger } from "../gates/ledger.js";
 import { HashrollError } from "../base/errors.js";
 import { NOT_CHECKED, wentUnchecked } from "../gates/workload/unchecked.js";
 import type { Verdict } from "../gates/verdict.js";
@@ -6,11 +7,9 @@ import {
   attemptId,
   liveCutoff,
   oldSideIsLost,
-  phaseOf,
-  reasonOf,
+  formatRef,
   brokenSides,
   type Freeze,
-  type Phase,
   type Reason,
   type Ref,
   type RolloutEvent,
@@ -20,11 +19,12 @@ import {
 import { addFailures, type NodeFailure } from "../record/failure.js";
 import type { Pins } from "../record/pins.js";
 import { percentOf } from "../record/share.js";
+import { holdsOn, phaseOf, reasonOf, storedProgress, type Hold, type Phase } from "../record/state.js";
 import type { Placement } from "../fleet/placement.js";
 import { actionsOf, type Action } from "./actions.js";
 import type { GitStatus } from "./git.js";
 import { stageViews, type StageView } from "./stages.js";
-import { hasDriver, waitsOf, type Wait } from "./waits.js";
+import { waitsOf, type Wait } from "./waits.js";
 import { detailOf, NODE_STATES, type NodeState, type NodeHealth } from "../health/node-health.js";
 import { describeOutsiders, type FleetHealth } from "../health/fleet-health.js";
 import type { Target } from "../store/target.js";
@@ -68,6 +68,10 @@ export interface Status extends Summary {
   readonly attempt: number;
   readonly auto: boolean;
   readonly reason: Reason | null;
+  /** Each thing that keeps the candidate from rising. `reason` has the first. */
+  readonly holds: readonly Hold[];
+  /** The Nodes that a drain for this record has taken out of service. */
+  readonly cordoned: readonly string[];
   /** Where nodes say they are, and how many of them last said that they run each side. Null when no agent has reported. */
   readonly actual: Readonly<Record<NodeState | "runningNew" | "runningOld", number>> | null;
   /** The worst few nodes. */
@@ -76,7 +80,12 @@ export interface Status extends Summary {
   readonly failures: readonly NodeFailure[];
   readonly stages: readonly StageView[];
   /** What a driver was last doing. Null when none has driven this stage. */
-  readonly driver: { readonly at: string; readonly activity: string; readonly alive: boolean } | null;
+  readonly driver: {
+    readonly at: string;
+    readonly code: Activity;
+    readonly activity: string;
+    readonly alive: boolean;
+  } | null;
   /** What stands between the rollout and its next step. */
   readonly waits: readonly Wait[];
   /** The verbs that would work now, of those that take no argument. */
@@ -101,7 +110,7 @@ export function summaryOf({ namespace, name }: Ref, record: RolloutRecord, place
     pins: meta.pins ?? null,
     old: { revision: meta.old.revision },
     new: meta.new ? { revision: meta.new.revision } : null,
-    frozen: meta.frozen ?? null,
+    frozen: record.holds.freeze ?? null,
     reverts: meta.new?.reverts ?? null,
     nodes: total === undefined ? null : { total, old: total - selected, new: selected },
   };
@@ -131,6 +140,11 @@ function actualOf(record: RolloutRecord, nodes: readonly NodeHealth[]): Status["
     else if (report?.revision === old.revision && !report.drift?.length) counts.runningOld++;
   }
   return counts;
+}
+
+function cordonedFor(ref: Ref, health: FleetHealth | undefined): string[] {
+  const nodes = [...(health?.clusterNodes?.values() ?? [])];
+  return nodes.flatMap(({ name, drain }) => (isOut(drain) && drain.record === formatRef(ref) ? name : [])).sort();
 }
 
 export interface Observation {
@@ -168,8 +182,8 @@ export function statusOf(
     .filter(({ state }) => state !== "updated" && state !== "pending")
     .sort((a, b) => severity(a) - severity(b));
   const lastEvent = record.meta.events.at(-1) ?? null;
-  const current = ledger && ledger.at >= (record.meta.progress?.entered ?? "") ? ledger : undefined;
-  const alive = hasDriver({ record, ledger, nowMs });
+  const current = ledger && ledger.at >= (storedProgress(record)?.entered ?? "") ? ledger : undefined;
+  const alive = isDriverAlive(record, ledger, nowMs);
   return {
     ...summaryOf(ref, record, health?.placement),
     location: store.location,
@@ -177,11 +191,16 @@ export function statusOf(
     attempt: record.meta.attempt,
     auto: record.meta.auto ?? false,
     reason: reasonOf(record) ?? null,
+    holds: holdsOn(record),
+    cordoned: cordonedFor(ref, health),
     actual,
     problems: problems.slice(0, PROBLEMS_SHOWN).map((node) => nodeViewOf(node, nowMs)),
     failures: addFailures([], seen.failures?.filter(({ attempt }) => attempt === attemptId(record)) ?? []),
     stages,
-    driver: current && phaseOf(record) === "progressing" ? { at: current.at, activity: current.activity, alive } : null,
+    driver:
+      current && phaseOf(record) === "progressing"
+        ? { at: current.at, code: current.code, activity: current.activity, alive }
+        : null,
     waits: waitsOf({ record, ledger, stages, nowMs }),
     actions: actionsOf(record, { by: actor, nowMs }),
     gates: current?.verdicts ?? [],

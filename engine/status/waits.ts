@@ -1,9 +1,10 @@
 // What stands between a rollout and its next step, and until when. Pure.
 import { isDriverAlive, type Ledger } from "../gates/ledger.js";
-import { isRevert, reasonOf, stateOf, type RolloutRecord } from "../record/record.js";
+import { isReverting } from "../record/purpose.js";
+import type { RolloutRecord } from "../record/record.js";
 import { formatPercent, FULL } from "../record/share.js";
+import { holdsOn, isMoving, storedProgress, type HoldKind } from "../record/state.js";
 import { describeWindows, readableStrategy } from "../record/strategy.js";
-import { waitsForWave } from "../record/wave.js";
 import { nextOpeningMs } from "../record/window.js";
 import type { StageView } from "./stages.js";
 
@@ -24,21 +25,21 @@ export interface WaitFacts {
 
 const iso = (ms: number) => new Date(ms).toISOString();
 
-export function hasDriver({ record, ledger, nowMs }: Omit<WaitFacts, "stages">): boolean {
-  // A pause ends every driver, so one that was last heard before the resume is gone.
-  const resumed = record.meta.progress?.resumed ?? "";
-  return ledger !== undefined && ledger.at >= resumed && isDriverAlive(ledger, nowMs);
-}
+const hasDriver = ({ record, ledger, nowMs }: WaitFacts) => isDriverAlive(record, ledger, nowMs);
 
-function forPerson(record: RolloutRecord): Wait {
-  if (isRevert(record)) return { kind: "resume", message: "A person must go on with it: rollout revert", until: null };
-  if (record.meta.frozen)
-    return { kind: "resume", message: "A person must end the freeze: rollout unfreeze", until: null };
-  if (waitsForWave(record))
-    return { kind: "wave", message: "Its wave of clusters has not begun: rollout run --contexts WAVES", until: null };
-  if (reasonOf(record)?.code === "approval")
-    return { kind: "approval", message: "A person must approve the next stage: rollout resume", until: null };
-  return { kind: "resume", message: "A person must resume it or roll it back.", until: null };
+/** What ends the holds, in the order in which to do it. */
+const WAYS_ON: readonly (readonly [holds: HoldKind[], Wait["kind"], message: string])[] = [
+  [["freeze"], "resume", "A person must end the freeze: rollout unfreeze"],
+  [["patch", "gate", "person"], "resume", "A person must resume it or roll it back."],
+  [["approval"], "approval", "A person must approve the next stage: rollout resume"],
+  [["wave"], "wave", "Its wave of clusters has not begun: rollout run --contexts WAVES"],
+];
+
+function forHolds({ record }: WaitFacts): Wait[] {
+  if (isReverting(record))
+    return [{ kind: "resume", message: "A person must go on with it: rollout revert", until: null }];
+  const standing = WAYS_ON.filter(([kinds]) => holdsOn(record).some(({ kind }) => kinds.includes(kind)));
+  return standing.map(([, kind, message]) => ({ kind, message, until: null }));
 }
 
 function forDriver(facts: WaitFacts): Wait | undefined {
@@ -49,14 +50,9 @@ function forDriver(facts: WaitFacts): Wait | undefined {
   return { kind: "driver", message, until: null };
 }
 
-function forRollback({ record }: WaitFacts): Wait {
-  const goal = formatPercent(record.meta.retreat?.goal ?? 0);
-  return { kind: "rollback", message: `Nodes are going back in slices, down to ${goal}.`, until: null };
-}
-
 function forGates(facts: WaitFacts): Wait | undefined {
   const { ledger, record } = facts;
-  const isOfThisStage = ledger !== undefined && ledger.at >= (record.meta.progress?.entered ?? "");
+  const isOfThisStage = ledger !== undefined && ledger.at >= (storedProgress(record)?.entered ?? "");
   if (!isOfThisStage || ledger.deadline === undefined || !hasDriver(facts)) return undefined;
   return { kind: "gates", message: ledger.activity, until: ledger.deadline };
 }
@@ -82,15 +78,10 @@ function forWindow(facts: WaitFacts): Wait | undefined {
 
 export function waitsOf(facts: WaitFacts): Wait[] {
   const known = (waits: (Wait | undefined)[]) => waits.filter((wait) => wait !== undefined);
-  switch (stateOf(facts.record)) {
-    case "progressing":
-      return known([forDriver(facts), forGates(facts), forBake(facts), forWindow(facts)]);
-    case "rolling-back":
-      return known([forDriver(facts), forRollback(facts)]);
-    case "paused":
-      return [forPerson(facts.record)];
-    case "stable":
-    case "rolled-back":
-      return [];
-  }
+  const { state } = facts.record;
+  if (state.name === "stable" || state.name === "rolled-back") return [];
+  if (!isMoving(facts.record)) return forHolds(facts);
+  if (state.name === "progressing") return known([forDriver(facts), forGates(facts), forBake(facts), forWindow(facts)]);
+  const message = `Nodes are going back in slices, down to ${formatPercent(state.retreat.goal)}.`;
+  return known([forDriver(facts), { kind: "rollback", message, until: null }]);
 }

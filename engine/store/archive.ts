@@ -6,8 +6,15 @@ import { readJson } from "../base/json.js";
 import { decodeRevision, encodeRevision, revisionFiles, revisionName } from "../record/revision.js";
 import { hasCode, refused } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
-import { revisionOf, shortRevision, type Files } from "../record/files.js";
-import { revisionBefore, type Ref, type RolloutRecord, type Seal, type SideName } from "../record/record.js";
+import { NO_FILES, revisionOf, shortRevision, type Files } from "../record/files.js";
+import {
+  oldSideIsLost,
+  revisionBefore,
+  type Ref,
+  type RolloutRecord,
+  type Seal,
+  type SideName,
+} from "../record/record.js";
 import { commit, LOST_RACE } from "./commit.js";
 import type { Store } from "./store.js";
 import { load, type Target } from "./target.js";
@@ -69,6 +76,15 @@ export async function filesOf({ store, ref }: Target, record: RolloutRecord, sid
   if (files) return files;
   const why = `Revision ${shortRevision(seal.revision)} is held by reference, and its ConfigMap ${seal.ref} is missing or altered.`;
   throw refused("revision-missing", why, { next: "Store those files again: rollout start --replace --reapply PATH" });
+}
+
+/** A side whose files are gone counts as setting nothing. */
+export async function knownFiles(target: Target, record: RolloutRecord, side: SideName): Promise<Files> {
+  if (side === "old" && oldSideIsLost(record)) return NO_FILES;
+  return filesOf(target, record, side).catch((error: unknown) => {
+    if (hasCode(error, "revision-missing")) return NO_FILES;
+    throw error;
+  });
 }
 
 /** Keeps the sides in use and the last ten others, among them the one that `revert` would go back to. */

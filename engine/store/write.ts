@@ -5,7 +5,7 @@ import { LIMITS } from "../base/limits.js";
 import { decodeRecord, encodeRecord, setPercent } from "../record/codec.js";
 import { blankConfigMap, contentBytes, type ConfigMap } from "../record/configmap.js";
 import type { Files } from "../record/files.js";
-import { attemptId, sealIsBroken, stateOf, type RolloutRecord, type SideName } from "../record/record.js";
+import { attemptId, sealIsBroken, type RolloutRecord, type SideName } from "../record/record.js";
 import { archive, fetchRevision, filesOf, prune } from "./archive.js";
 import { commit } from "./commit.js";
 import { sameEvent, signEvents, spillEvents } from "./history.js";
@@ -23,9 +23,7 @@ export interface Change {
 
 export function isRollback({ before, after }: Change): boolean {
   if (attemptId(before) !== attemptId(after) || before.meta.old.revision !== after.meta.old.revision) return false;
-  if (after.cutoff < before.cutoff) return true;
-  const turnsBack = stateOf(after) !== stateOf(before) || after.meta.retreat?.goal !== before.meta.retreat?.goal;
-  return turnsBack && ["rolling-back", "rolled-back"].includes(stateOf(after));
+  return after.cutoff < before.cutoff || (after.state !== before.state && "reason" in after.state);
 }
 
 /** The sides that the change drops from the record. */
@@ -49,7 +47,9 @@ async function prepare(target: Target, current: ConfigMap | undefined, change: C
     // Nothing may stand in a rollback's way: it stores nothing first, and in a full record it writes only `percent`.
     const whole = encodeRecord(after, current);
     const fits = contentBytes(whole) <= LIMITS.recordBytes;
-    return fits ? whole : setPercent(current, after.meta.retreat?.goal ?? after.cutoff);
+    return fits
+      ? whole
+      : setPercent(current, after.state.name === "rolling-back" ? after.state.retreat.goal : after.cutoff);
   }
   // Promoting files that are gone would leave nodes that join later with nothing, and no way back.
   if (after.meta.old.revision !== before.meta.old.revision) await filesOf(target, after, "old");

@@ -1,6 +1,6 @@
 // How a rollout in waves ended, and what a person should do next. Pure.
 import { listSome } from "../base/text.js";
-import type { Ending } from "../driver/drive.js";
+import type { Ending } from "../driver/ending.js";
 import { shortfallOf } from "../operations/endings.js";
 import { shortRevision } from "../record/files.js";
 import type { Status } from "../status/status.js";

@@ -2,24 +2,25 @@
 import { scoped } from "../base/clock.js";
 import { refused } from "../base/errors.js";
 import { sayOnce } from "../base/say-once.js";
-import { isPassingTrouble, patienceMsOf } from "../driver/loop.js";
 import { finish } from "../operations/apply.js";
 import { change } from "../operations/change.js";
 import type { RunOptions } from "../operations/run.js";
 import { decodeRecord } from "../record/codec.js";
 import { shortRevision } from "../record/files.js";
-import { isMarkedBad, reasonOf, type RolloutRecord } from "../record/record.js";
+import { holdForWave, lift } from "../record/holds.js";
+import { isMarkedBad, type RolloutRecord } from "../record/record.js";
+import { reasonOf } from "../record/state.js";
 import { resolveStrategy } from "../record/strategy.js";
-import { resume } from "../record/transitions.js";
-import { holdForWave, waitsForWave } from "../record/wave.js";
+import { logged } from "../record/transitions.js";
 import type { Status } from "../status/status.js";
+import { isPassingTrouble, keepLooking, patienceMsOf } from "../store/keep-looking.js";
 import { liveConfigMaps } from "../store/live.js";
 import { load } from "../store/target.js";
 import { writerFor } from "../store/writer.js";
 import { closeCandidate } from "./close.js";
 import { errorIn, formatWaves, inEachCluster, inWaves, readRecords, type Cluster, type InCluster } from "./cluster.js";
 import { endingOfWaves, type Failure, type Stop, type WavesDriven } from "./ending.js";
-import { requireStartedEverywhere, revisionUnderWay, standingOf } from "./standing.js";
+import { progressIn, requireStartedEverywhere, revisionUnderWay } from "./progress.js";
 import { statusOfClusters } from "./view.js";
 
 export interface WavesOptions extends Omit<RunOptions, "onStatus" | "onTrouble"> {
@@ -30,7 +31,7 @@ export interface WavesOptions extends Omit<RunOptions, "onStatus" | "onTrouble">
 const LOOK_AGAIN_MS = 2000;
 
 function failureIn(context: string, record: RolloutRecord, revision: string): Failure | undefined {
-  if (standingOf(record, revision) !== "failed") return undefined;
+  if (progressIn(record, revision) !== "failed") return undefined;
   const wasReverted = isMarkedBad(record, revision) && record.meta.new?.revision !== revision;
   return { context, message: wasReverted ? "It was reverted as bad." : (reasonOf(record)?.message ?? "") };
 }
@@ -38,6 +39,8 @@ function failureIn(context: string, record: RolloutRecord, revision: string): Fa
 class Waves {
   private failure: Failure | undefined;
   private closing: Promise<InCluster<unknown>[]> | undefined;
+  /** The number of the wave that is being driven. */
+  private wave = 0;
   /** For each cluster that is being driven. */
   private readonly drivers = new Map<string, AbortController>();
 
@@ -49,12 +52,19 @@ class Waves {
     private readonly writes: boolean,
   ) {}
 
-  async run(): Promise<WavesDriven> {
+  async run(signal: AbortSignal): Promise<WavesDriven> {
+    // Every cluster is watched to the end, since someone may revert one that has promoted.
+    for (const { context, target } of this.clusters) {
+      const records = liveConfigMaps(() => this.notice(context, records.first && decodeRecord(records.first).record));
+      void target.store.watch(target.ref, records, signal);
+    }
     let stops: InCluster<Stop>[] = [];
     for (const wave of inWaves(this.clusters)) {
-      // A run that was killed may have left a failure that no other cluster has heard of.
-      for (const { context, result } of await readRecords(wave)) if (result) this.notice(wave, context, result);
-      if (!this.failure) stops = await inEachCluster(wave, (_, cluster) => this.takeThrough(wave, cluster));
+      this.wave = wave[0]?.wave ?? 0;
+      // A watch may be behind, and no wave may begin after a failure.
+      const begun = this.clusters.filter((cluster) => cluster.wave <= this.wave);
+      for (const { context, result } of await readRecords(begun)) this.notice(context, result);
+      if (!this.failure) stops = await inEachCluster(wave, (_, cluster) => this.takeThrough(cluster, signal));
       if (this.failure || stops.some(({ result }) => result !== "promoted")) break;
     }
     const closed = (await this.closing) ?? [];
@@ -63,66 +73,48 @@ class Waves {
   }
 
   /** At the first sign of a failure, and not when that cluster's rollback has ended, every other cluster stops. */
-  private notice(wave: readonly Cluster[], context: string, record: RolloutRecord): void {
-    if (this.failure) return;
+  private notice(context: string, record: RolloutRecord | null | undefined): void {
+    if (this.failure || !record) return;
     this.failure = failureIn(context, record, this.revision);
     if (!this.failure) return;
     for (const [other, driver] of this.drivers) if (other !== context) driver.abort();
     if (!this.writes) return;
     const isGoingBack = (cluster: Cluster) => cluster.context === context && this.drivers.has(context);
-    const rest = this.clusters.filter((cluster) => cluster.wave >= (wave[0]?.wave ?? 0) && !isGoingBack(cluster));
+    const rest = this.clusters.filter((cluster) => cluster.wave >= this.wave && !isGoingBack(cluster));
     const reason = `It failed in ${context}. ${this.failure.message}`;
     this.closing = inEachCluster(rest, (target) => closeCandidate(target, this.revision, { reason }));
   }
 
-  private takeThrough(wave: readonly Cluster[], cluster: Cluster): Promise<Stop> {
+  /** A cluster that cannot be reached is silence, so it is waited for until the deadline. */
+  private async takeThrough(cluster: Cluster, parent: AbortSignal): Promise<Stop> {
     const { context, target } = cluster;
     const driver = new AbortController();
     this.drivers.set(context, driver);
-    return scoped(this.options.signal, async (ended) => {
-      ended.addEventListener("abort", () => driver.abort());
-      if (ended.aborted) driver.abort();
-      const records = liveConfigMaps(() => {
-        const record = records.first && decodeRecord(records.first).record;
-        if (record) this.notice(wave, context, record);
-      });
-      void target.store.watch(target.ref, records, driver.signal);
-      return this.untilStop(wave, cluster, driver.signal).finally(() => this.drivers.delete(context));
-    });
-  }
-
-  /** A cluster that cannot be reached is silence, so it is waited for until the deadline. */
-  private async untilStop(wave: readonly Cluster[], cluster: Cluster, signal: AbortSignal): Promise<Stop> {
-    const { context, target } = cluster;
-    const warn = sayOnce((message) => this.options.onTrouble?.(context, message));
-    let heardAtMs = target.clock.elapsedMs();
-    for (; !signal.aborted; await target.clock.sleep(LOOK_AGAIN_MS, signal)) {
-      try {
-        const { record } = await load(target);
-        heardAtMs = target.clock.elapsedMs();
-        this.notice(wave, context, record);
-        const stop = await this.drive(cluster, record, signal);
-        if (stop === "failed") this.notice(wave, context, (await load(target)).record);
-        if (stop) return stop;
-      } catch (error) {
-        if (!isPassingTrouble(error) || target.clock.elapsedMs() - heardAtMs > this.patienceMs) throw error;
-        warn(error.message);
-      }
-    }
-    return "interrupted";
+    const signal = AbortSignal.any([parent, driver.signal]);
+    const onTrouble = sayOnce((message) => this.options.onTrouble?.(context, message));
+    const looking = { clock: target.clock, signal, patienceMs: () => this.patienceMs, onTrouble };
+    const stop = await keepLooking(looking, async () => {
+      const { record } = await load(target);
+      this.notice(context, record);
+      const found = await this.drive(cluster, record, signal);
+      if (found === "failed") this.notice(context, (await load(target)).record);
+      if (!found) await target.clock.sleep(LOOK_AGAIN_MS, signal);
+      return found;
+    }).finally(() => this.drivers.delete(context));
+    return stop ?? "interrupted";
   }
 
   /** Undefined if the cluster has to be looked at again. */
   private async drive({ context, target }: Cluster, record: RolloutRecord, signal: AbortSignal) {
     const { revision, options, writes } = this;
-    const standing = standingOf(record, revision);
-    if (standing === "promoted" || standing === "failed") return standing;
-    if (standing === "absent")
+    const progress = progressIn(record, revision);
+    if (progress === "promoted" || progress === "failed") return progress;
+    if (progress === "absent")
       throw refused("superseded", `${shortRevision(revision)} is not its candidate.`, { next: "rollout status" });
-    if (signal.aborted || (standing === "waiting" && !writes)) return undefined;
-    if (standing === "waiting") {
+    if (signal.aborted || (progress === "waiting" && !writes)) return undefined;
+    if (progress === "waiting") {
       await change(writerFor(target, options), revision, (now, stamp) =>
-        waitsForWave(now) ? resume(now, stamp) : now,
+        now.holds.wave ? logged(lift(now, ["wave"], stamp), stamp, "resume") : now,
       );
     }
 
@@ -135,8 +127,8 @@ class Waves {
       onTrouble: (message) => options.onTrouble?.(context, message),
     });
     if (ending === "rolled-back") return status.percent === 0 ? "failed" : "paused";
-    const isForTheRecordToSay = ending === "superseded" || ending === "done" || status.reason?.code === "wave";
-    return isForTheRecordToSay ? undefined : ending;
+    const shouldRereadRecord = ending === "superseded" || ending === "done" || status.reason?.code === "wave";
+    return shouldRereadRecord ? undefined : ending;
   }
 }
 
@@ -169,7 +161,7 @@ async function throughWaves(clusters: readonly Cluster[], options: WavesOptions,
   if (writes) await holdLaterWaves(clusters, seen, revision);
   const storedMs = Math.max(...seen.map(({ result }) => (result ? patienceMsOf(result) : 0)));
   const patienceMs = options.strategy?.deadline === undefined ? storedMs : resolveStrategy(options.strategy).deadlineMs;
-  return new Waves(clusters, revision, patienceMs, options, writes).run();
+  return scoped(options.signal, (signal) => new Waves(clusters, revision, patienceMs, options, writes).run(signal));
 }
 
 /** Drives each wave once the one before has promoted. Resolves with how that ended; a rollback or a pause is not thrown. */

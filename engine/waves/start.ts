@@ -5,7 +5,7 @@ import { init, type InitOptions } from "../operations/init.js";
 import { start, type StartOptions } from "../operations/start.js";
 import { decodeRecord } from "../record/codec.js";
 import { NO_FILES, revisionOf, shortRevision, type Files } from "../record/files.js";
-import { isMarkedBad, stateOf } from "../record/record.js";
+import { isMarkedBad } from "../record/record.js";
 import { load, type Target } from "../store/target.js";
 import { writerFor } from "../store/writer.js";
 import { errorIn, formatWaves, inEachCluster, inWaves, type Cluster, type InCluster } from "./cluster.js";
@@ -28,7 +28,7 @@ async function isAskedAgain({ store, ref }: Target, revision: string): Promise<b
   const stored = await store.get(ref);
   const record = stored && decodeRecord(stored).record;
   if (!record) return false;
-  return record.meta.new?.revision === revision ? stateOf(record) === "rolled-back" : isMarkedBad(record, revision);
+  return record.meta.new?.revision === revision ? record.state.name === "rolled-back" : isMarkedBad(record, revision);
 }
 
 function requireAll(outcomes: readonly InCluster<Written>[], consequence: string): void {

@@ -11,9 +11,17 @@ const TIME = /\d{4}-\d\d-\d\dT[\d:.]+Z/g;
 /** An attempt's id ends in the time at which it began. */
 const ATTEMPT_TIME = /(?<=^\d+-[0-9a-f]{12}-)[0-9a-z]+$/;
 
+/** fbfb517 put two keys in a strategy only so that older drivers would refuse the record. CHANGELOG.md has the upgrade step. */
+function withoutMarkers(strategy) {
+  if (kindOf(strategy) !== "object") return strategy;
+  const { frozen, reverting, ...rest } = strategy;
+  return Object.keys(rest).length > 0 ? rest : undefined;
+}
+
 /** The value, with a placeholder for each part that a program cannot count on. */
 export function essenceOf(value: unknown) {
   const replace = (key: string, part: unknown) => {
+    if (key === "standing" || key === "strategy") part = withoutMarkers(part);
     if (key === "warnings" && Array.isArray(part)) return [];
     if (typeof part === "object" || part === undefined) return part;
     // A report's `reason` is a code, and a verdict's is a sentence.

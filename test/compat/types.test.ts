@@ -28,6 +28,10 @@ test.for(CASES)("the types of $entry in release $release.name", ({ release, entr
   expect(lost, "no longer true").toEqual([]);
 
   const existed = (holder: string) => released.offered.has(`${holder} can be an object`);
-  const newlyDemanded = [...now.demanded].filter(([path, holder]) => existed(holder) && !released.demanded.has(path));
+  // No program builds the argument of `shortfallOf`: it is what `run` or `wait` resolved with.
+  const isBuiltByPrograms = (path: string) => !path.startsWith("shortfallOf(0).");
+  const newlyDemanded = [...now.demanded].filter(
+    ([path, holder]) => existed(holder) && !released.demanded.has(path) && isBuiltByPrograms(path),
+  );
   expect(newlyDemanded, "now required").toEqual([]);
 });

@@ -1,32 +1,40 @@
 // Each row is a fleet, and what a driver does next. A node is "what its agent says/what its Node says".
 //   agent:  -  nothing   w  waits for the candidate   b  waits to go back   a  applies   s  waited, and fell silent
-//   Node:   -  no mark   c  claimed   d  draining   D  drained   x  drained for an earlier request   o  another record's
+//   Node:   -  no mark   q  queued   c  claimed   d  draining   D  drained   x  drained for an earlier request   o  another record's
 //           and after that:  !  uncordoned by hand   v  down   +  of the control plane
 import { expect, test } from "vitest";
 import { planDrains } from "../../engine/driver/drain/plan.js";
 import { CONTROL_PLANE_LABEL } from "../../engine/fleet/node.js";
 import { FULL } from "../../engine/record/share.js";
-import { amend, pause } from "../../engine/record/transitions.js";
+import { pause } from "../../engine/record/holds.js";
+import { withProgress } from "../../engine/record/transitions.js";
 import { evenPlacement, healthAt, reportOn, stampAt, started } from "./fleet.js";
 
-const PROGRESSING = amend(started(), {}, FULL);
+const PROGRESSING = { ...started(), cutoff: FULL };
 const RECORDS = {
   progressing: PROGRESSING,
-  paused: pause(PROGRESSING, { code: "pause", message: "" }, stampAt(0)),
-  "at 0%": amend(PROGRESSING, {}, 0),
+  paused: pause(PROGRESSING, "person", { code: "pause", message: "" }, stampAt(0)),
+  "at 0%": started(),
 };
-const STEPS = { c: "claimed", d: "draining", D: "drained", x: "drained", o: "drained" };
+const STEPS = { q: "queued", c: "claimed", d: "draining", D: "drained", x: "drained", o: "drained" };
 const NOW = 300;
 
 function nodeOf(name, [mark, ...more]) {
   const [record, id] = [mark === "o" ? "other" : "ours", mark === "x" ? "earlier" : "1"];
   const drain = STEPS[mark] && { record, id, step: STEPS[mark], at: new Date(stampAt(0).nowMs).toISOString() };
   const labels = more.includes("+") ? { [CONTROL_PLANE_LABEL]: "" } : {};
-  return { name, labels, drain, cordoned: drain && mark !== "c" && !more.includes("!"), ready: !more.includes("v") };
+  return {
+    name,
+    labels,
+    drain,
+    cordoned: drain && !"cq".includes(mark) && !more.includes("!"),
+    ready: !more.includes("v"),
+  };
 }
 
 function reportOf(record, name, says) {
-  const drain = says === "-" ? undefined : { id: "1", step: says === "a" ? "applying" : "waiting" };
+  const drain =
+    says === "-" ? undefined : { id: "1", goingBack: says === "b", step: says === "a" ? "applying" : "waiting" };
   return reportOn(record, name, says === "b" ? "old" : "new", says === "s" ? 0 : NOW, { state: "applying", drain });
 }
 
@@ -45,12 +53,20 @@ test.for([
   ["paused", "w/D a/D -/D", "- - release"],
   ["at 0%", "w/- b/- b/x", "- claim cordon"],
   ["at 0%", "w/d a/d", "release -"],
+  // One budget, whichever record took a node out. The third node is not in this record's fleet.
+  ["progressing", "-/o w/- -/o", "- claim -"],
+  ["progressing", "-/o -/o w/-", "- - -"],
+  ["progressing", "w/-+ w/- -/o+", "- claim -"],
+  // A node that is going back is told to keep waiting.
+  ["at 0%", "b/- b/- b/-", "claim claim queue"],
+  ["at 0%", "b/d b/d b/q", "evict evict queue"],
+  ["at 0%", "b/d -/q b/q", "evict release claim"],
 ])("%s, with room for two: %s", ([state, fleet, expected]) => {
   const record = RECORDS[state];
   const entries = fleet.split(" ").map((entry, index) => ["abc"[index], ...entry.split("/")]);
   const { moves } = planDrains({
     ...{ ref: "ours", record, nowMs: stampAt(NOW).nowMs, limit: 2, deadlineMs: 600_000 },
-    ...{ heartbeats: new Map(), givenUp: new Set() },
+    ...{ heartbeats: new Map(), givenUp: new Set(), members: new Set(["a", "b"]) },
     nodes: new Map(entries.map(([name, , node]) => [name, nodeOf(name, node)])),
     reports: new Map(entries.map(([name, says]) => [name, reportOf(record, name, says)])),
   });
@@ -65,8 +81,7 @@ test.for([
   ["-v", 300, "missing"],
 ])("a silent node whose Node is %s, at second %i, is %s", ([node, seconds, verdict]) => {
   const placement = evenPlacement(1, { a: { ...nodeOf("a", node), readySinceMs: stampAt(10).nowMs } });
-  const record = amend(PROGRESSING, {
-    progress: { stage: 0, from: 0, goal: FULL, entered: PROGRESSING.meta.started, moved: PROGRESSING.meta.started },
-  });
+  const { started: at } = PROGRESSING.meta;
+  const record = withProgress(PROGRESSING, { stage: 0, from: 0, goal: FULL, entered: at, moved: at });
   expect(healthAt(seconds, record, placement, [reportOf(record, "a", "s")]).new[0].verdict).toBe(verdict);
 });

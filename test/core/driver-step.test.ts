@@ -1,10 +1,12 @@
 // Each line is "second  what the agents say  =>  what the driver does". For each node in turn, an agent says:
 //   o  ready on old     N  ready on new     ~  applying new     F  failed on new     -  nothing more
 import { expect, test } from "vitest";
-import { step } from "../../engine/driver/step.js";
-import { stateOf } from "../../engine/record/record.js";
+import { Gates } from "../../engine/driver/admit.js";
+import { ledgerAfter, step } from "../../engine/driver/step.js";
+import { lookAt } from "../../engine/gates/look.js";
 import { formatPercent } from "../../engine/record/share.js";
-import { evenPlacement, healthAt, reportOn, stampAt, started } from "./fleet.js";
+import { reasonOf } from "../../engine/record/state.js";
+import { evenPlacement, healthAt, reportOn, stampAt, started, stateOf } from "./fleet.js";
 
 const SAYINGS = {
   o: ["old"],
@@ -16,15 +18,21 @@ const SAYINGS = {
 function describeMove({ move, activity }) {
   if (move.kind !== "write") return `${move.kind}: ${activity}`;
   const { record } = move;
-  return `${stateOf(record)} at ${formatPercent(record.cutoff)}: ${record.meta.reason?.message ?? activity}`;
+  return `${stateOf(record)} at ${formatPercent(record.cutoff)}: ${reasonOf(record)?.message ?? activity}`;
 }
 
-function expectTranscript(strategy, transcript: string, { answer = undefined, ...options } = {}) {
+/** The driver is taken to have watched between the lines, unless `isAway`. */
+async function expectTranscript(strategy, transcript: string, { answer = undefined, isAway = false, ...options } = {}) {
   const lines = transcript.trim().split(/\n\s*/);
   const reports = new Map();
   let record = started({ stages: [25, 100], bake: "60s", deadline: "300s", maxInFlight: 2, ...strategy });
-  let [ledger, blockedSinceMs, asked] = [undefined, undefined, answer && null];
-  const played = lines.map((line) => {
+  let [ledger, blockedSinceMs] = [];
+  const clock = { sleep: () => new Promise(() => undefined) };
+  const fleet = { wakeup: { notify() {} } };
+  const mine = answer ? [{ name: "mine", judge: () => answer }] : [];
+  const gates = new Gates({ target: { store: {}, clock }, fleet, use: "drive", gates: mine });
+  const played = [];
+  for (const line of lines) {
     const [given] = line.split(" => ");
     const [second, says] = given.split(/\s+/);
     const stamp = stampAt(Number(second));
@@ -34,23 +42,17 @@ function expectTranscript(strategy, transcript: string, { answer = undefined, ..
       if (side) reports.set(name, reportOn(record, name, side, Number(second), more));
     });
     const health = healthAt(Number(second), record, placement, [...reports.values()]);
-    ledger = step({
-      record,
-      health,
-      ledger,
-      stamp,
-      asked,
-      blockedSinceMs,
-      until: "promoted",
-      force: false,
-      ...options,
-    });
-    const { move } = ledger;
+    const watched = ledger && !isAway ? { ...ledger, at: new Date(stamp.nowMs).toISOString() } : ledger;
+    const look = lookAt(record, health, stamp.nowMs, watched);
+    const rulings = await gates.admit(look, undefined, new AbortController().signal);
+    const at = { ...look, by: stamp.by, rulings, blockedSinceMs, until: "promoted", force: false, ...options };
+    const decided = step(at);
+    const { move } = decided;
+    ledger = ledgerAfter(at, decided, ledger);
     if (move.kind === "write") record = move.record;
-    if (move.kind === "ask") asked = { baked: move.baked, atMs: stamp.nowMs, verdicts: [answer] };
     blockedSinceMs = move.blocked ? (blockedSinceMs ?? stamp.nowMs) : undefined;
-    return `${given} => ${describeMove(ledger)}`;
-  });
+    played.push(`${given} => ${describeMove(decided)}`);
+  }
   expect(played).toEqual(lines);
 }
 
@@ -66,6 +68,18 @@ test("a good candidate settles, bakes and moves on in slices, until it is promot
      70  NN~o => progressing at 100%: Moving to 100%
      75  NNNN => progressing at 100%: Baking
      135 NNNN => stable at 0%: Promoting`,
+  ));
+
+test("a bake that no driver watched begins again", () =>
+  expectTranscript(
+    {},
+    `0   oooo => progressing at 25%: Moving to 25%
+     5   Nooo => progressing at 25%: Baking
+     300 Nooo => progressing at 25%: Baking again
+     301 Nooo => progressing at 25%: Baking
+     330 Nooo => wait: Baking for 1m
+     361 Nooo => progressing at 75%: Moving to 100%`,
+    { isAway: true },
   ));
 
 test("a failure rolls back in one write", () =>
@@ -123,9 +137,8 @@ test.for([
     {},
     `0  oooo => progressing at 25%: Moving to 25%
      5  Nooo => progressing at 25%: Baking
-     65 Nooo => ask: Asking the gates
      65 Nooo => ${result}`,
-    { answer: { gate: "mine", outcome, reason: "because" } },
+    { answer: { outcome, reason: "because" } },
   ),
 );
 

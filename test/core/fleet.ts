@@ -2,6 +2,7 @@
 import { Placement } from "../../engine/fleet/placement.js";
 import { fleetHealth } from "../../engine/health/fleet-health.js";
 import { attemptId, handWritten } from "../../engine/record/record.js";
+import { isMoving } from "../../engine/record/state.js";
 import { beginAttempt } from "../../engine/record/transitions.js";
 
 export const EPOCH_MS = Date.parse("2030-01-07T00:00:00Z");
@@ -12,6 +13,10 @@ const side = (text: string) => new Map([["a", Buffer.from(text)]]);
 export function started(strategy = {}) {
   return beginAttempt(handWritten(0, { old: side("old"), new: side("new") }), { strategy }, stampAt(0));
 }
+
+/** The record's state, with "paused" for one that a hold stops. */
+export const stateOf = (record) =>
+  record.state.name === "progressing" && !isMoving(record) ? "paused" : record.state.name;
 
 /** Nodes a, b, c… in that order, evenly spread: of four, a is selected at 25%, b at 50%, and so on. */
 export function evenPlacement(size: number, traits = {}) {

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { beginRollback, continueRollback } from "../../engine/driver/going-back.js";
-import { phaseOf, stateOf } from "../../engine/record/record.js";
 import { FULL } from "../../engine/record/share.js";
+import { toStored } from "../../engine/record/stored.js";
 import { enterStage } from "../../engine/record/transitions.js";
-import { evenPlacement, healthAt, reportOn, stampAt, started } from "./fleet.js";
+import { evenPlacement, healthAt, reportOn, stampAt, started, stateOf } from "./fleet.js";
 
 const reason = { code: "rollback", message: "Because." };
 const atFull = enterStage(started({ maxInFlight: 1, deadline: "60s" }), { stage: 4, goal: FULL }, FULL, stampAt(0));
@@ -39,13 +39,13 @@ test.for([
   ["N--o", 10, "rolled-back with 0 on new"],
 ])("after its first slice, with %s at second %i, it is %s", ([says, seconds, expected]) => {
   const record = begin(0, "NNNN");
-  expect(summary(continueRollback(record, 0, health(record, says, seconds), stampAt(seconds)))).toBe(expected);
+  expect(summary(continueRollback(record, health(record, says, seconds), stampAt(seconds)))).toBe(expected);
 });
 
 test("rolling back is stored as paused with a goal, and only 0% closes the attempt", () => {
   const record = begin(0, "NNNN");
-  expect([phaseOf(record), record.meta.retreat.goal, record.meta.closed]).toEqual(["paused", 0, undefined]);
-  expect(begin(0).meta).toMatchObject({ phase: "rolled-back", closed: true, retreat: undefined, reason });
+  expect(toStored(record)).toMatchObject({ phase: "paused", retreat: { goal: 0 }, closed: undefined });
+  expect(toStored(begin(0))).toMatchObject({ phase: "rolled-back", closed: true, retreat: undefined, reason });
 });
 
 test.for([0, FULL / 2])("a rollback to %i that is done is not done again", (goal) => {

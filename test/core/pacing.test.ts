@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { flightOf, sliceDown, sliceUp } from "../../engine/driver/pacing.js";
+import { nextCutoff } from "../../engine/driver/slicer.js";
 import { CONTROL_PLANE_LABEL } from "../../engine/fleet/node.js";
 import { Placement, sideOf } from "../../engine/fleet/placement.js";
 import { started } from "./fleet.js";
@@ -10,6 +10,8 @@ const nodesAt = (text: string) =>
     bucket: parseInt(word),
     node: { name: word, labels: word.endsWith("*") ? { [CONTROL_PLANE_LABEL]: "" } : {} },
   }));
+
+const inFlight = (text: string, tolerated = 0) => ({ nodes: nodesAt(text), tolerated });
 
 test.for([
   // fleet, cutoff, unsettled nodes, limit, next cutoff on the way to 100
@@ -24,7 +26,7 @@ test.for([
   ["10* 20* 30", 0, "", 3, 11],
   ["10* 20 30* 40", 11, "10*", 4, 21],
 ])("up through %s from %i with %j unsettled and a limit of %i: %i", ([fleet, cutoff, unsettled, limit, next]) =>
-  expect(sliceUp(nodesAt(fleet), cutoff, 100, flightOf(nodesAt(unsettled), limit))).toBe(next),
+  expect(nextCutoff(nodesAt(fleet), { cutoff, goal: 100, limit }, inFlight(unsettled))).toBe(next),
 );
 
 test.for([
@@ -34,12 +36,15 @@ test.for([
   ["10 20 30 40", [30, 40], 2, 0],
   ["10 20* 30*", [], 3, 30],
 ])("down through %s with %j off it and a limit of %i: %i", ([fleet, off, limit, next]) =>
-  expect(sliceDown(nodesAt(fleet), 100, 0, flightOf([], limit), ({ bucket }) => !off.includes(bucket))).toBe(next),
+  expect(
+    nextCutoff(nodesAt(fleet), { cutoff: 100, goal: 0, limit }, inFlight(""), ({ bucket }) => !off.includes(bucket)),
+  ).toBe(next),
 );
 
 test("a tolerated node takes no room, but one of the control plane still blocks another", () => {
-  expect(flightOf(nodesAt("10 20"), 2, 1)).toEqual({ room: 1, controlPlaneMoving: false, idle: false });
-  expect(flightOf(nodesAt("10*"), 2, 1)).toEqual({ room: 2, controlPlaneMoving: true, idle: false });
+  const way = { cutoff: 11, goal: 100, limit: 2 };
+  expect(nextCutoff(nodesAt("10 20 30 40"), way, inFlight("10", 1))).toBe(31);
+  expect(nextCutoff(nodesAt("10* 20* 30"), way, inFlight("10*", 1))).toBe(11);
 });
 
 test("a count of nodes is never exceeded, although nodes share a bucket", () => {

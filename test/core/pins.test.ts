@@ -31,7 +31,7 @@ test("each agent takes the side that the plan gives it, and raising the percenta
   fc.assert(
     fc.property(anyPinned, anyCutoff, anyCutoff, ({ nodes, pins, salt, placement }, a, b) => {
       const onNew = (cutoff: number) => {
-        const record = amend(started(), { salt, pins }, cutoff);
+        const record = { ...amend(started(), { salt, pins }), cutoff };
         return namesOf(nodes).filter((name) => sideOf(record, name) === "new");
       };
       const [low, high] = [onNew(Math.min(a, b)), onNew(Math.max(a, b))];
@@ -94,7 +94,7 @@ test("the salt is chosen so that each stage has its share, pinned nodes included
 });
 
 test("a record requires pins only while its candidate has them, and damaged pins make it broken", () => {
-  const record = amend(started(), { pins: { first: ["a"], last: [] } }, FULL);
+  const record = { ...amend(started(), { pins: { first: ["a"], last: [] } }), cutoff: FULL };
   expect(record.meta.requires).toEqual(["pins"]);
   expect(promote(record, stampAt(1)).meta).toMatchObject({ requires: [], pins: undefined });
 

@@ -1,6 +1,7 @@
 // Real agents and drivers under the installed roles. There is no kubelet or controller manager, so the pods have no
 // grace period, and a budget's status is written here.
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { isOut } from "../../engine/fleet/drain-mark.js";
 import * as engine from "../../engine/index.js";
 import { newAgent, stopAgents } from "../support/agents.js";
 import { describeWith } from "../support/describe-with.js";
@@ -93,7 +94,7 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "a change that needs a drain
     const stop = new AbortController();
     onTestFinished(() => stop.abort());
     const [marks, outTogether] = [new Map(), new Set()];
-    const put = ({ name, drain }) => outTogether.add([...marks.set(name, drain).values()].filter(Boolean).length);
+    const put = ({ name, drain }) => outTogether.add([...marks.set(name, drain).values()].filter(isOut).length);
     void target.store.nodes.watch({ put, replace() {}, remove() {}, trouble() {} }, stop.signal);
 
     await engine.advance(target, { to: 100, now: true });
@@ -123,6 +124,53 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "a change that needs a drain
     expect([await nodes(), running()]).toEqual([{ cordoned: [], marked: [] }, ["v1", "v1"]]);
     for (const name of NAMES) expect((await cluster.request("DELETE", `${PODS}/lone-${name}`)).status).toBe(200);
   }, 120_000);
+
+  test("a revert whose drain is blocked says so, and is finished when it is typed again", async () => {
+    const good = running();
+    await offer("bad", 10);
+    await engine.run(target);
+    for (const name of NAMES) await addPod(`web-${name}`, name, "ReplicaSet/web");
+    await allowEvictions(0);
+
+    const stop = new AbortController();
+    const reverting = engine.revert(target, { now: true, signal: stop.signal });
+    await until(async () => (await nodes()).cordoned.length > 0, "a cordon");
+    stop.abort();
+    await expect(reverting).rejects.toThrow(/Still cordoned: n\d/);
+
+    await allowEvictions(10);
+    await engine.revert(target);
+    expect([await nodes(), running()]).toEqual([{ cordoned: [], marked: [] }, good]);
+  }, 180_000);
+
+  test("a rollback in many clusters names a Node that it leaves cordoned", async () => {
+    await offer("v7", 0, { deadline: "3s" });
+    // Its agent had its turn and has died, so only a person may uncordon it.
+    const drain = { id: "1", step: "applying" };
+    await cluster.createNodes([{ name: "n3" }]);
+    const report = {
+      ...(await target.store.report(target.ref, "n1")),
+      node: "n3",
+      state: "applying",
+      stopped: true,
+      drain,
+    };
+    await (await engine.connect({ kubeconfig: cluster.kubeconfig })).store.putReport(target.ref, report);
+    const mark = {
+      record: "kube-system/kubelet-default",
+      id: "1",
+      step: "drained",
+      at: "2020-01-01T00:00:00Z",
+      cordoned: true,
+    };
+    const marked = { metadata: { annotations: { [MARK]: JSON.stringify(mark) } }, spec: { unschedulable: true } };
+    await cluster.request("PATCH", "/api/v1/nodes/n3", marked);
+
+    const clusters = [{ context: "staging", wave: 1, target }];
+    const [{ error }] = await engine.inEachCluster(clusters, (each) => engine.rollback(each));
+    expect(error).toMatchObject({ kind: "refused", message: expect.stringContaining("Still cordoned: n3.") });
+    await cluster.request("DELETE", "/api/v1/nodes/n3");
+  }, 60_000);
 
   test("doctor names a Node that a deleted record left cordoned, and its advice gives the Node back", async () => {
     await offer("v6", 0);

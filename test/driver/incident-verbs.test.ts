@@ -2,6 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { feedRecord } from "../../engine/controller/desired.js";
 import * as engine from "../../engine/index.js";
+import { prepareToLeave } from "../../engine/operations/leave.js";
 import { filesOf } from "../support/rollout.js";
 import { inWorld, MINUTE } from "./world.js";
 
@@ -132,7 +133,10 @@ describe("revert", () => {
       odd = buckets.sort((a, b) => a.bucket - b.bucket)[0].node;
       await expect(engine.revert(world.target)).rejects.toThrow(/fails too, on 1 of the 1 node/);
       await engine.skip(world.target, odd);
-      await engine.revert(world.target);
+      await expect(engine.revert(world.target)).rejects.toMatchObject({
+        code: "nodes-behind",
+        message: expect.stringContaining(odd),
+      });
       expect(running(world).sort()).toEqual(["bad", "old", "old", "old"]);
     });
   });
@@ -155,6 +159,21 @@ describe("revert", () => {
       expect(everything(world)).toEqual(before);
       await engine.revert(world.target);
       expect(running(world)).toEqual(Array(4).fill("old"));
+    }));
+
+  test("uninstall finishes one that was interrupted", () =>
+    afterBadPromotion({}, async (world) => {
+      await interruptRevert(world);
+      const settled = await prepareToLeave(world.target, {});
+      expect([settled.meta.old.revision, running(world)]).toEqual([revisionOf("old"), Array(4).fill("old")]);
+    }));
+
+  test("Git does not undo it by going back to the bad files", () =>
+    afterBadPromotion({}, async (world) => {
+      await interruptRevert(world);
+      await commit(world, "old");
+      expect(await refusal(commit(world, "bad"))).toBe("marked-bad");
+      expect((await world.status()).phase).toBe("progressing");
     }));
 
   test("with nothing promoted it refuses", () =>
@@ -292,3 +311,19 @@ test("diff takes revisions of the history", () =>
     expect(await patch({ from: revisionOf("bad"), to: revisionOf("old") })).toMatch(/-bad[^]*\+old/);
     expect(await refusal(patch({ from: "0000" }))).toBe("unknown-revision");
   }));
+
+test.for([
+  ["Git's first sync", (world) => commit(world, "old")],
+  ["a skip", ({ target }) => engine.skip(target, "node-0")],
+  ["a freeze and its end", ({ target }) => engine.freeze(target).then(() => engine.unfreeze(target))],
+  ["a new strategy", (world) => world.run({ strategy: { bake: "1s" } })],
+])("a percentage that was patched to 0 stays there after %s", ([, write]) =>
+  inWorld({ size: 4 }, async (world) => {
+    await world.start({}, { auto: true }, "bad");
+    await engine.advance(world.target, { to: 50 });
+    const configMap = await world.store.get(world.target.ref);
+    world.store.overwrite({ ...configMap, data: { ...configMap.data, percent: "0" } });
+    await write(world);
+    expect(await world.status()).toMatchObject({ phase: "paused", percent: 0, reason: { code: "patched" } });
+  }),
+);

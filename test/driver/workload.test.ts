@@ -180,3 +180,47 @@ test("a strategy cannot both require the gate and turn it off", () =>
   inWorld({ size: 1 }, async (world) => {
     await expect(world.start({ require: ["workload"], workload: false })).rejects.toThrow(/turns it off/);
   }));
+
+test.for([
+  ["advance", 5, (target, force) => engine.advance(target, { to: 100, force })],
+  ["promote", 100, (target, force) => engine.promote(target, { force })],
+])("a person's %s refuses where a driver would, and says what force overrode", ([, percent, step]) =>
+  withPods({ harm: REJECTED }, async (world) => {
+    await world.start();
+    await engine.advance(world.target, { to: percent });
+    await world.sleep(MINUTE);
+    await expect(step(world.target)).rejects.toThrow(/OutOfpods/);
+    await step(world.target, true);
+    expect((await world.status()).lastEvent).toMatchObject({ forced: true, overrode: ["workload"] });
+  }),
+);
+
+test("promote refuses when every node has failed and was skipped", () =>
+  inWorld({ size: 3, onNew: () => "fail" }, async (world) => {
+    await world.start();
+    await engine.advance(world.target, { to: 100 });
+    await world.sleep(MINUTE);
+    await engine.skip(world.target, [...world.nodes.keys()]);
+    await expect(engine.promote(world.target)).rejects.toThrow(/No node runs the candidate/);
+  }));
+
+test("pods that went while the rollout was frozen pause it, and its bake begins again", () =>
+  withPods({ size: 4 }, async (world) => {
+    await world.start({ stages: [50, 100], bake: "5m" });
+    const running = world.run();
+    await world.untilBaking(50);
+    await engine.freeze(world.target);
+    await running;
+    const canaries = world.onSide("new").map(({ name }) => name);
+    for (const { id, node } of world.all()) if (canaries.includes(node)) world.pods.remove(id);
+    await world.sleep(10 * MINUTE);
+    await engine.unfreeze(world.target);
+    const { ending, status } = await world.run();
+    expect([ending, world.reached()]).toEqual(["paused", 2]);
+    expect(status.reason.message).toMatch(/While no driver was watching, 8 of 8 pods left/);
+
+    await engine.resume(world.target);
+    const resumedMs = world.store.now();
+    expect((await world.run()).ending).toBe("promoted");
+    expect(world.store.now() - resumedMs).toBeGreaterThan(10 * MINUTE);
+  }));

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import * as engine from "../../engine/index.js";
-import { standingOf } from "../../engine/operations/leaving-nodes.js";
+import { uninstallStateOf } from "../../engine/operations/leaving-nodes.js";
 import { newAgent, TOY_SERVICE } from "../support/agents.js";
 import { describeWith } from "../support/describe-with.js";
 import { startInstalled } from "../support/installed.js";
@@ -107,15 +107,15 @@ describe("uninstall, in a directory", () => {
 test.for([
   ["settled", { state: "ready", side: "old", revision: "old" }],
   ["settled", { state: "holding", reason: "joining" }],
-  ["settled-for-good", { state: "holding", reason: "too-new", revision: "old" }],
-  ["settled-for-good", { state: "ready", revision: "old", stopped: true, heardMs: -20_000 }],
+  ["agent-will-not-clean-up", { state: "holding", reason: "too-new", revision: "old" }],
+  ["agent-will-not-clean-up", { state: "ready", revision: "old", stopped: true, heardMs: -20_000 }],
   ["moving", { state: "ready", side: "new", revision: "new" }],
   ["moving", { state: "applying", side: "new", revision: "old" }],
   ["stuck", { state: "holding", reason: "lineage", revision: "other" }],
   ["stuck", { state: "ready", side: "old", revision: "old", heardMs: -600_000 }],
 ])("a node is %s with the report %j", ([standing, report]) => {
   const record = { meta: { old: { revision: "old" } } };
-  expect(standingOf(record, { heardMs: 0, everyMs: 30_000, ...report }, 0)).toBe(standing);
+  expect(uninstallStateOf(record, { heardMs: 0, everyMs: 30_000, ...report }, 0)).toBe(standing);
 });
 
 describeWith(["etcd", "kube-apiserver", "kubectl"], "uninstall, on a cluster", () => {

@@ -151,6 +151,41 @@ test("a person's pause of a waiting cluster outlasts the waves, and wait writes 
     expect(THREE.map(running)).toEqual(["new", "new", "new", "old"]);
   }));
 
+test("a revert that one cluster refuses is written in none", () =>
+  inClusters({}, async ({ apply, clusters, worlds, running, time }) => {
+    await apply("good");
+    await engine.startWaves(clusters, filesOf({ a: "bad" }), { strategy });
+    await engine.advance(worlds.get("staging").target, { to: 100, wait: true });
+    const stored = () => THREE.map((context) => [...worlds.get(context).store.configMaps.items.values()]);
+    const before = stored();
+    await expect(engine.revertClusters(clusters)).rejects.toThrow(/^staging: .*Nothing was written/);
+    expect(stored()).toEqual(before);
+    await time.sleep(MINUTE);
+    expect(THREE.map(running)).toEqual(["bad", "good", "good", "good"]);
+  }));
+
+test("a revert of a cluster that has promoted closes the waves after it", () =>
+  inClusters({}, async ({ apply, worlds, running, time, sawNew }) => {
+    const applying = apply("bad");
+    while (!sawNew.has("eu-0 bad")) await time.sleep(1000);
+    await engine.revert(worlds.get("staging").target, { now: true });
+    const { ending, shortfall } = await applying;
+    expect([ending, shortfall.kind]).toEqual(["rolled-back", "failed"]);
+    expect((await worlds.get("prod-0").status()).phase).toBe("rolled-back");
+    await time.sleep(MINUTE);
+    expect(THREE.map(running)).toEqual(Array(4).fill("old"));
+  }));
+
+test("a later wave still waits after a pause and a resume, or a freeze and its end", () =>
+  inClusters({}, async ({ clusters, worlds }) => {
+    await engine.startWaves(clusters, filesOf({ a: "new" }), { strategy });
+    const { target, run } = worlds.get("prod-0");
+    for (const verb of ["pause", "freeze", "unfreeze", "resume"]) await engine[verb](target);
+    expect(await run()).toMatchObject({ ending: "paused", status: { percent: 0, reason: { code: "wave" } } });
+    await expect(engine.resume(target)).rejects.toMatchObject({ code: "paused" });
+    expect((await engine.runWaves(clusters)).ending).toBe("promoted");
+  }));
+
 const KNOWN = ["staging", "a+b", "prod-us", "prod-eu", "arn:aws:eks:eu-1:1:cluster/web"];
 
 test.for([

@@ -1,6 +1,7 @@
 import { Counter, Gauge, Registry } from "prom-client";
 import { NODE_STATES } from "../../health/node-health.js";
-import { formatRef, PHASES, type RolloutRecord } from "../../record/record.js";
+import { formatRef, type RolloutRecord } from "../../record/record.js";
+import { PHASES } from "../../record/state.js";
 import type { GitStatus } from "../../status/git.js";
 import type { Status } from "../../status/status.js";
 

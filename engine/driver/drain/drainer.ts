@@ -3,6 +3,7 @@ import { HashrollError, hasCode } from "../../base/errors.js";
 import { clip, listSome } from "../../base/text.js";
 import type { DrainMark } from "../../fleet/drain-mark.js";
 import type { FleetNode } from "../../fleet/node.js";
+import type { Placement } from "../../fleet/placement.js";
 import { pause, wait, type Answer } from "../../gates/verdict.js";
 import type { FleetCache } from "../../health/fleet-cache.js";
 import { formatRef, type RolloutRecord } from "../../record/record.js";
@@ -39,6 +40,7 @@ export class Drainer {
   private readonly obstacles = new Map<string, Obstacle>();
   private readonly givenUp = new Map<string, { mark: DrainMark; untilMs: number; why: string }>();
   private readonly warned = new Set<string>();
+  private members: { readonly of: Placement; readonly names: ReadonlySet<string> } | undefined;
   private work: Promise<void> | undefined;
   private bug: { readonly error: unknown } | undefined;
 
@@ -47,10 +49,6 @@ export class Drainer {
     private readonly fleet: FleetCache,
     private readonly onTrouble: ((message: string) => void) | undefined,
   ) {}
-
-  get hasSeenAny(): boolean {
-    return this.movedMs > 0 || this.work !== undefined;
-  }
 
   /** Writes nothing. Undefined for a store that has no Nodes to drain. */
   look(record: RolloutRecord): Drains | undefined {
@@ -61,10 +59,14 @@ export class Drainer {
     const strategy = readableStrategy(record) ?? resolveStrategy({});
     const [nowMs, { deadlineMs }] = [store.now(), strategy];
     this.giveUpAtDeadline(nowMs, deadlineMs);
+    const placement = this.fleet.placement(record);
+    if (this.members?.of !== placement)
+      this.members = placement && { of: placement, names: new Set(placement.nodes.map(({ name }) => name)) };
     const facts = {
       ...{ ref: formatRef(ref), record, nowMs, deadlineMs },
       ...{ nodes: cluster.nodes.items, heartbeats: cluster.heartbeats.items, reports: reports.items },
-      limit: inFlightLimit(strategy, this.fleet.placement(record)?.nodes.length ?? 0),
+      limit: inFlightLimit(strategy, placement?.nodes.length ?? 0),
+      members: this.members?.names ?? new Set<string>(),
       givenUp: new Set(this.givenUp.keys()),
     };
     const plan = planDrains(facts);
@@ -92,7 +94,7 @@ export class Drainer {
     };
     await Promise.all(Array.from({ length: PARALLEL_MOVES }, makeNext));
     const isQuick = ({ kind, node }: DrainMove) =>
-      (kind === "claim" || kind === "release") && !this.obstacles.has(node.name);
+      kind !== "cordon" && kind !== "evict" && !this.obstacles.has(node.name);
     await this.target.clock.sleep(moves.every(isQuick) ? MARK_EVERY_MS : EVICT_EVERY_MS, signal);
   }
 
@@ -119,9 +121,9 @@ export class Drainer {
     this.warned.add(key);
   }
 
-  private remember({ out, queued }: DrainPlan, nowMs: number): void {
+  private remember({ out, queued, outForOthers }: DrainPlan, nowMs: number): void {
     const seen: typeof this.seen = new Map();
-    for (const { name, drain: mark } of out) {
+    for (const { name, drain: mark } of [...out, ...outForOthers]) {
       if (!mark) continue;
       const last = this.seen.get(name);
       const isSameStep = last?.mark.id === mark.id && last.mark.step === mark.step;
@@ -136,18 +138,18 @@ export class Drainer {
   /** A node that is going back is never given up: its own wait ends, and it is best cordoned then. */
   private giveUpAtDeadline(nowMs: number, deadlineMs: number): void {
     const markOf = (name: string) => this.fleet.cluster.nodes.items.get(name)?.drain;
-    const patientRequestOf = (name: string) => {
+    const forwardRequestIdOf = (name: string) => {
       const request = this.fleet.reports.items.get(name)?.drain;
       return request?.step === "waiting" && !request.goingBack ? request.id : undefined;
     };
     for (const [name, { mark, untilMs }] of this.givenUp) {
       const isTriedAgain = (markOf(name) ?? mark).at !== mark.at;
-      if (nowMs >= untilMs || isTriedAgain || patientRequestOf(name) !== mark.id) this.givenUp.delete(name);
+      if (nowMs >= untilMs || isTriedAgain || forwardRequestIdOf(name) !== mark.id) this.givenUp.delete(name);
     }
 
     for (const [name, { mark, sinceMs }] of this.seen) {
       const obstacle = this.obstacles.get(name);
-      if (!obstacle || patientRequestOf(name) !== mark.id || this.givenUp.has(name)) continue;
+      if (!obstacle || forwardRequestIdOf(name) !== mark.id || this.givenUp.has(name)) continue;
       // If another driver has given it up, to begin again would keep both from ever reaching a deadline.
       const isGivenUpElsewhere = !markOf(name) && nowMs - Date.parse(mark.at) >= deadlineMs - CLOCK_ERROR_MS;
       if (nowMs - sinceMs < deadlineMs && !isGivenUpElsewhere) continue;
@@ -157,7 +159,7 @@ export class Drainer {
     }
   }
 
-  private verdictOn({ out, overdue, queued }: DrainPlan): Answer | undefined {
+  private verdictOn({ out, overdue, queued, outForOthers }: DrainPlan): Answer | undefined {
     const [, blocked] = [...this.givenUp].find(([name]) => this.fleet.reports.items.get(name)?.side === "new") ?? [];
     if (blocked) return pause(blocked.why);
     if (out.length === overdue.length && queued.length === 0) return undefined;
@@ -168,6 +170,7 @@ export class Drainer {
       draining.length > 0 && `Draining ${namesOf(draining)}.`,
       drained.length > 0 && `Cordoned until the change is done: ${namesOf(drained)}.`,
       queued.length > 0 && `Waiting for a turn: ${namesOf(queued)}.`,
+      outForOthers.length > 0 && `Out of service for another record: ${namesOf(outForOthers)}.`,
       ...[...this.obstacles.values()]
         .sort((a, b) => Number(b.isRefusal) - Number(a.isRefusal))
         .slice(0, 2)

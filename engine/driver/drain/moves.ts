@@ -1,11 +1,12 @@
 // Makes one move of a drain. Each write of a Node is conditional on the version that the move was decided on.
 import { listSome } from "../../base/text.js";
-import type { DrainMark } from "../../fleet/drain-mark.js";
+import { isOut, type DrainMark } from "../../fleet/drain-mark.js";
+import type { FleetNode } from "../../fleet/node.js";
 import { isWork, type Pod } from "../../fleet/pod.js";
 import { attemptId } from "../../record/record.js";
 import type { DrainSource } from "../../store/store.js";
 import type { Target } from "../../store/target.js";
-import { mayAllBeOut, type DrainFacts, type DrainMove } from "./plan.js";
+import { hasPlace, type DrainFacts, type DrainMove } from "./plan.js";
 
 /** What keeps a node from being empty. Pods that are on their way out are no trouble until the deadline. */
 export interface Obstacle {
@@ -20,7 +21,7 @@ const names = (pods: readonly Pod[]) => listSome(pods.map(({ name }) => name));
 
 /** The moves of one plan. */
 export class Moves {
-  private places: Promise<boolean> | undefined;
+  private nodes: Promise<FleetNode[]> | undefined;
 
   constructor(
     private readonly target: Target,
@@ -32,6 +33,7 @@ export class Moves {
   async make(move: DrainMove): Promise<Obstacle | undefined> {
     const { kind, node } = move;
     const isOurCordon = node.drain?.cordoned ?? false;
+    if (kind === "queue") await this.mark(move, "queued", false);
     if (kind === "claim") await this.mark(move, "claimed", false);
     if (kind === "cordon" && (await this.mayCordon(move)))
       await this.mark(move, "draining", isOurCordon || !node.cordoned);
@@ -58,17 +60,12 @@ export class Moves {
 
   /**
    * Claims are counted afresh after they were written. Of any nodes that are out together, the last to be cordoned
-   * has then seen the marks of all the others, however many drivers there are.
+   * has then seen the marks of all the others, however many drivers and records there are.
    */
-  private mayCordon(move: DrainMove): Promise<boolean> {
+  private async mayCordon(move: DrainMove): Promise<boolean> {
     if (move.node.drain?.step !== "claimed") return this.isStillSo(move);
-    const { ref, limit } = this.facts;
-    const countPlaces = async () => {
-      const nodes = (await this.target.store.nodes?.list(this.signal)) ?? [];
-      const out = nodes.filter(({ drain }) => drain?.record === ref);
-      return mayAllBeOut(out, limit);
-    };
-    return (this.places ??= countPlaces());
+    const nodes = await (this.nodes ??= this.target.store.nodes?.list(this.signal));
+    return hasPlace(move.node, nodes?.filter(({ drain }) => isOut(drain)) ?? [], this.facts);
   }
 
   /** One pass over the node's pods. Undefined if none is left that has to go. */

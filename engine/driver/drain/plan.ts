@@ -1,20 +1,24 @@
 // Which nodes to cordon, to empty and to give back, from what their agents ask and their Nodes say. Pure.
 //
 //   an agent asks ─claim─▶ claimed ─cordon─▶ draining ─evict─▶ drained ─the agent applies─▶ release
-import { mayBeAway, type DrainMark } from "../../fleet/drain-mark.js";
+//
+// A node that is going back, and finds no place, is marked as queued first. Its agent then knows to keep waiting.
+import { isOut, mayBeAway, QUEUE_RENEW_MS, type DrainMark } from "../../fleet/drain-mark.js";
 import { isControlPlane, type FleetNode, type Heartbeat } from "../../fleet/node.js";
 import { sideOf } from "../../fleet/placement.js";
 import { downSince } from "../../health/node-health.js";
-import { attemptId, stateOf, type RolloutRecord } from "../../record/record.js";
+import { attemptId, type RolloutRecord } from "../../record/record.js";
 import { isFresh, type HeardReport } from "../../record/report.js";
 import { skippedNodes } from "../../record/single-nodes.js";
+import { phaseOf } from "../../record/state.js";
 
 export interface DrainFacts {
   /** The record's namespace/name, as a mark has it. */
   readonly ref: string;
   readonly record: RolloutRecord;
   readonly nowMs: number;
-  /** How many nodes may be out at once. */
+  /** The names of the record's fleet, and how many of those may be out at once. */
+  readonly members: ReadonlySet<string>;
   readonly limit: number;
   readonly deadlineMs: number;
   readonly nodes: ReadonlyMap<string, FleetNode>;
@@ -25,7 +29,7 @@ export interface DrainFacts {
 }
 
 export interface DrainMove {
-  readonly kind: "claim" | "cordon" | "evict" | "release";
+  readonly kind: "queue" | "claim" | "cordon" | "evict" | "release";
   readonly node: FleetNode;
   /** What its agent was asking when this was decided. */
   readonly request: HeardReport["drain"];
@@ -33,13 +37,18 @@ export interface DrainMove {
 
 export interface DrainPlan {
   readonly moves: readonly DrainMove[];
-  /** Nodes that have this record's mark. */
+  /** Nodes that are out for this record. */
   readonly out: readonly FleetNode[];
   /** Those of them whose agent had its turn more than a deadline ago, and has not finished. */
   readonly overdue: readonly FleetNode[];
   /** Nodes that wait for a place. */
   readonly queued: readonly FleetNode[];
+  /** While any wait, the nodes that hold places for other records. */
+  readonly outForOthers: readonly FleetNode[];
 }
+
+/** So that a long queue never delays the nodes whose turn it is. */
+const MAX_QUEUED_AT_ONCE = 100;
 
 const isListening = (report: HeardReport, nowMs: number) => !report.stopped && isFresh(report, nowMs);
 
@@ -57,7 +66,7 @@ function isAsking(node: FleetNode, facts: DrainFacts): boolean {
   if (report.side !== sideOf(record, node.name)) return false;
   if (report.side === "old") return true;
   const isThisAttempt = report.attempt === attemptId(record);
-  return isThisAttempt && stateOf(record) === "progressing" && !skippedNodes(record).includes(node.name);
+  return isThisAttempt && phaseOf(record) === "progressing" && !skippedNodes(record).includes(node.name);
 }
 
 function nextMove(node: FleetNode, mark: DrainMark, facts: DrainFacts): DrainMove["kind"] | undefined {
@@ -80,57 +89,67 @@ function nextMove(node: FleetNode, mark: DrainMark, facts: DrainFacts): DrainMov
   return isTakenBack ? "release" : undefined;
 }
 
-/** Whether these nodes may all be out at once. Two control-plane nodes could cost the quorum. */
-export function mayAllBeOut(nodes: readonly FleetNode[], limit: number): boolean {
-  return nodes.length <= limit && nodes.filter(isControlPlane).length <= 1;
+/** Whether a node that is out takes one of this record's places, whichever record took it out. */
+const takesPlace = ({ name, drain }: FleetNode, { ref, members }: DrainFacts) =>
+  drain?.record === ref || members.has(name);
+
+/** The one budget: whether `node` may be out beside these. Two control-plane nodes could cost the quorum. */
+export function hasPlace(node: FleetNode, out: readonly FleetNode[], facts: DrainFacts): boolean {
+  const others = out.filter(({ name }) => name !== node.name);
+  if (isControlPlane(node) && others.some(isControlPlane)) return false;
+  return others.filter((other) => takesPlace(other, facts)).length < facts.limit;
 }
 
 export function planDrains(facts: DrainFacts): DrainPlan {
-  const { ref, nodes, reports, limit, nowMs, deadlineMs } = facts;
+  const { ref, nodes, reports, nowMs, deadlineMs } = facts;
   const requestOf = ({ name }: FleetNode) => reports.get(name)?.drain;
-  // Every driver puts them in the same order, so that two seldom claim different nodes.
-  const inTurn = (a: FleetNode, b: FleetNode) =>
-    Number(requestOf(b)?.goingBack ?? false) - Number(requestOf(a)?.goingBack ?? false) || (a.name < b.name ? -1 : 1);
-  const involved = [...nodes.values()].filter((node) => node.drain ?? requestOf(node)).sort(inTurn);
-  const out = involved.filter(({ drain }) => drain?.record === ref);
-
-  const placed = out.filter(({ drain }) => drain?.step !== "claimed");
-  const takePlace = (node: FleetNode) => {
-    const fits = placed.length < limit && !(isControlPlane(node) && placed.some(isControlPlane));
-    if (fits) placed.push(node);
-    return fits;
-  };
+  const isOurs = ({ drain }: FleetNode) => drain?.record === ref;
+  // Every driver puts them in the same order, so that of two claims to the last place the same one stands for both.
+  const involved = [...nodes.values()]
+    .filter((node) => node.drain ?? requestOf(node))
+    .sort((a, b) => (a.name < b.name ? -1 : 1));
+  const allOut = involved.filter(({ drain }) => isOut(drain));
+  const placed = allOut.filter(({ drain }) => drain?.step !== "claimed");
+  const takePlace = (node: FleetNode) => hasPlace(node, placed, facts) && placed.push(node) > 0;
   const moves: DrainMove[] = [];
-  for (const node of out) {
-    // Two drivers can claim the last place at once.
+  const add = (kind: DrainMove["kind"] | undefined, node: FleetNode) =>
+    kind && moves.push({ kind, node, request: requestOf(node) });
+
+  for (const node of allOut) {
     const isSurplus = node.drain?.step === "claimed" && !takePlace(node);
-    const kind = isSurplus ? "release" : node.drain && nextMove(node, node.drain, facts);
-    if (kind) moves.push({ kind, node, request: requestOf(node) });
+    if (node.drain && isOurs(node)) add(isSurplus ? "release" : nextMove(node, node.drain, facts), node);
   }
-  const queued = involved.filter((node) => !out.includes(node) && isAsking(node, facts));
+  const out = allOut.filter(isOurs);
+  const asking = involved.filter((node) => !out.includes(node) && isAsking(node, facts));
+  const isGoingBack = (node: FleetNode) => requestOf(node)?.goingBack === true;
+  const queued = [...asking.filter(isGoingBack), ...asking.filter((node) => !isGoingBack(node))];
+  const unplaced: FleetNode[] = [];
   for (const node of queued) {
-    // A node with a mark is out for another record.
-    if (!node.drain && takePlace(node)) moves.push({ kind: "claim", node, request: requestOf(node) });
+    if (isOut(node.drain)) continue;
+    if (takePlace(node)) add("claim", node);
+    else if (isGoingBack(node)) unplaced.push(node);
   }
+  const needsMark = ({ drain }: FleetNode) => !drain || nowMs - Date.parse(drain.at) >= QUEUE_RENEW_MS;
+  for (const node of unplaced.filter(needsMark).slice(0, MAX_QUEUED_AT_ONCE)) add("queue", node);
+  const waiting = new Set(queued);
+  for (const node of involved) if (isOurs(node) && !isOut(node.drain) && !waiting.has(node)) add("release", node);
 
   const isOverdue = (node: FleetNode) =>
     nowMs - Date.parse(node.drain?.at ?? "") > deadlineMs &&
     !moves.some((move) => move.node === node) &&
-    !isGoingWithout(node, facts);
-  return { moves, out, overdue: out.filter(isOverdue), queued };
+    !willApplyUndrained(node, facts);
+  const isInTheWay = (node: FleetNode) => !isOurs(node) && (takesPlace(node, facts) || isControlPlane(node));
+  return {
+    moves,
+    out,
+    overdue: out.filter(isOverdue),
+    queued,
+    outForOthers: queued.length > 0 ? allOut.filter(isInTheWay) : [],
+  };
 }
 
 /** A node that is going back stops waiting in the end, and then applies with whatever pods are left. */
-function isGoingWithout({ name, drain }: FleetNode, { reports, nowMs }: DrainFacts): boolean {
+function willApplyUndrained({ name, drain }: FleetNode, { reports, nowMs }: DrainFacts): boolean {
   const report = reports.get(name);
   return drain?.step === "draining" && report !== undefined && isListening(report, nowMs);
-}
-
-/** Whether any agent has yet to hear that it should be on the old side, and so may be about to ask. */
-export function mayYetAsk({ record, reports, nowMs }: DrainFacts): boolean {
-  const isBehind = ({ state, revision, drain }: HeardReport) =>
-    (state === "ready" || state === "applying") && revision !== record.meta.old.revision && !drain;
-  return [...reports.values()].some(
-    (report) => isBehind(report) && isListening(report, nowMs) && sideOf(record, report.node) === "old",
-  );
 }

@@ -2,15 +2,12 @@
 import { HashrollError, hasCode } from "../../base/errors.js";
 import type { NodeStatus } from "../../fleet/pod.js";
 import { judgeFit, mayShrink, type Fit } from "../../gates/fit.js";
-import type { FleetCache } from "../../health/fleet-cache.js";
-import { factsOf } from "../../layout/kinds.js";
 import type { NodeFacts } from "../../layout/node-files.js";
 import type { Resizing } from "../../presets/preset.js";
 import { resizingOf } from "../../presets/resizing.js";
-import { NO_FILES, type Files } from "../../record/files.js";
-import { oldSideIsLost, type RolloutRecord, type SideName } from "../../record/record.js";
+import type { RolloutRecord } from "../../record/record.js";
 import type { NodeSizing } from "../../record/report.js";
-import { filesOf } from "../../store/archive.js";
+import { knownFiles } from "../../store/archive.js";
 import type { PodSource } from "../../store/store.js";
 import type { Target } from "../../store/target.js";
 import { judgesWorkload } from "../workload/workload-gate.js";
@@ -18,20 +15,11 @@ import { judgesWorkload } from "../workload/workload-gate.js";
 /** Only so many nodes' pods are in memory at once, however large the fleet. */
 const PARALLEL_LISTS = 8;
 
-export interface NodeToCheck {
+interface NodeToCheck {
   readonly name: string;
   readonly status: NodeStatus | undefined;
   readonly sizing: NodeSizing | undefined;
   readonly facts: NodeFacts;
-}
-
-/** A side whose files are gone counts as setting nothing. */
-export async function knownFiles(target: Target, record: RolloutRecord, side: SideName): Promise<Files> {
-  if (side === "old" && oldSideIsLost(record)) return NO_FILES;
-  return filesOf(target, record, side).catch((error: unknown) => {
-    if (hasCode(error, "revision-missing")) return NO_FILES;
-    throw error;
-  });
 }
 
 /** Undefined where there is nothing to check: no pods are judged, or the candidate changes no node's size. */
@@ -40,16 +28,7 @@ export async function resizingBy(target: Target, record: RolloutRecord): Promise
   return resizingOf(await knownFiles(target, record, "old"), await knownFiles(target, record, "new"));
 }
 
-export function nodesToCheck({ cluster, reports }: FleetCache, names: readonly string[]): NodeToCheck[] {
-  return names.map((name) => ({
-    name,
-    status: cluster.nodes.items.get(name)?.status,
-    sizing: reports.items.get(name)?.sizing,
-    facts: factsOf(cluster.nodes.items.get(name) ?? { name, labels: {} }, reports.items.get(name)),
-  }));
-}
-
-export interface FitCheck {
+interface FitCheck {
   readonly fit: Fit;
   /** What stopped the reading of pods, unless it was the lack of the right. Trying again may mend it. */
   readonly error: HashrollError | undefined;

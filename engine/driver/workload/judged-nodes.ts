@@ -6,6 +6,7 @@ import type { FleetHealth } from "../../health/fleet-health.js";
 import type { NodeHealth } from "../../health/node-health.js";
 import { usesDrain } from "../../record/disruption.js";
 import type { RolloutRecord } from "../../record/record.js";
+import { storedProgress } from "../../record/state.js";
 
 type ClusterNodes = ReadonlyMap<string, FleetNode>;
 
@@ -24,7 +25,7 @@ function progressOf({ verdict }: NodeHealth): JudgedNode["progress"] {
 /** `cluster` has each Node's latest status. A placement is not made again for a change of that. */
 export function judgedNodes(record: RolloutRecord, health: FleetHealth, cluster: ClusterNodes): JudgedNode[] {
   const nodes = health.nodes.filter(isUp);
-  const cameEarlier = ({ bucket }: NodeHealth) => selects(record.meta.progress?.from ?? 0, bucket);
+  const cameEarlier = ({ bucket }: NodeHealth) => selects(storedProgress(record)?.from ?? 0, bucket);
   // A stage that adds no node is judged by those of the earlier ones.
   const addsAny = nodes.some((each) => each.side === "new" && !cameEarlier(each));
   return nodes.map((each) => ({
@@ -38,11 +39,11 @@ export function judgedNodes(record: RolloutRecord, health: FleetHealth, cluster:
   }));
 }
 
-/** A node on trial has no old side of its own, so the rest of the cluster is that. */
+/** A node that moves to a group has no old side of its own, so the rest of the cluster is that. */
 export function restOfCluster({ nodes }: FleetHealth, cluster: ClusterNodes): JudgedNode[] {
-  const onTrial = new Set(nodes.map(({ node }) => node.name));
+  const moving = new Set(nodes.map(({ node }) => node.name));
   return [...cluster.values()]
-    .filter(({ name, ready, leaving }) => !onTrial.has(name) && ready && !leaving)
+    .filter(({ name, ready, leaving }) => !moving.has(name) && ready && !leaving)
     .map(({ name, labels, status }) => ({
       name,
       zone: labels[ZONE_LABEL],

@@ -1,10 +1,10 @@
 // Gathers the workload gate's evidence for one attempt, and stores its baseline. gates/workload/ does the judging.
-import { HashrollError, messageOf, refused } from "../../base/errors.js";
+import { messageOf, refused } from "../../base/errors.js";
 import { sayOnce } from "../../base/say-once.js";
 import { clip } from "../../base/text.js";
 import { requireImage, type Pod } from "../../fleet/pod.js";
-import { bakeMsOf } from "../../fleet/stages.js";
-import { abstain, fail, wait, type Answer, type Verdict } from "../../gates/verdict.js";
+import { firmWait, type Finding } from "../../gates/look.js";
+import { abstain, fail, pause, wait, type Answer } from "../../gates/verdict.js";
 import {
   baselineRef,
   decodeBaseline,
@@ -16,37 +16,22 @@ import {
 } from "../../gates/workload/baseline.js";
 import { patienceOf, type Evidence, type JudgedNode, type PodList } from "../../gates/workload/evidence.js";
 import { judgeWorkload, NO_MEMORY } from "../../gates/workload/judge.js";
-import { describeLosses, lostSince, withLosses } from "../../gates/workload/losses.js";
-import { CONFIGURABLE, plannedResources } from "../../gates/workload/planned.js";
+import { describeLosses, lostSince, unexplainedLosses, withLosses } from "../../gates/workload/losses.js";
+import { plannedResources } from "../../gates/workload/planned.js";
 import { nodesToTest } from "../../gates/workload/test-pods.js";
-import { markUnchecked, NOT_CHECKED } from "../../gates/workload/unchecked.js";
-import type { FleetCache } from "../../health/fleet-cache.js";
-import type { FleetHealth } from "../../health/fleet-health.js";
+import { NOT_CHECKED } from "../../gates/workload/unchecked.js";
 import { namesOf } from "../../health/node-health.js";
-import { attemptId, type RolloutRecord } from "../../record/record.js";
+import { attemptId, type RolloutRecord, type SideName } from "../../record/record.js";
 import { WORKLOAD } from "../../record/strategy-schema.js";
 import { strategyOf } from "../../record/strategy.js";
 import { filesOf } from "../../store/archive.js";
 import { commit } from "../../store/commit.js";
 import type { PodSource } from "../../store/store.js";
 import { load, type Target } from "../../store/target.js";
+import { isStopped, type GateContext, type Judge, type Request } from "../judge.js";
 import { judgedNodes, restOfCluster } from "./judged-nodes.js";
 import { listPodsOn, LostPods } from "./pod-cache.js";
 import { TestPodRunner } from "./test-pod-runner.js";
-
-export interface WorkloadOptions {
-  /** An image that becomes Ready or exits 0. Given one, the gate starts a pod of it on a few nodes of each slice. */
-  readonly testImage?: string | undefined;
-  /** Gates without which this driver waits, besides those that a strategy requires. */
-  readonly require?: readonly string[] | undefined;
-  readonly onTrouble?: ((message: string) => void) | undefined;
-}
-
-interface GateOptions extends WorkloadOptions {
-  readonly attempt: string;
-  /** `assign`'s trial of one node. It is not resumed by another process, so its baseline is not stored. */
-  readonly isTrial?: boolean;
-}
 
 /** Lists this much older than they should be are no evidence. */
 const STALE_AFTER_MS = 30_000;
@@ -59,17 +44,13 @@ export function judgesWorkload({ store }: Target, record: RolloutRecord): boolea
   return store.pods !== undefined && strategyOf(record).spec.workload !== false;
 }
 
-/** An expected error means wait. */
-function waitAfter(error: unknown): Answer {
-  if (!(error instanceof HashrollError)) throw error;
-  return wait(clip(error.message, 500));
-}
-
-export class WorkloadGate {
+export class WorkloadGate implements Judge {
   private readonly lost: LostPods;
-  private readonly testPods: TestPodRunner | undefined;
+  private testPods: TestPodRunner | undefined;
   private isWatching = false;
-  private readonly warn = sayOnce((message) => this.options.onTrouble?.(message));
+  private readonly warn = sayOnce((message) => this.context.onTrouble?.(message));
+  /** The last gap in watching after which the sample's pods have been counted. */
+  private countedGap: string | undefined;
   private memory = NO_MEMORY;
   private planned: ReadonlySet<string> | undefined;
   private baseline: Baseline | undefined;
@@ -83,93 +64,55 @@ export class WorkloadGate {
     { readonly nodes: ReadonlySet<string>; readonly lostCount: number; readonly quietMs: number } | undefined;
   private storeFailure: { readonly error: unknown; readonly atMs: number } | undefined;
 
-  constructor(
-    private readonly target: Target,
-    private readonly fleet: FleetCache,
-    private readonly options: GateOptions,
-  ) {
-    const { pods } = target.store;
-    const { testImage, attempt } = options;
-    requireImage(testImage);
-    this.lost = new LostPods(fleet.wakeup.notify);
-    this.testPods = pods && testImage !== undefined ? new TestPodRunner(target, pods, testImage, attempt) : undefined;
+  constructor(private readonly context: GateContext) {
+    requireImage(context.testImage);
+    this.lost = new LostPods(context.fleet.wakeup.notify);
   }
 
-  /** `after`, saying in its history if this step forward was taken without the right to read pods. */
-  noted(before: RolloutRecord, after: RolloutRecord): RolloutRecord {
-    return this.podsUnchecked ? markUnchecked(before, after) : after;
-  }
-
-  /** Undefined where the gate is off. Pods are listed in the background, so a slow list never delays a rollback. */
-  async judge(record: RolloutRecord, health: FleetHealth, signal: AbortSignal): Promise<Verdict | undefined> {
-    if (!judgesWorkload(this.target, record)) return undefined;
-    return { gate: WORKLOAD, ...(await this.answer(record, health, signal).catch(waitAfter)) };
-  }
-
-  /**
-   * Stores how these nodes are now, and must succeed before they are given the candidate. It gives a verdict of
-   * "wait" if it could not.
-   */
-  async admit(
-    record: RolloutRecord,
-    health: FleetHealth,
-    entering: readonly string[],
-    signal: AbortSignal,
-  ): Promise<Verdict | undefined> {
-    if (!judgesWorkload(this.target, record) || entering.length === 0) return undefined;
-    const store = async () => {
-      const waiting = await this.prepare(record, signal);
-      if (waiting) return waiting;
-      const names = new Set(entering);
-      const asOld = (node: JudgedNode): JudgedNode => (names.has(node.name) ? { ...node, side: "old" } : node);
-      return this.storeBaseline(record, this.nodesOf(record, health).map(asOld), names, signal);
-    };
-    const waiting = await store().catch(waitAfter);
-    return waiting && { gate: WORKLOAD, ...waiting };
-  }
-
-  /** `admit`, for a caller with no loop of its own: it waits for the watch of pods to answer, and throws a "wait". */
-  async admitOrRefuse(
-    record: RolloutRecord,
-    health: FleetHealth | undefined,
-    entering: readonly string[],
-    signal: AbortSignal,
-  ): Promise<void> {
-    if (!health || !judgesWorkload(this.target, record)) return;
-    this.watch(signal);
-    while (!this.lost.synced && this.lost.error === undefined && !signal.aborted)
-      await this.fleet.wakeup.wait(this.target.clock, 1000, signal);
-    const waiting = await this.admit(record, health, entering, signal);
-    if (waiting) throw refused("no-baseline", `Gate ${WORKLOAD}: ${waiting.reason}`, { next: "rollout doctor" });
+  /** Pods are listed in the background, so a slow list never delays a rollback. No slice goes out with no baseline. */
+  async judge(request: Request): Promise<Finding | undefined> {
+    const { record, entering = [], earlier } = request;
+    const { target, use } = this.context;
+    if (!judgesWorkload(target, record) || (use === "glance" && record.cutoff === 0)) return undefined;
+    const answer = (await this.prepare(request)) ?? (await this.answer(request));
+    const isHeldUp = isStopped([...earlier, answer]) || !(this.lost.synced || this.podsUnchecked);
+    if (entering.length === 0 || use === "glance" || isHeldUp) return { ...answer, podsUnchecked: this.podsUnchecked };
+    const names = new Set(entering);
+    const asOld = (node: JudgedNode): JudgedNode => (names.has(node.name) ? { ...node, side: "old" } : node);
+    const overtaken = await this.storeBaseline(request, this.nodesOf(request).map(asOld), names);
+    return { ...(overtaken ?? answer), podsUnchecked: this.podsUnchecked };
   }
 
   /**
    * The gate fails at the first sign of harm, and a kubelet fails more pods until it has its old config back. So
-   * after the rollback this waits for the losses to stop, and gives the verdicts with the full count if that rose.
+   * after the rollback this waits for the losses to stop, and answers again with the full count if that rose.
    */
-  async withFinalLosses(verdicts: readonly Verdict[], signal: AbortSignal): Promise<Verdict[] | undefined> {
-    if (!this.failure || this.options.isTrial) return undefined;
+  async lastWord(signal: AbortSignal): Promise<Answer | undefined> {
+    if (!this.failure) return undefined;
     const { nodes, lostCount, quietMs } = this.failure;
     let lost = this.lostOn(nodes);
     for (let waits = 0; waits < MAX_WAITS_FOR_LOSSES; waits++) {
       const countBefore = lost.length;
-      await this.target.clock.sleep(quietMs, signal);
+      await this.context.target.clock.sleep(quietMs, signal);
       lost = this.lostOn(nodes);
       if (lost.length === countBefore) break;
     }
     if (lost.length === lostCount) return undefined;
-    this.options.onTrouble?.(describeLosses(lost));
-    const recount = (verdict: Verdict) => ({ ...verdict, ...withLosses(fail("The candidate cost pods."), lost) });
-    return verdicts.map((verdict) => (verdict.gate === WORKLOAD ? recount(verdict) : verdict));
+    this.context.onTrouble?.(describeLosses(lost));
+    return withLosses(fail("The candidate cost pods."), lost);
   }
 
   /** Removes the test pods. Those that a dead driver leaves are removed by the record's next. */
   async close(): Promise<void> {
-    if (!this.listing) return;
+    if (!this.listing || this.isOneLook) return;
     if (this.testPods) await this.listing.done;
     await this.testPods?.keepOn([]).catch((error: unknown) => {
-      this.options.onTrouble?.(`The test pods could not be removed: ${messageOf(error)}`);
+      this.context.onTrouble?.(`The test pods could not be removed: ${messageOf(error)}`);
     });
+  }
+
+  private get isOneLook(): boolean {
+    return this.context.use === "step" || this.context.use === "glance";
   }
 
   private get podsUnchecked(): boolean {
@@ -177,7 +120,7 @@ export class WorkloadGate {
   }
 
   private get source(): PodSource {
-    const { pods } = this.target.store;
+    const { pods } = this.context.target.store;
     if (!pods) throw new Error("The workload gate was run on a store that has no pods.");
     return pods;
   }
@@ -186,41 +129,44 @@ export class WorkloadGate {
     return this.baseline ? lostSince(this.baseline, nodes, this.lost.all) : [];
   }
 
-  private watch(signal: AbortSignal): void {
+  /** Starts the watch and reads the baseline. Gives the reason to wait, or throws, if the evidence is not to be had. */
+  private async prepare({ record, strategy, signal }: Request): Promise<Answer | undefined> {
+    const { target, fleet, testImage, require = [] } = this.context;
+    const attempt = attemptId(record) ?? "";
     if (!this.isWatching) void this.source.watchFailed(this.lost, signal);
     this.isWatching = true;
-  }
-
-  /** Starts the watch and reads the baseline. Gives the reason to wait, if the evidence is not to be had. */
-  private async prepare(record: RolloutRecord, signal: AbortSignal): Promise<Answer | undefined> {
-    const { store, ref } = this.target;
-    const { attempt, isTrial, testImage, require = [] } = this.options;
-    this.watch(signal);
-    if (!isTrial && this.baselineCutoff !== record.cutoff) {
-      this.baseline = decodeBaseline(await store.get(baselineRef(ref)), attempt) ?? this.baseline;
+    if (testImage !== undefined) this.testPods ??= new TestPodRunner(target, this.source, testImage, attempt);
+    if (!record.meta.new?.isMove && this.baselineCutoff !== record.cutoff) {
+      this.baseline = decodeBaseline(await target.store.get(baselineRef(target.ref)), attempt) ?? this.baseline;
       this.baselineCutoff = record.cutoff;
     }
+    const isReading = () => !this.lost.synced && this.lost.error === undefined;
+    while (this.isOneLook && isReading() && !signal.aborted) await fleet.wakeup.wait(target.clock, 1000, signal);
     if (this.lost.synced) return undefined;
-    if (this.lost.error === undefined) return wait("Reading the pods that have failed.");
-    if (!this.lost.isForbidden) return wait(clip(messageOf(this.lost.error), 500));
+    if (isReading()) return wait("Reading the pods that have failed.");
 
-    const required = [...require, ...(strategyOf(record).spec.require ?? [])];
-    if (required.includes(WORKLOAD) || testImage !== undefined) return wait(`The gate is required, and ${NO_RIGHT}.`);
+    const lacking = (why: string) => refused("no-baseline", why, { next: "rollout doctor" });
+    if (!this.lost.isForbidden) throw lacking(messageOf(this.lost.error));
+    if ([...require, ...(strategy.spec.require ?? [])].includes(WORKLOAD) || testImage !== undefined)
+      throw lacking(`The gate is required, and ${NO_RIGHT}.`);
     if (this.baseline?.podsChecked && record.cutoff > 0)
-      return wait(`Pods were checked when this stage began, and ${NO_RIGHT}.`);
+      throw lacking(`Pods were checked when this stage began, and ${NO_RIGHT}.`);
     this.warn(`Going on with ${NOT_CHECKED}: ${NO_RIGHT}. See: rollout doctor`);
     return undefined;
   }
 
-  private nodesOf(record: RolloutRecord, health: FleetHealth): JudgedNode[] {
-    const cluster = this.fleet.cluster.nodes.items;
-    return [...judgedNodes(record, health, cluster), ...(this.options.isTrial ? restOfCluster(health, cluster) : [])];
+  private nodesOf({ record, health }: Request): JudgedNode[] {
+    const cluster = this.context.fleet.cluster.nodes.items;
+    return [
+      ...judgedNodes(record, health, cluster),
+      ...(record.meta.new?.isMove ? restOfCluster(health, cluster) : []),
+    ];
   }
 
-  private evidence({ meta }: RolloutRecord, nodes: readonly JudgedNode[], lists: Evidence["lists"]): Evidence {
+  private evidence({ record, progress }: Request, nodes: readonly JudgedNode[], lists: Evidence["lists"]): Evidence {
     return {
-      nowMs: this.target.store.now(),
-      startedMs: Date.parse(meta.started ?? meta.progress?.entered ?? "") || 0,
+      nowMs: this.context.target.store.now(),
+      startedMs: Date.parse(record.meta.started ?? progress.entered) || 0,
       nodes,
       lost: this.podsUnchecked ? undefined : this.lost.all,
       lists: this.podsUnchecked ? new Map() : lists,
@@ -229,7 +175,7 @@ export class WorkloadGate {
 
   /** Each try lists the pods of many nodes, so a failure stands for a while before it is tried again. */
   private async storeBaseline(...call: Parameters<WorkloadGate["listAndStore"]>): Promise<Answer | undefined> {
-    const atMs = this.target.store.now();
+    const atMs = this.context.target.store.now();
     if (this.storeFailure && atMs - this.storeFailure.atMs < RETRY_MS) throw this.storeFailure.error;
     return this.listAndStore(...call).catch((error: unknown) => {
       this.storeFailure = { error, atMs };
@@ -238,55 +184,62 @@ export class WorkloadGate {
   }
 
   private async listAndStore(
-    record: RolloutRecord,
+    request: Request,
     nodes: readonly JudgedNode[],
     entering: ReadonlySet<string>,
-    signal: AbortSignal,
   ): Promise<Answer | undefined> {
-    const { store, ref, clock } = this.target;
-    const { attempt, isTrial } = this.options;
+    const { record, signal } = request;
     // If the test pods cannot be seen, it is better to find out before a slice than after.
     await this.testPods?.list(signal);
     const plan = planSample(this.baseline, nodes, entering);
     const toList = this.podsUnchecked ? [] : plan.fresh.map(({ name }) => name);
-    const lists = await listPodsOn(this.source, toList, store.now(), signal);
-    const baseline = nextBaseline(attempt, this.baseline, this.evidence(record, nodes, lists), { entering, plan });
-    if (!isTrial) {
-      // If another driver has sent the slice meanwhile, these lists may show its harm as the "before".
-      const { record: latest } = await load(this.target);
-      if (latest.cutoff !== record.cutoff || attemptId(latest) !== attemptId(record))
-        return wait("Another driver has moved the record.");
-      await commit({ store, clock, ref: baselineRef(ref) }, (current) => ({
-        write: encodeBaseline(ref, baseline, current),
-        result: undefined,
-      }));
-    }
-    this.baseline = baseline;
+    const lists = await listPodsOn(this.source, toList, this.context.target.store.now(), signal);
+    const evidence = this.evidence(request, nodes, lists);
+    const overtaken = await this.keep(
+      record,
+      nextBaseline(attemptId(record) ?? "", this.baseline, evidence, { entering, plan }),
+    );
+    if (overtaken) return overtaken;
     // An older list of a fresh node must not be compared with its new baseline.
     this.lists = new Map([...this.lists, ...lists]);
     return undefined;
   }
 
-  private async answer(record: RolloutRecord, health: FleetHealth, signal: AbortSignal): Promise<Answer> {
-    const waiting = await this.prepare(record, signal);
-    if (waiting) return waiting;
+  /** No other process goes on with a move, so its baseline is not stored. */
+  private async keep(record: RolloutRecord, baseline: Baseline): Promise<Answer | undefined> {
+    const { target, use } = this.context;
+    if (use !== "glance" && !record.meta.new?.isMove) {
+      // If another driver has sent the slice meanwhile, these lists may show its harm as the "before".
+      const { record: latest } = await load(target);
+      if (latest.cutoff !== record.cutoff || attemptId(latest) !== attemptId(record))
+        return wait("Another driver has moved the record.");
+      await commit({ ...target, ref: baselineRef(target.ref) }, (current) => ({
+        write: encodeBaseline(target.ref, baseline, current),
+        result: undefined,
+      }));
+    }
+    this.baseline = baseline;
+    return undefined;
+  }
+
+  private async answer(request: Request): Promise<Answer> {
+    const { record, strategy, health, signal } = request;
     if (record.cutoff === 0) return abstain("No node runs the candidate.");
 
-    const nodes = this.nodesOf(record, health);
+    const nodes = this.nodesOf(request);
     const hasGainedRight = !this.podsUnchecked && !this.baseline?.podsChecked;
     if (!this.baseline || hasGainedRight || leavesStageUnsampled(this.baseline, nodes)) {
-      const overtaken = await this.storeBaseline(record, nodes, new Set(), signal);
+      const overtaken = await this.storeBaseline(request, nodes, new Set());
       if (overtaken) return overtaken;
     }
     const { baseline } = this;
     if (!baseline) return wait("There is no baseline yet.");
 
-    const strategy = strategyOf(record);
-    const { progress } = record.meta;
-    const bakeEndsMs =
-      progress?.baking === undefined ? undefined : Date.parse(progress.baking) + bakeMsOf(strategy, progress);
-    const planned = (this.planned ??= await this.readPlanned(record));
-    const evidence = this.evidence(record, nodes, this.lists);
+    if (this.isOneLook && !this.podsUnchecked) await this.list(baseline, [], signal);
+    const bakeEndsMs = request.bakingSinceMs === undefined ? undefined : request.bakeEndsMs;
+    const files = (side: SideName) => filesOf(this.context.target, record, side);
+    const planned = (this.planned ??= plannedResources(await files("old"), await files("new")));
+    const evidence = this.evidence(request, nodes, this.lists);
     const tested = this.testPods ? nodesToTest(evidence, baseline) : [];
     const tests = this.testPods?.testsOn(tested) ?? [];
     const judged = judgeWorkload({ ...evidence, baseline, strategy, planned, bakeEndsMs, tests }, this.memory);
@@ -302,36 +255,41 @@ export class WorkloadGate {
     }
     const lastMs = this.listing?.beganMs ?? -Infinity;
     const dueMs = Math.min(lastMs + listEveryMs, judged.dueMs > lastMs ? judged.dueMs : Infinity);
-    if (evidence.nowMs >= dueMs && this.listing?.isOver !== false) this.list(baseline, tested, signal);
+    if (evidence.nowMs >= dueMs && this.listing?.isOver !== false) void this.list(baseline, tested, signal);
 
-    if (this.listError !== undefined) return wait(clip(messageOf(this.listError), 500));
+    if (this.listError !== undefined) return firmWait(clip(messageOf(this.listError), 500));
     const isStale = ({ node }: { node: string }) =>
       evidence.nowMs - (this.lists.get(node)?.atMs ?? -Infinity) > listEveryMs + STALE_AFTER_MS;
-    return baseline.sample.some(isStale) ? wait("Listing pods.") : judged.answer;
+    if (baseline.sample.some(isStale)) return wait("Listing pods.");
+    return (await this.judgeGap(request, baseline, evidence)) ?? judged.answer;
   }
 
-  private async readPlanned(record: RolloutRecord): Promise<ReadonlySet<string>> {
-    // A move to another group swaps a node's whole config.
-    if (this.options.isTrial) return CONFIGURABLE;
-    return plannedResources(await filesOf(this.target, record, "old"), await filesOf(this.target, record, "new"));
+  /** Once after each gap in watching a stage. */
+  private async judgeGap({ record, progress, unwatchedUntil = "" }: Request, baseline: Baseline, evidence: Evidence) {
+    if (this.isOneLook || unwatchedUntil <= progress.entered || unwatchedUntil === this.countedGap) return undefined;
+    const found = unexplainedLosses(baseline, evidence);
+    if (found) await this.keep(record, found.baseline);
+    this.countedGap = unwatchedUntil;
+    return found && pause(found.reason);
   }
 
-  private list(baseline: Baseline, tested: readonly JudgedNode[], signal: AbortSignal): void {
-    const beganMs = this.target.store.now();
+  private list(baseline: Baseline, tested: readonly JudgedNode[], signal: AbortSignal): Promise<void> {
+    const beganMs = this.context.target.store.now();
     const listAll = async () => {
       try {
         const names = baseline.sample.map(({ node }) => node);
         const lists = await listPodsOn(this.source, names, beganMs, signal);
         if (this.baseline === baseline) this.lists = lists;
-        await this.testPods?.keepOn(tested, signal);
+        if (!this.isOneLook) await this.testPods?.keepOn(tested, signal);
         this.listError = undefined;
       } catch (error) {
         this.listError = error;
       }
       listing.isOver = true;
-      this.fleet.wakeup.notify();
+      this.context.fleet.wakeup.notify();
     };
     const listing = { beganMs, isOver: false, done: listAll() };
     this.listing = listing;
+    return listing.done;
   }
 }

@@ -58,7 +58,7 @@ function chooseVaried(nodes: readonly JudgedNode[], count: number): JudgedNode[]
 
 const isOfThisStage = ({ side, passedEarlier }: JudgedNode) => side === "new" && !passedEarlier;
 
-/** So it is when the percentage was raised by hand, or by a release that stores no baseline. */
+/** So it is when the percentage was raised by hand. */
 export function leavesStageUnsampled(baseline: Baseline | undefined, nodes: readonly JudgedNode[]): boolean {
   const sample = new Set(baseline?.sample.map(({ node }) => node));
   const thisStage = nodes.filter(isOfThisStage);

@@ -4,8 +4,13 @@ import type { RolloutRecord } from "../../record/record.js";
 export const NOT_CHECKED = "pods not checked";
 const PODS = "pods";
 
-/** `after`, with the note on each step forward that it has logged since `before`. */
-export function markUnchecked(before: RolloutRecord, after: RolloutRecord): RolloutRecord {
+/** `after`, with the note on each step forward that it has logged since `before`, if a gate went without pods. */
+export function markUnchecked(
+  before: RolloutRecord,
+  after: RolloutRecord,
+  findings: readonly { readonly podsUnchecked?: boolean | undefined }[],
+): RolloutRecord {
+  if (!findings.some(({ podsUnchecked }) => podsUnchecked)) return after;
   const lastSeq = before.meta.events.at(-1)?.seq ?? 0;
   const events = after.meta.events.map((event) =>
     event.seq > lastSeq && ["advance", "promote"].includes(event.action)

@@ -3,18 +3,18 @@ import { refused } from "../base/errors.js";
 import { listSome } from "../base/text.js";
 import { revisionPrefix } from "../operations/change.js";
 import { shortRevision } from "../record/files.js";
-import { hasLiveCandidate, isMarkedBad, stateOf, type RolloutRecord } from "../record/record.js";
-import { waitsForWave } from "../record/wave.js";
+import { isMarkedBad, type RolloutRecord } from "../record/record.js";
+import { hasLiveCandidate, isGivenUp } from "../record/state.js";
 import type { InCluster } from "./cluster.js";
 
 /** "failed" is rolled back, on the way there, or reverted. "absent" is a cluster where it was never started. */
-export type Standing = "waiting" | "under-way" | "promoted" | "failed" | "absent";
+export type ClusterProgress = "waiting" | "under-way" | "promoted" | "failed" | "absent";
 
-export function standingOf(record: RolloutRecord, revision: string): Standing {
-  const { old, new: candidate, retreat } = record.meta;
+export function progressIn(record: RolloutRecord, revision: string): ClusterProgress {
+  const { old, new: candidate } = record.meta;
   if (candidate?.revision === revision) {
-    if (stateOf(record) === "rolled-back" || retreat?.goal === 0) return "failed";
-    return waitsForWave(record) ? "waiting" : "under-way";
+    if (isGivenUp(record)) return "failed";
+    return record.holds.wave ? "waiting" : "under-way";
   }
   if (isMarkedBad(record, revision)) return "failed";
   return old.revision === revision ? "promoted" : "absent";
@@ -57,7 +57,7 @@ export function revisionUnderWay(seen: Seen, expect: string | undefined): string
 
 /** A wave must not begin if a later one could never follow it. */
 export function requireStartedEverywhere(seen: Seen, revision: string): void {
-  const lacking = seen.filter(({ result }) => result && standingOf(result, revision) === "absent");
+  const lacking = seen.filter(({ result }) => result && progressIn(result, revision) === "absent");
   if (lacking.length === 0) return;
   const names = listSome(lacking.map(({ context }) => context));
   throw refused("not-started", `${shortRevision(revision)} was not started in ${names}.`, {
