@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { formatDuration } from "./duration.js";
 import { unavailable } from "./errors.js";
 
@@ -47,6 +48,8 @@ export async function scoped<T>(
 ): Promise<T> {
   const scope = new AbortController();
   const abort = () => scope.abort();
+  // Each watch, request and cluster listens to these, and Node.js would warn of a leak at the eleventh.
+  setMaxListeners(0, scope.signal, parent ?? scope.signal);
   if (parent?.aborted) abort();
   parent?.addEventListener("abort", abort);
   try {

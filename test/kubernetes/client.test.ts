@@ -1,6 +1,7 @@
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from "vitest";
 import { KubeClient } from "../../engine/adapters/kubernetes/client.js";
 import { loadConnection } from "../../engine/adapters/kubernetes/kubeconfig.js";
+import { HttpsTransport, NotSent } from "../../engine/adapters/kubernetes/transport.js";
 import { startCluster, type Cluster } from "../support/cluster.js";
 import { describeWith } from "../support/describe-with.js";
 import { startFaultProxy, throttle, type FaultProxy } from "../support/fault-proxy.js";
@@ -48,6 +49,14 @@ describeWith(["etcd", "kube-apiserver"], "requests to a real API server", () => 
     await client.request({ method: "DELETE", path });
     expect(await exists("plain")).toBe(false);
     expect(proxy.connections()).toBe(1);
+  });
+
+  test("sends nothing for a signal that aborted just before", async () => {
+    const credentials = await client.connection.credentials();
+    const url = new URL(`${proxy.url}${MAPS}?watch=true`);
+    const request = { method: "GET", url, headers: credentials.headers, body: undefined, credentials };
+    await expect(new HttpsTransport().send({ ...request, signal: AbortSignal.abort() })).rejects.toThrow(NotSent);
+    expect(proxy.requests).toEqual([]);
   });
 
   test("gives each refusal its code", async () => {

@@ -1,17 +1,29 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Clock } from "../../base/clock.js";
 
-/** A longer delay would overflow the timer and fire at once. */
+/** About 24.8 days. Node.js fires a longer timer at once, so a longer wait is made of several. */
 const MAX_DELAY_MS = 2 ** 31 - 1;
 
-const delayOf = (ms: number) => Math.min(Math.max(ms, 0), MAX_DELAY_MS);
+function after(ms: number, action: () => void): () => void {
+  let timer: NodeJS.Timeout;
+  const wait = (leftMs: number) => {
+    timer = leftMs > MAX_DELAY_MS ? setTimeout(wait, MAX_DELAY_MS, leftMs - MAX_DELAY_MS) : setTimeout(action, leftMs);
+  };
+  wait(Math.max(ms, 0));
+  return () => clearTimeout(timer);
+}
 
-export const systemClock: Clock = {
-  elapsedMs: () => performance.now(),
-  sleep: (ms, signal) => sleep(delayOf(ms), undefined, { signal }).catch(() => undefined),
-  after(ms, action) {
-    const timer = setTimeout(action, delayOf(ms));
-    return () => clearTimeout(timer);
-  },
-  random: Math.random,
-};
+function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = () => {
+      cancel();
+      signal?.removeEventListener("abort", wake);
+      resolve();
+    };
+    const cancel = after(ms, wake);
+    signal?.addEventListener("abort", wake);
+    if (signal?.aborted) wake();
+  });
+}
+
+/** Every wait whose length a user can set goes through this. */
+export const systemClock: Clock = { elapsedMs: () => performance.now(), sleep, after, random: Math.random };

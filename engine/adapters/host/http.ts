@@ -4,6 +4,7 @@ import { createSecureContext } from "node:tls";
 import { quote } from "../../base/text.js";
 import { badInput, messageOf, unavailable } from "../../base/errors.js";
 import { formatDuration } from "../../base/duration.js";
+import { systemClock } from "./clock.js";
 import { systemAuthorities, trusting } from "./trust.js";
 
 export interface HttpOptions {
@@ -47,7 +48,7 @@ export async function httpRequest(url: URL, options: HttpOptions): Promise<{ sta
     method: body === undefined ? "GET" : "POST",
   });
   const giveUp = () => request.destroy(new Error(`no answer within ${formatDuration(timeoutMs)}`));
-  const timer = setTimeout(giveUp, timeoutMs);
+  const stopTiming = systemClock.after(timeoutMs, giveUp);
   try {
     const response = await new Promise<IncomingMessage>((resolve, reject) =>
       request.on("response", resolve).on("error", reject).end(body),
@@ -63,6 +64,6 @@ export async function httpRequest(url: URL, options: HttpOptions): Promise<{ sta
     const why = messageOf(cause instanceof AggregateError ? cause.errors[0] : cause);
     throw unavailable("unreachable", `${url.host} could not be reached: ${why}`, { cause });
   } finally {
-    clearTimeout(timer);
+    stopTiming();
   }
 }

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { formatDuration } from "../../base/duration.js";
+import { systemClock } from "./clock.js";
 
 export interface ShellOptions {
   readonly timeoutMs: number;
@@ -37,11 +38,11 @@ export function runShell(command: string, { timeoutMs, env, input, signal }: She
       }
     };
     const abort = () => kill("was stopped");
-    const timer = setTimeout(kill, timeoutMs, `timed out after ${formatDuration(timeoutMs)}`);
+    const stopTiming = systemClock.after(timeoutMs, () => kill(`timed out after ${formatDuration(timeoutMs)}`));
     const finish = (code: number | null, ending: string) =>
       resolve({ code, ending: killed ?? ending, output: output.trim() });
     const release = () => {
-      clearTimeout(timer);
+      stopTiming();
       signal?.removeEventListener("abort", abort);
     };
     signal?.addEventListener("abort", abort);

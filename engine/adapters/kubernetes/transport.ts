@@ -45,6 +45,8 @@ export class HttpsTransport implements Transport {
       let connected = false;
       let outgoing: ClientRequest;
       try {
+        // A signal that has aborted already never says so again, and a watch would then stay open for good.
+        signal.throwIfAborted();
         outgoing = request(url, { method, headers, agent: credentials.agent });
       } catch (error) {
         throw new NotSent(error);
