@@ -25,7 +25,11 @@ function refresh(stamp, inputs, command, args) {
   writeFileSync(stamp, wanted);
 }
 
-refresh("node_modules/.ready", ["package-lock.json"], "npm", ["ci", "--ignore-scripts", "--no-audit", "--no-fund"]);
+// An npm that runs this script passes its own settings on, such as --global and --omit=dev.
+const HERE = ["--global=false", "--location=project", "--include=dev"];
+const INSTALL = ["ci", ...HERE, "--ignore-scripts", "--no-audit", "--no-fund"];
+
+refresh("node_modules/.ready", ["package-lock.json"], "npm", INSTALL);
 refresh(
   "build/.ready",
   ["core-as", "engine", "cli", "scripts", "asconfig.json", "tsconfig.json", "package.json", "package-lock.json"],
