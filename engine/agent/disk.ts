@@ -39,23 +39,23 @@ const TEMPORARY = "..hashroll-";
 /** New content for some paths inside one directory. Undefined means that the file is to be removed. */
 export type Replacements = ReadonlyMap<string, StoredFile | undefined>;
 
-export async function discardPrepared(disk: Disk, directory: string): Promise<void> {
+export async function discardPrepared(disk: Disk, directory: string, writer = ""): Promise<void> {
   for (const name of await disk.list(directory))
-    if (name.startsWith(TEMPORARY)) await disk.remove(`${directory}/${name}`);
+    if (name.startsWith(TEMPORARY + writer)) await disk.remove(`${directory}/${name}`);
 }
 
-function pathsOf(directory: string, replacements: Replacements) {
+function pathsOf(directory: string, replacements: Replacements, writer: string) {
   return [...replacements].map(([name, file], index) => ({
     file,
     path: `${directory}/${name}`,
-    temporary: `${directory}/${TEMPORARY}${index}.tmp`,
+    temporary: `${directory}/${TEMPORARY}${writer}${index}.tmp`,
   }));
 }
 
 /** Writes and syncs every new file in the directory itself, so that a full disk shows before anything has changed. */
-export async function prepare(disk: Disk, directory: string, replacements: Replacements): Promise<void> {
+export async function prepare(disk: Disk, directory: string, replacements: Replacements, writer = ""): Promise<void> {
   try {
-    for (const { file, temporary } of pathsOf(directory, replacements)) {
+    for (const { file, temporary } of pathsOf(directory, replacements, writer)) {
       if (file?.link !== undefined) await disk.symlink(file.link, temporary);
       else if (file) {
         await disk.write(temporary, file.bytes, file.access);
@@ -63,19 +63,20 @@ export async function prepare(disk: Disk, directory: string, replacements: Repla
       }
     }
   } catch (error) {
-    await discardPrepared(disk, directory);
+    await discardPrepared(disk, directory, writer);
     throw error;
   }
 }
 
 /** Renames what was prepared into place, and syncs the directory. Removals, and folders inside it, are left to the caller. */
-export async function place(disk: Disk, directory: string, replacements: Replacements): Promise<void> {
-  for (const { file, path, temporary } of pathsOf(directory, replacements))
+export async function place(disk: Disk, directory: string, replacements: Replacements, writer = ""): Promise<void> {
+  for (const { file, path, temporary } of pathsOf(directory, replacements, writer))
     if (file) await disk.rename(temporary, path);
   await disk.sync(directory);
 }
 
-export async function replace(disk: Disk, directory: string, replacements: Replacements): Promise<void> {
-  await prepare(disk, directory, replacements);
-  await place(disk, directory, replacements);
+/** Processes that may write to one directory at once each give a `writer` of their own, for their temporary files. */
+export async function replace(disk: Disk, directory: string, replacements: Replacements, writer = ""): Promise<void> {
+  await prepare(disk, directory, replacements, writer);
+  await place(disk, directory, replacements, writer);
 }

@@ -9,6 +9,7 @@ import type { Store } from "../store/store.js";
 import type { Identity, Target } from "../store/target.js";
 import { systemClock } from "../adapters/host/clock.js";
 import type { KubeClient } from "../adapters/kubernetes/client.js";
+import type { ClientNodeConfig } from "../adapters/kubernetes/client-node.js";
 import { userNameOf } from "../adapters/kubernetes/identity.js";
 
 export interface ConnectOptions {
@@ -18,7 +19,8 @@ export interface ConnectOptions {
   readonly namespace?: string | undefined;
   /** A directory, in place of a cluster. */
   readonly dir?: string | undefined;
-  readonly kubeconfig?: string | undefined;
+  /** A file, or a `KubeConfig` of `@kubernetes/client-node`. */
+  readonly kubeconfig?: string | ClientNodeConfig | undefined;
   readonly context?: string | undefined;
   /** How often a watch on a cluster reads everything again. */
   readonly relistMs?: number | undefined;

@@ -5,7 +5,7 @@
 // or take back what the last one began, and it notes a failure where the next one will find it.
 import { copyFile, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { hostDisk } from "../adapters/host/disk.js";
+import { hostDisk, replaceFile } from "../adapters/host/disk.js";
 import { runShell } from "../adapters/host/shell.js";
 import { messageOf } from "../base/errors.js";
 import { quote } from "../base/text.js";
@@ -103,14 +103,6 @@ function guardSettings(place: GuardPlace, agent: AgentSettings): AgentSettings {
   };
 }
 
-async function writeDurably(path: string, text: string): Promise<void> {
-  const draft = `${path}.new`;
-  await hostDisk.write(draft, Buffer.from(text), { mode: 0o644 });
-  await hostDisk.sync(draft);
-  await hostDisk.rename(draft, path);
-  await hostDisk.sync(dirname(path));
-}
-
 /** A copy that an earlier agent left stays until the new one is whole and has been seen to run. */
 async function copyThisProgram(path: string): Promise<void> {
   const { isSea } = await import("node:sea");
@@ -133,12 +125,12 @@ async function installGuard(place: GuardPlace, agent: AgentSettings): Promise<vo
   if (!/^[\w./-]+$/.test(home)) throw new Error(`${quote(home)} has characters that mean something in a systemd unit`);
   await hostDisk.makeDirectory(noRecord, 0o700);
   await copyThisProgram(program);
-  await writeDurably(config, `${JSON.stringify(guardSettings(place, agent), null, 2)}\n`);
-  await writeDurably(watch, watchText(place));
+  await replaceFile(config, `${JSON.stringify(guardSettings(place, agent), null, 2)}\n`, { mode: 0o644 });
+  await replaceFile(watch, watchText(place), { mode: 0o644 });
   await hostDisk.sync(place.stateDir);
 
   await hostDisk.makeDirectory(dirname(link), 0o755);
-  await writeDurably(unit, unitText(place));
+  await replaceFile(unit, unitText(place), { mode: 0o644 });
   const isEnabled = (await hostDisk.list(dirname(link))).includes(UNIT);
   if (!isEnabled) await symlink(`../${UNIT}`, link);
   await hostDisk.sync(dirname(link));

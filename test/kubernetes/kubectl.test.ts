@@ -4,6 +4,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { createServer as createHttpsServer } from "node:https";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
+import { text as textOf } from "node:stream/consumers";
+import { KubeConfig } from "@kubernetes/client-node";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import * as engine from "../../engine/index.js";
 import { startCluster } from "../support/cluster.js";
@@ -162,6 +164,68 @@ describeWith(["etcd", "kube-apiserver", "kubectl", "openssl"], "beside kubectl",
     };
     await bothAre("system:serviceaccount:default:oidc", configOf({ "auth-provider": { name: "oidc", config } }));
     for (const file of ["ours", "theirs"]) expect(readFileSync(at(file), "utf8")).toMatch(/refresh-token: next/);
+  });
+
+  test.for([
+    ["in the header", "s3 cret+/", ({ basic }) => basic === "my-client:s3 cret+/"],
+    ["in the form", "secret", ({ basic, form }) => !basic && form.get("client_secret") === "secret"],
+    ["nowhere", undefined, ({ basic, form }) => !basic && form.get("client_id") === "my-client"],
+  ] as const)("an oidc issuer may want the client's secret %s", async ([where, secret, accepts]) => {
+    const name = where.replaceAll(" ", "-");
+    const rules = [{ apiGroups: ["*"], resources: ["*"], verbs: ["*"] }];
+    const { token } = await cluster.serviceAccount("default", name, { clusterRules: rules });
+    const tls = { cert: readFileSync(at("server.crt")), key: readFileSync(at("server.key")) };
+    const issuer = createHttpsServer(tls, async (request, response) => {
+      const send = (status, body) =>
+        response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
+      if (request.url === "/realm/.well-known/openid-configuration")
+        return send(200, { token_endpoint: `https://${request.headers.host}/token` });
+      const form = new URLSearchParams(await textOf(request));
+      const basic = decodeURIComponent(atob(request.headers.authorization?.slice(6) ?? "").replaceAll("+", " "));
+      if (!accepts({ basic, form })) return send(401, { error: "invalid_client" });
+      if (form.get("refresh_token") !== "good") return send(400, { error: "invalid_grant" });
+      send(200, { access_token: "a", token_type: "Bearer", id_token: token });
+    });
+    const config = {
+      "idp-issuer-url": `https://localhost:${await listen(issuer)}/realm/`,
+      "idp-certificate-authority": at("intermediate.crt"),
+      "client-id": "my-client",
+      "client-secret": secret,
+    };
+    const holding = (refreshToken) =>
+      configOf({ "auth-provider": { name: "oidc", config: { ...config, "refresh-token": refreshToken } } });
+    await bothAre(`system:serviceaccount:default:${name}`, holding("good"));
+    expect(readFileSync(at("ours"), "utf8")).toMatch(/refresh-token: good/);
+    expect((await bothAre(REFUSED, holding("spent"))).stderr).toContain("Log in again");
+  });
+
+  test("a program's KubeConfig logs in with its own authenticator, and keeps its current context", async () => {
+    const kubeconfig = new KubeConfig();
+    const tokens = ["expired", alice];
+    kubeconfig.addAuthenticator({
+      isAuthProvider: ({ name }) => name === "vault",
+      applyAuthentication: async (_, { headers }) => void (headers.Authorization = `Bearer ${tokens.shift()}`),
+    });
+    const users = [
+      { name: "vault" },
+      { name: "bob", token: bob },
+      { name: "as", token: alice, impersonateUser: "eve" },
+    ];
+    kubeconfig.loadFromOptions({
+      clusters: [{ name: "it", server: cluster.url, caFile: cluster.caFile }],
+      users,
+      contexts: users.map(({ name }) => ({ name, cluster: "it", user: name })),
+      currentContext: "vault",
+    });
+    const current = await engine.connect({ kubeconfig });
+    kubeconfig.setCurrentContext("as");
+    const others = await engine.connectClusters({ kubeconfig, contexts: "b*,as" });
+    const targets = [current, ...others.map(({ target }) => target)];
+    onTestFinished(() => targets.forEach(({ store }) => store.close()));
+    expect(await Promise.all(targets.map(({ identity }) => identity.userName()))).toEqual(["alice", "bob", "eve"]);
+    expect(kubeconfig.getCurrentContext()).toBe("as");
+    for (const options of [{ kubeconfig, context: "typo" }, { kubeconfig: new KubeConfig() }])
+      await expect(engine.connect(options)).rejects.toMatchObject({ code: "unknown-context" });
   });
 
   test("a socks5 proxy is given the name to resolve", async () => {

@@ -1,5 +1,6 @@
 import { lstat, mkdir, open, readdir, readFile, readlink, rename, rm, rmdir, stat, symlink } from "node:fs/promises";
-import type { Disk } from "../../agent/disk.js";
+import { basename, dirname } from "node:path";
+import { discardPrepared, replace, type Access, type Disk } from "../../agent/disk.js";
 import { hasCode } from "../../base/errors.js";
 
 /** For `.catch`: a path that is not there is a result, and anything else an error. */
@@ -63,3 +64,14 @@ export const hostDisk: Disk = {
     await mkdir(path, { recursive: true, mode });
   },
 };
+
+/** A crash leaves the old file or the new one, whole. */
+export async function replaceFile(path: string, text: string, access: Access): Promise<void> {
+  const [directory, writer] = [dirname(path), `${process.pid}-`];
+  try {
+    await replace(hostDisk, directory, new Map([[basename(path), { bytes: Buffer.from(text), access }]]), writer);
+  } catch (error) {
+    await discardPrepared(hostDisk, directory, writer);
+    throw error;
+  }
+}

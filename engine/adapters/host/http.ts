@@ -12,7 +12,7 @@ export interface HttpOptions {
   readonly agent?: Agent;
   readonly headers?: Readonly<Record<string, string>>;
   /** With a body the request is a POST. */
-  readonly body?: string;
+  readonly body?: string | undefined;
   readonly timeoutMs: number;
   /** The rest of a longer answer is dropped. */
   readonly maxBytes: number;

@@ -1,12 +1,13 @@
 // A kubeconfig's `auth-provider`, which came before exec plugins.
 import { constants } from "node:fs";
-import { access, readFile, realpath, rename, rm, writeFile } from "node:fs/promises";
+import { access, readFile, realpath, writeFile } from "node:fs/promises";
+import * as oauth from "oauth4webapi";
 import * as v from "valibot";
 import { hasCode, messageOf } from "../../base/errors.js";
 import { readJson } from "../../base/json.js";
 import { LIMITS } from "../../base/limits.js";
 import { clip, quote } from "../../base/text.js";
-import { hostDisk } from "../host/disk.js";
+import { hostDisk, replaceFile } from "../host/disk.js";
 import { httpRequest, httpUrl } from "../host/http.js";
 import { certificatesIn } from "../host/trust.js";
 import type { Login } from "./exec-plugin.js";
@@ -94,32 +95,40 @@ async function refresh(config: Config, env: NodeJS.ProcessEnv): Promise<v.InferO
     if (!config[key]) throw new Error(`its oidc provider has no valid id-token, and no ${key} to get one with.`);
     return config[key];
   };
-  const grant = { grant_type: "refresh_token", refresh_token: field("refresh-token") };
-  const client = { client_id: field("client-id"), client_secret: config["client-secret"] ?? "" };
-  const ca = await issuerAuthorities(config);
-  const ask = async (address: string, form?: Record<string, string>, headers?: Record<string, string>) => {
-    const server = httpUrl(address, "The oidc provider's address");
-    const agent = await httpAgent({ server, proxy: proxyFromEnvironment(server, env), env }, { ca });
-    const post = form && {
-      body: new URLSearchParams(Object.entries(form).filter(([, value]) => value !== "")).toString(),
-      headers: { ...headers, "content-type": "application/x-www-form-urlencoded" },
-    };
-    const limits = { timeoutMs: 30_000, maxBytes: LIMITS.documentBytes };
-    return httpRequest(server, { ...post, ...limits, agent }).finally(() => agent.destroy());
-  };
+  const refreshToken = field("refresh-token");
+  const client = { client_id: field("client-id") };
+  const issuer = httpUrl(field("idp-issuer-url"), "The oidc provider's address");
+  const fetch = fetchTrusting(await issuerAuthorities(config), env);
+  // eslint-disable-next-line @typescript-eslint/no-deprecated -- kubectl accepts an issuer on plain HTTP.
+  const options = { [oauth.customFetch]: fetch, [oauth.allowInsecureRequests]: issuer.protocol === "http:" };
 
-  const discovery = await ask(`${field("idp-issuer-url").replace(/\/$/, "")}/.well-known/openid-configuration`);
-  const endpoint = readJson(Discovery, discovery.text).value?.token_endpoint;
-  if (endpoint === undefined) throw new Error(`its oidc issuer answered ${discovery.status}, with no token_endpoint.`);
-  // Issuers differ on where a client names itself, so kubectl tries the header and then the form.
-  const basic = btoa(Object.values(client).map(encodeURIComponent).join(":"));
-  let answer = await ask(endpoint, grant, { authorization: `Basic ${basic}` });
-  if (answer.status !== 200) answer = await ask(endpoint, { ...grant, ...client });
+  const discovery = await oauth.discoveryRequest(issuer, options);
+  const server = readJson(Discovery, await discovery.text()).value;
+  if (!server) throw new Error(`its oidc issuer answered ${discovery.status}, with no token_endpoint.`);
+  const ask = (as: oauth.ClientAuth) =>
+    oauth.refreshTokenGrantRequest({ ...server, issuer: issuer.href }, client, as, refreshToken, options);
+  // Issuers differ on where a client gives its secret, so kubectl tries the header and then the form.
+  const secret = config["client-secret"];
+  let answer = await ask(secret ? oauth.ClientSecretBasic(secret) : oauth.None());
+  if (secret && !answer.ok) answer = await ask(oauth.ClientSecretPost(secret));
 
-  const tokens = readJson(Tokens, answer.text).value;
+  // Like kubectl, leave it to the API server to judge the token. The old refresh token may be spent by now.
+  const text = await answer.text();
+  const tokens = readJson(Tokens, text).value;
   if (tokens) return tokens;
-  const why = clip(readJson(Refusal, answer.text).value?.error ?? "no id_token", 100);
+  const why = clip(readJson(Refusal, text).value?.error ?? "no id_token", 100);
   throw new Error(`its oidc issuer answered the refresh with ${answer.status}: ${why}. Log in again.`);
+}
+
+/** The `fetch` of Node.js knows neither a private authority nor HTTPS_PROXY. */
+function fetchTrusting(ca: string[] | undefined, env: NodeJS.ProcessEnv) {
+  return async (url: string, { headers, body }: oauth.CustomFetchOptions<string, URLSearchParams | undefined>) => {
+    const server = new URL(url);
+    const agent = await httpAgent({ server, proxy: proxyFromEnvironment(server, env), env }, { ca });
+    const request = { agent, headers, body: body?.toString(), timeoutMs: 30_000, maxBytes: LIMITS.documentBytes };
+    const { status, text } = await httpRequest(server, request).finally(() => agent.destroy());
+    return new Response(text || null, { status });
+  };
 }
 
 async function issuerAuthorities(config: Config): Promise<string[] | undefined> {
@@ -132,16 +141,10 @@ async function issuerAuthorities(config: Config): Promise<string[] | undefined> 
 async function rewrite(path: string, change: (bytes: Uint8Array) => string): Promise<void> {
   const file = await hostDisk.read(path);
   if (!file) throw new Error(`${quote(path, 200)} is gone.`);
-  const bytes = Buffer.from(change(file.bytes));
-  const draft = `${path}.${process.pid}.new`;
-  try {
-    await hostDisk.write(draft, bytes, file.access);
-    await hostDisk.sync(draft);
-    await rename(draft, path);
-  } catch (error) {
-    await rm(draft, { force: true });
+  const text = change(file.bytes);
+  await replaceFile(path, text, file.access).catch(async (error: unknown) => {
     // A file that is mounted into a container can only be written where it is.
     if (!hasCode(error, "EBUSY", "EACCES", "EROFS")) throw error;
-    await writeFile(path, bytes);
-  }
+    await writeFile(path, text);
+  });
 }

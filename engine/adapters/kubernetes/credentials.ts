@@ -22,6 +22,8 @@ export interface Choice extends Omit<Origin, "env"> {
   readonly context: string;
   readonly cluster: ClusterEntry;
   readonly user: UserEntry;
+  /** Where a program has its own way to log in, and `user` is empty. */
+  readonly logIn?: () => Promise<Login>;
 }
 
 /** How long until rotated certificate files are read again. */
@@ -45,11 +47,12 @@ export function credentialSource(choice: Choice, route: Route) {
     const authority = secure ? await readEither(cluster, "certificate-authority") : undefined;
     const ca = authority && certificatesIn(authority);
     if (ca?.length === 0) throw new Error("its certificate-authority holds no certificate in PEM form.");
-    if (!login || isExpired()) login = await logIn({ ...choice, user }, authority, route.env);
+    if (secure && (!login || isExpired())) login = await logIn(choice, authority, route.env);
 
     const tls = { ca, ...(login?.cert ? { cert: login.cert, key: login.key } : await clientCertificate(user)) };
     const agent = current && isDeepStrictEqual(current.tls, tls) ? current.agent : await httpAgent(route, tls);
-    const headers = { ...impersonation(choice.user), ...(login?.token && { Authorization: `Bearer ${login.token}` }) };
+    const bearer = login?.token && { Authorization: `Bearer ${login.token}` };
+    const headers = { ...impersonation(choice.user), ...login?.headers, ...bearer };
     renewAt = performance.now() + REUSE_MS;
     return (current = { headers, tls, agent });
   }
@@ -76,6 +79,7 @@ export function credentialSource(choice: Choice, route: Route) {
 
 /** A token or a password is used in place of a plugin or a provider, and a certificate in place of a plugin. */
 async function logIn(choice: Choice, authority: Buffer | undefined, env: NodeJS.ProcessEnv) {
+  if (choice.logIn) return choice.logIn();
   const { user, cluster } = choice;
   const provider = user["auth-provider"];
   if (user.token || user.tokenFile || user.username) return undefined;

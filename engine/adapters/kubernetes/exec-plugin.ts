@@ -13,6 +13,7 @@ import type { ClusterEntry, ExecEntry } from "./kubeconfig-file.js";
 /** What a plugin or an auth provider gave. */
 export interface Login {
   readonly token?: string | undefined;
+  readonly headers?: Readonly<Record<string, string>>;
   readonly cert?: string | undefined;
   readonly key?: string | undefined;
   /** Infinity if it is good until a server refuses it. */

@@ -5,6 +5,7 @@ import { listSome, quote } from "../../base/text.js";
 import { badInput, hasCode, unavailable } from "../../base/errors.js";
 import { LIMITS } from "../../base/limits.js";
 import { readInputFile } from "../host/input-file.js";
+import { chooseFromClientNode, type ClientNodeConfig } from "./client-node.js";
 import { credentialSource, type Choice, type Credentials } from "./credentials.js";
 import { clusterEntry, contradictionIn, parseKubeconfig, userEntry, type KubeconfigFile } from "./kubeconfig-file.js";
 import { proxyFromEnvironment, proxyUrl } from "./proxy.js";
@@ -21,7 +22,7 @@ export interface Connection {
 }
 
 export interface ConnectionOptions {
-  kubeconfig?: string | undefined;
+  kubeconfig?: string | ClientNodeConfig | undefined;
   context?: string | undefined;
   env?: NodeJS.ProcessEnv | undefined;
   /** Where a pod's `token` and `ca.crt` are mounted. */
@@ -31,12 +32,7 @@ export interface ConnectionOptions {
 /** The cluster that kubectl would talk to, except that it never falls back to localhost:8080. Contacts nothing. */
 export async function loadConnection(options: ConnectionOptions = {}): Promise<Connection> {
   const env = options.env ?? process.env;
-  const { files, searched } = await readKubeconfigs(options.kubeconfig, env);
-  const wanted = [options.context, ...files.map((file) => file["current-context"])].find(Boolean);
-  const fallback = () => (options.kubeconfig ? undefined : inCluster(options, env));
-  const choice = wanted ? chooseContext(files, wanted, searched) : fallback();
-  if (!choice) throw noContext(files, searched, Boolean(options.kubeconfig));
-
+  const choice = await choose(options, env);
   const { context, cluster, user } = choice;
   const contradiction = contradictionIn(cluster, user);
   if (contradiction !== undefined) {
@@ -55,7 +51,19 @@ export async function loadConnection(options: ConnectionOptions = {}): Promise<C
 }
 
 export async function contextNames({ kubeconfig, env = process.env }: ConnectionOptions): Promise<string[]> {
+  if (kubeconfig && typeof kubeconfig !== "string") return kubeconfig.getContexts().map(({ name }) => name);
   return namesIn((await readKubeconfigs(kubeconfig, env)).files);
+}
+
+async function choose(options: ConnectionOptions, env: NodeJS.ProcessEnv): Promise<Choice> {
+  const { kubeconfig, context } = options;
+  if (kubeconfig && typeof kubeconfig !== "string") return chooseFromClientNode(kubeconfig, context);
+  const { files, searched } = await readKubeconfigs(kubeconfig, env);
+  const wanted = [context, ...files.map((file) => file["current-context"])].find(Boolean);
+  if (wanted) return chooseContext(files, wanted, searched);
+  const fallback = kubeconfig ? undefined : inCluster(options, env);
+  if (!fallback) throw noContext(files, searched, Boolean(kubeconfig));
+  return fallback;
 }
 
 const namesIn = (files: KubeconfigFile[]) => [
