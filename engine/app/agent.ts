@@ -13,7 +13,7 @@ import { parseDuration } from "../base/duration.js";
 import { defineRoots, presetOfTarget, type DefinedRoot } from "./agent-roots.js";
 import type { AgentSettings } from "./agent-settings.js";
 import { systemClock } from "../adapters/host/clock.js";
-import { hostDisk } from "../adapters/host/disk.js";
+import { hostDisk, replaceFile } from "../adapters/host/disk.js";
 import { hookService } from "../adapters/host/hooks.js";
 import { httpRequest } from "../adapters/host/http.js";
 import { bootedRecently, bootId, claimStateDir, freshForMs, UNKNOWN_BOOT } from "../adapters/host/machine.js";
@@ -104,6 +104,7 @@ async function buildAgent(
       clock: systemClock,
       credentials: client && (() => client.connection.credentials()),
       httpGet: (url, timeoutMs, signal) => httpRequest(url, { timeoutMs, maxBytes: 1024, signal }),
+      replaceFile,
       warn: (message) => emit(warning(message)),
     });
     return service ?? hooks;

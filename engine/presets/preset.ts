@@ -69,6 +69,8 @@ export interface Host {
   /** The agent's own, if it has any for a cluster. */
   readonly credentials: (() => Promise<ClientCredentials>) | undefined;
   httpGet(url: URL, timeoutMs: number, signal: AbortSignal): Promise<{ status: number; text: string }>;
+  /** A crash leaves the old file or the new one, whole. */
+  replaceFile(path: string, text: string, access: { readonly mode: number }): Promise<void>;
   warn(message: string): void;
 }
 

@@ -1,9 +1,10 @@
 // What each kernel setting was before a side first set it. Taking a file away does not bring that back by itself.
-import { mkdir, open, readFile, rename, writeFile } from "node:fs/promises";
+import { mkdir, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
 import * as v from "valibot";
 import { hasCode } from "../../../base/errors.js";
 import { readJson } from "../../../base/json.js";
+import type { Host } from "../../preset.js";
 import { isPattern } from "../settings.js";
 import { isSameValue } from "../values.js";
 import { keysOf, runningValue } from "./kernel.js";
@@ -104,13 +105,10 @@ export async function readEarlierValues(stateDir: string): Promise<EarlierValues
   return new Map(entries.map(([key, value, others]) => [key, { value, others }]));
 }
 
-export async function saveEarlierValues(stateDir: string, earlier: EarlierValues): Promise<void> {
+export async function saveEarlierValues(host: Host, earlier: EarlierValues): Promise<void> {
   const text = JSON.stringify([...earlier].map(([key, { value, others }]) => [key, value, others]));
-  if (text === (await storedText(stateDir))) return;
-  const path = pathIn(stateDir);
+  if (text === (await storedText(host.stateDir))) return;
+  const path = pathIn(host.stateDir);
   await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-  await writeFile(`${path}.new`, text, { flush: true });
-  await rename(`${path}.new`, path);
-  const directory = await open(dirname(path));
-  await directory.sync().finally(() => directory.close());
+  await host.replaceFile(path, text, { mode: 0o644 });
 }

@@ -77,7 +77,9 @@ async function mismatchOf(key: string, { value, file }: KernelSetting): Promise<
   return `${file} sets ${key} to ${quote(value)}, and the kernel has ${quote(running)}.`;
 }
 
-export function sysctlService(hooks: Service, { node, targetDir, stateDir, allowFields, clock }: Host): Service {
+export function sysctlService(hooks: Service, host: Host): Service {
+  const { node, targetDir, stateDir, allowFields, clock } = host;
+
   const checks = new Checks();
   const onDisk = () => settingsAtBoot({ directory: targetDir, replacements: new Map() });
 
@@ -117,17 +119,17 @@ export function sysctlService(hooks: Service, { node, targetDir, stateDir, allow
       async () => foreseeBoot(await findKubelet(node, targetDir), change.roots, root),
     ]);
     // Now, since after a power cut the node would boot with the new values before any reload had seen the old.
-    if (harm === undefined) await saveEarlierValues(stateDir, earlier).catch(ignoreOnOldSide(change));
+    if (harm === undefined) await saveEarlierValues(host, earlier).catch(ignoreOnOldSide(change));
     return harm;
   }
 
   async function makeLive(change: Change): Promise<Problem> {
     const { here, earlier, writes, kept } = await planOf(change);
-    await saveEarlierValues(stateDir, earlier).catch(ignoreOnOldSide(change));
+    await saveEarlierValues(host, earlier).catch(ignoreOnOldSide(change));
     lookAtMs = -Infinity;
     const [refusal] = [...(await setValues(writes))].filter(([key]) => here.get(key)?.isOptional !== true);
     if (refusal) return refusal[1];
-    await saveEarlierValues(stateDir, kept).catch(() => undefined);
+    await saveEarlierValues(host, kept).catch(() => undefined);
     return undefined;
   }
 
