@@ -2,7 +2,7 @@
 
 export { formatDuration } from "./base/duration.js";
 export { messageOf } from "./base/errors.js";
-export { listSome, plural, quote } from "./base/text.js";
+export { listSome, plural, quote, shellWord } from "./base/text.js";
 export { parseRef } from "./fleet/group.js";
 export { describeMisfit } from "./gates/fit.js";
 export { formatManifests } from "./install/object.js";

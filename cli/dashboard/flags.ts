@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
+import { shellWord } from "../../engine/format.js";
 import { DEFAULT_RECORD, type Ref } from "../../engine/index.js";
 import type { GlobalFlags } from "../input/invocation.js";
-import { shellWord } from "../render/shell-word.js";
 
 /** The flags that reach a record from another terminal, which may be in another directory. */
 export function flagsFor({ dir, kubeconfig, context, fleet }: GlobalFlags, { name, namespace }: Ref): string {

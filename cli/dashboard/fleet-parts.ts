@@ -5,7 +5,7 @@ import type { Board, Condition, Conditions, Members } from "./board.js";
 
 /** Bounds a message to the page when every node has a long error of its own. */
 const MESSAGE_CHARACTERS = 1_000_000;
-const LEFT_OUT = "Too many messages to show them all: ask rollout which.";
+const LEFT_OUT = "Too many messages to show them all. For one node: rollout which NODE";
 
 function membersOf(nodes: readonly PlacedNode[]): Members {
   const zones = [...new Set(nodes.map(({ zone }) => zone ?? ""))].sort();

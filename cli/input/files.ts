@@ -1,10 +1,9 @@
-import { describeFinding, summarizeRisks } from "../../engine/format.js";
+import { describeFinding, summarizeRisks, shellWord } from "../../engine/format.js";
 import { checkFiles, fieldsToAllow, knownNodes, knownOldSide, lint, requireClean } from "../../engine/index.js";
 import { LAYOUT_FILE, LIMITS, type NodeFacts, type Target } from "../../engine/index.js";
 import { readConfigFiles, readInputFile, type Files, type Finding } from "../../engine/index.js";
 import { CHECKS } from "../flags/sets.js";
 import { red, type Line } from "../render/lines.js";
-import { shellWord } from "../render/shell-word.js";
 import { warning } from "../render/terminal.js";
 import type { Invocation } from "./invocation.js";
 
@@ -34,9 +33,7 @@ export function commandThatGoesAhead(findings: readonly Finding[]): string | und
   const typed = process.argv.slice(2);
   // A URL may hold a token, which a pipeline's log should not get. And after `--`, a flag would be read as a path.
   if (typed.some((word) => word.includes("://") || word === "--")) return `Run this command again with ${flag}`;
-  // `suggest` adds the record's flags wherever it does not find their long names.
-  const words = typed.map((word) => (word === "-n" ? "--namespace" : shellWord(word)));
-  return `rollout ${words.join(" ")} ${flag}`;
+  return `rollout ${typed.map(shellWord).join(" ")} ${flag}`;
 }
 
 /**

@@ -15,8 +15,9 @@ import type { Flag, FlagSet } from "../flags/flag.js";
 import { CONNECTION, CONTEXTS, FLEET, GLOBAL } from "../flags/sets.js";
 import { red } from "../render/lines.js";
 import { Output } from "../render/output.js";
-import { shellWord } from "../render/shell-word.js";
+import { nextStep } from "../render/terminal.js";
 import { fractionNotes } from "./numbers.js";
+import { completeCommands, type RecordFlags } from "./suggested-commands.js";
 
 export type GlobalFlags = Partial<Record<keyof typeof CONNECTION | "fleet", string>>;
 
@@ -31,7 +32,7 @@ export class Invocation extends Output {
   readonly connection: Omit<GlobalFlags, "fleet">;
   /** What --contexts says. */
   readonly contexts: string | undefined;
-  protected readonly recordFlags;
+  private readonly typedFlags: RecordFlags;
   private readonly values: Record<string, unknown>;
   private opened: Target | undefined;
   private openedClusters: readonly Cluster[] | undefined;
@@ -52,9 +53,8 @@ export class Invocation extends Output {
     this.json = this.read(GLOBAL).json ?? false;
     this.connection = this.read(CONNECTION);
     this.contexts = this.read(CONTEXTS).contexts;
-    this.recordFlags = (["dir", "kubeconfig", "context", "namespace", "name"] as const)
-      .filter((key) => sourceOf(key) === "cli")
-      .map((key) => [key, this.connection[key] ?? ""] as const);
+    const typed = Object.entries(this.connection).filter(([key]) => sourceOf(key) === "cli");
+    this.typedFlags = { ...Object.fromEntries(typed), ...this.read({ ...CONTEXTS, ...FLEET }) };
   }
 
   /** The values of these flags and no others. One that was not given is left out, so that it overrides nothing. */
@@ -99,11 +99,8 @@ export class Invocation extends Output {
     for (const { target } of this.openedClusters ?? []) target.store.close();
   }
 
-  /** A verb that takes no --contexts is for one cluster, which the person has to name. */
-  protected override clusterFlags(verb: string): string {
-    if (this.contexts === undefined) return "";
-    const { options = [] } = this.program.commands.find((command) => command.name() === verb) ?? {};
-    return options.includes(CONTEXTS.contexts) ? ` --contexts ${shellWord(this.contexts)}` : " --context NAME";
+  override completeCommands(text: string): string {
+    return completeCommands(this.program, text, this.typedFlags);
   }
 }
 
@@ -126,8 +123,8 @@ export async function invoke(command: Command, run: Run): Promise<number> {
     const { kind, code, message, next = usualNext(kind, command.name()) } = error;
     call.out.erase();
     if (process.env.ROLLOUT_DEBUG) console.error(thrown);
-    if (call.json) call.out.json({ error: { kind, code, message, next } });
-    call.err.print([[red("error: "), message], call.suggest(next)]);
+    if (call.json) call.out.json({ error: { kind, code, message, next: call.completeCommands(next) } });
+    call.err.print([[red("error: "), message], nextStep(next)]);
     return EXIT_CODES[kind];
   } finally {
     call.close();

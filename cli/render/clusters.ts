@@ -2,11 +2,11 @@
 import { inWaves, shortRevision } from "../../engine/format.js";
 import { EXIT_CODES, type Cluster, type InCluster, type Status, type WavesOptions } from "../../engine/index.js";
 import type { Written } from "../../engine/index.js";
-import { bold, count, dim, red, table, yellow, type Line, type Span } from "./lines.js";
+import { advice, bold, count, dim, red, table, yellow, type Line, type Span } from "./lines.js";
 import type { Output } from "./output.js";
 import { progressLog } from "./progress.js";
 import { phaseSpan } from "./status.js";
-import { warning } from "./terminal.js";
+import { nextStep, warning } from "./terminal.js";
 import { headline } from "./written.js";
 
 export function renderWaves(clusters: readonly Cluster[]): Line[] {
@@ -51,7 +51,7 @@ export function showClusterWrite(call: Output, { context, result, error }: InClu
   if (error) return call.err.print([[red("error: "), `${context}: ${error.message}`]]);
   call.err.print(result.warnings.map((text) => warning(`${context}: ${text}`)));
   const said = [result.dryRun && "Dry run, nothing written.", headline(result), ...result.notes].filter(Boolean);
-  if (!call.json) call.out.print([[bold(context), `: ${said.join(" ")}`]]);
+  if (!call.json) call.out.print([[bold(context), advice(`: ${said.join(" ")}`)]]);
 }
 
 /** Names the clusters where it was not done, and returns the exit code of the first. `more` goes into the JSON. */
@@ -61,7 +61,7 @@ export function concludeClusters(call: Output, outcomes: readonly InCluster<unkn
   const error = failed[0]?.error;
   if (!error) return 0;
   const names = failed.map(({ context }) => context).join(", ");
-  call.err.print([[red(`Not done in ${names}.`)], call.suggest(error.next ?? "Run this command again.")]);
+  call.err.print([[red(`Not done in ${names}.`)], nextStep(error.next ?? "Run this command again.")]);
   return EXIT_CODES[error.kind];
 }
 

@@ -3,6 +3,7 @@ import { EXIT_CODES, shortfallOf, type Driven } from "../../engine/index.js";
 import { green, red, yellow } from "./lines.js";
 import type { Output } from "./output.js";
 import { oldSideReach, renderStatus } from "./status.js";
+import { nextStep } from "./terminal.js";
 
 /** Says how a rollout ended, and returns the exit code for that. `more` goes into the JSON. */
 export function showEnding(call: Output, driven: Driven, more: object = {}): number {
@@ -19,6 +20,6 @@ export function showEnding(call: Output, driven: Driven, more: object = {}): num
     return 0;
   }
   const colour = ending === "rolled-back" ? red : yellow;
-  err.print([[colour(shortfall.message)], call.suggest(shortfall.next ?? "rollout status")]);
+  err.print([[colour(shortfall.message)], nextStep(shortfall.next ?? "rollout status")]);
   return EXIT_CODES[shortfall.kind];
 }

@@ -3,7 +3,7 @@ import { styleText } from "node:util";
 import { inert } from "./inert.js";
 
 export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
-export type Span = string | { readonly text: string; readonly style: Style };
+export type Span = string | { readonly text: string; readonly style?: Style; readonly isAdvice?: boolean };
 export type Line = string | readonly Span[];
 
 export const styled =
@@ -15,6 +15,8 @@ export const red = styled("red");
 export const green = styled("green");
 export const yellow = styled("yellow");
 export const cyan = styled("cyan");
+/** Our own words, which may suggest a command. A terminal completes that, and keeps it on one line. */
+export const advice = (text: string): Span => ({ text, isAdvice: true });
 
 const spansOf = (line: Line) =>
   (typeof line === "string" ? [line] : line).map((span) =>

@@ -2,7 +2,7 @@ import { describeMisfit, formatDuration, plural } from "../../engine/format.js";
 import type { Fit, FullPlan, Plan } from "../../engine/index.js";
 import { renderDiff, renderFieldChanges } from "./diff.js";
 import { renderKinds } from "./kinds.js";
-import { bold, count, dim, red, table, type Line } from "./lines.js";
+import { advice, bold, count, dim, red, table, type Line } from "./lines.js";
 import { warning } from "./terminal.js";
 
 const ZONES_SHOWN = 4;
@@ -63,7 +63,7 @@ export function renderFullPlan(plan: FullPlan): Line[] {
     ...(fields.length > 0 ? [""] : []),
     ...patch.slice(0, DIFF_LINES_SHOWN),
     ...(patch.length > DIFF_LINES_SHOWN
-      ? [[dim(`${plural(patch.length - DIFF_LINES_SHOWN, "more line")}: rollout diff`)]]
+      ? [[advice(`${plural(patch.length - DIFF_LINES_SHOWN, "more line")}: rollout diff`)]]
       : []),
     ...(kinds.some(({ files }) => files.length > 0) || kinds.length > 1 ? ["", ...renderKinds(kinds)] : []),
     ...renderFit(fit),

@@ -7,7 +7,7 @@ import {
   type StageView,
   type Status,
 } from "../../engine/index.js";
-import { bold, count, cyan, dim, green, red, styled, table, yellow } from "./lines.js";
+import { advice, bold, count, cyan, dim, green, red, styled, table, yellow } from "./lines.js";
 import { byError } from "./failures.js";
 import type { Line, Span, Style } from "./lines.js";
 import { warning } from "./terminal.js";
@@ -71,7 +71,8 @@ function candidateLines(status: Status): Line[] {
   if (status.pins?.last.length) lines.push(field("Last", listSome(status.pins.last, 5)));
   const driver = describeDriver(status);
   if (driver !== undefined) lines.push(field("Driver", driver));
-  for (const wait of waits) lines.push(field("Waiting", `${wait.message} ${describeUntil(wait, status.at)}`.trim()));
+  for (const wait of waits)
+    lines.push(field("Waiting", advice(`${wait.message} ${describeUntil(wait, status.at)}`.trim())));
   return lines;
 }
 

@@ -1,8 +1,8 @@
 import { formatRef, plural, shortRevision } from "../../engine/format.js";
 import type { Written } from "../../engine/index.js";
-import { bold, count, dim, yellow, type Line } from "./lines.js";
+import { advice, bold, count, dim, yellow, type Line } from "./lines.js";
 import type { Output } from "./output.js";
-import { warning } from "./terminal.js";
+import { nextStep, warning } from "./terminal.js";
 
 function whyUnchanged({ action, percent, phase, old, new: candidate }: Written): string {
   const texts: Record<string, string> = {
@@ -45,7 +45,7 @@ function nextOf({ phase, percent, action, auto, frozen, reverts }: Written): str
   if (frozen) return "When the trouble is over: rollout unfreeze";
   if (action === "skip" && phase === "rolled-back") return "rollout retry && rollout run";
   if (phase === "stable") return action === "init" ? "rollout start PATH" : undefined;
-  if (phase === "rolled-back") return "rollout start PATH with a fix, or rollout retry";
+  if (phase === "rolled-back") return "Fix the files and rollout start PATH, or rollout retry";
   if (phase === "paused") return "rollout resume, or rollout rollback";
   if (auto) return "rollout status --watch";
   if (percent === 100) return "rollout promote";
@@ -61,7 +61,7 @@ export function renderWritten(result: Written): Line[] {
     [bold(formatRef(result)), dim(` in ${result.location}`)],
     [dryRun ? yellow("Dry run, nothing written. ") : "", headline(result)],
     ...(sides ? [`${dryRun ? "Would move" : "Moves"} ${plural(moved ?? 0, "node")}: ${sides}.`] : []),
-    ...result.notes,
+    ...result.notes.map((note) => [advice(note)]),
   ];
 }
 
@@ -69,5 +69,5 @@ export function showWritten(call: Output, result: Written): void {
   const next = result.dryRun ? undefined : nextOf(result);
   call.out.erase();
   call.err.print(result.warnings.map(warning));
-  call.show(result, () => [...renderWritten(result), ...(next === undefined ? [] : [call.suggest(next)])]);
+  call.show(result, () => [...renderWritten(result), ...(next === undefined ? [] : [nextStep(next)])]);
 }

@@ -1,5 +1,5 @@
 // The verbs as they are with --contexts.
-import { shortRevision } from "../../engine/format.js";
+import { shortRevision, shellWord } from "../../engine/format.js";
 import {
   applyWaves,
   currentStrategy,
@@ -30,7 +30,7 @@ import { concludeClusters, renderClusters, renderWaves, showClustersProgress } f
 import { showClusterWrite, stableConfigs } from "../render/clusters.js";
 import { bold, green, red, yellow, type Line } from "../render/lines.js";
 import { renderFullPlan, renderPlan } from "../render/plan.js";
-import { shellWord } from "../render/shell-word.js";
+import { nextStep } from "../render/terminal.js";
 
 /** The waves are printed before the first write. */
 async function announced(call: Invocation): Promise<readonly Cluster[]> {
@@ -61,7 +61,7 @@ function showWavesEnding(call: Invocation, driven: WavesDriven): number {
     const { next = "rollout status" } = shortfall;
     const toRevert = [...new Set([...promoted, ...notReached])].join("+");
     const where = ending === "rolled-back" && promoted.length > 0 ? ` --contexts ${shellWord(toRevert)}` : "";
-    call.err.print([[colour(shortfall.message)], call.suggest(next + where)]);
+    call.err.print([[colour(shortfall.message)], nextStep(next + where)]);
     return EXIT_CODES[shortfall.kind];
   }
   if (!call.json) call.out.print([[green(`${shortRevision(revision)} is promoted in every cluster.`)]]);
@@ -91,7 +91,7 @@ export async function initVerb(call: Invocation) {
 export async function startVerb(call: Invocation) {
   const [files, request] = [await readSide(call), await startRequest(call)];
   const code = showWrites(call, await startWaves(await announced(call), files, request));
-  if (!call.json && !request.dryRun) call.out.print([call.suggest("rollout plan, then rollout run")]);
+  if (!call.json && !request.dryRun) call.out.print([nextStep("rollout plan, then rollout run")]);
   return code;
 }
 

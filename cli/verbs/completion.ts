@@ -1,10 +1,9 @@
 // Completion scripts, made from the parser. Whatever is no verb, flag or choice falls back to file names.
 import type { Command, Option } from "commander";
-import { quote } from "../../engine/format.js";
+import { quote, shellWord } from "../../engine/format.js";
 import { badInput } from "../../engine/index.js";
 import { GLOBAL } from "../flags/sets.js";
 import type { Invocation } from "../input/invocation.js";
-import { shellWord } from "../render/shell-word.js";
 
 const COMMANDS = "rollout kubectl-hashroll";
 const GLOBALS = Object.values(GLOBAL);

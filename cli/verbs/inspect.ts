@@ -9,7 +9,7 @@ import { renderFiles } from "../render/kinds.js";
 import { bold, dim, red, table, yellow } from "../render/lines.js";
 import { renderFullPlan, renderPlan } from "../render/plan.js";
 import { phaseSpan, stateSpan } from "../render/status.js";
-import { warning } from "../render/terminal.js";
+import { nextStep, warning } from "../render/terminal.js";
 
 export async function planVerb(call: Invocation) {
   const { to } = call.read(PLAN);
@@ -61,7 +61,7 @@ export async function listVerb(call: Invocation) {
     if (records.length === 0)
       return [
         `No records in ${store.nodes ? `${namespace ?? "any namespace"} of ` : ""}${store.location}.`,
-        call.suggest("rollout start PATH"),
+        nextStep("rollout start PATH"),
       ];
     const hasGit = records.some((record) => record.problem === null && record.git);
     const rows = records.map((record) =>

@@ -35,7 +35,7 @@ export interface Hold {
 export type Choice = Take | Hold;
 
 const REMEMBERED_ATTEMPTS = 32;
-const REJOIN = "It rejoins when a candidate selects it: rollout start --reapply stages the old side as one.";
+const REJOIN = "It rejoins when a candidate selects it. To stage the old side as one: rollout start --reapply PATH";
 const REWOUND =
   "This node saw this attempt end, so the record is a restored copy. Begin another: rollout rollback, then rollout retry.";
 const LOST = "The record has lost its old side. This node keeps its files until the candidate selects it.";

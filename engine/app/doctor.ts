@@ -47,7 +47,8 @@ async function rights(client: KubeClient, { ref: { namespace } }: Target): Promi
     ...needs("list watch", "", "nodes"),
   ]);
   if (lacking.length === 0) return [sound("rights", "You may run rollouts here.")];
-  const fix = "Have an administrator add you to hashroll:operators, or repeat rollout install with --operators GROUP";
+  const fix =
+    "Have an administrator add you to hashroll:operators, or install again with your group: rollout install --operators GROUP";
   return [unsound("rights", `You may not ${lacking.join(", ")}.`, fix)];
 }
 
@@ -64,7 +65,7 @@ async function pods(client: KubeClient, { store, ref }: Target): Promise<Check[]
   const why = `You may not ${lacking.join(", ")}`;
   return spec?.require?.includes(WORKLOAD)
     ? [unsound("pods", `${why}, and the strategy requires the workload gate.`, REINSTALL)]
-    : [sound("pods", `${why}, so your rollouts go on with ${NOT_CHECKED}. To grant it: ${REINSTALL}`)];
+    : [sound("pods", `${why}, so your rollouts go on with ${NOT_CHECKED}. ${REINSTALL}`)];
 }
 
 /** The Nodes that a drain for this record holds. The rights check tells of a user who may not list them. */
@@ -119,7 +120,7 @@ async function controller(client: KubeClient, { store, ref }: Target): Promise<C
   const { record } = decodeRecord((await store.get(ref)) ?? {});
   if (!record?.meta.auto || !isMoving(record) || (record.cutoff !== 0 && !lease)) return [];
   const message = "The rollout was started with --auto, and no controller is leading.";
-  return [unsound("controller", message, `rollout run, or: ${REINSTALL}`)];
+  return [unsound("controller", message, `To drive it yourself: rollout run. ${REINSTALL}`)];
 }
 
 /** Everything that would get in a rollout's way, each with its fix. */

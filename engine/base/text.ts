@@ -26,3 +26,8 @@ export function listSome(items: readonly string[], shown = 3): string {
   const rest = items.length - shown;
   return items.slice(0, shown).join(", ") + (rest > 0 ? ` and ${rest.toLocaleString("en-US")} more` : "");
 }
+
+/** Text as one word of a POSIX shell command. A final comma or full stop is quoted, or it would read as punctuation. */
+export function shellWord(text: string): string {
+  return /^[\w@%+=:,./-]+(?<![.,])$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
+}

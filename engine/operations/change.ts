@@ -104,7 +104,9 @@ export function written(
     ...summaryOf(writer.ref, after, placement),
     from: percentOf(before.cutoff),
     moved: placement ? moved : null,
-    notes: sealing ? [...notes, "This hand-written record is now sealed: change its files with rollout start."] : notes,
+    notes: sealing
+      ? [...notes, "This hand-written record is now sealed. To change its files: rollout start PATH"]
+      : notes,
     warnings: [...(fleet?.warnings ?? []), ...warnings, ...unheard],
   };
 }

@@ -1,5 +1,5 @@
 // What `doctor` can tell from any store: the record, its agents, and where Nodes point.
-import { listSome, plural } from "../base/text.js";
+import { listSome, plural, shellWord } from "../base/text.js";
 import { HashrollError } from "../base/errors.js";
 import { DEFAULT_RECORD, groupOf } from "../fleet/group.js";
 import { GROUP_KEY, type FleetNode } from "../fleet/node.js";
@@ -26,7 +26,8 @@ interface Checkup {
 }
 
 /** Without its earlier flags, install would put the agents back on the default distribution and record. */
-export const REINSTALL = "rollout install --image IMAGE | kubectl apply -f - (with every flag of any earlier install)";
+export const REINSTALL =
+  "Install again, with every flag of any earlier install: rollout install --image IMAGE | kubectl apply -f -";
 
 export const sound = (check: string, message: string): Check => ({ check, ok: true, message, fix: null });
 export const unsound = (check: string, message: string, fix: string): Check => ({ check, ok: false, message, fix });
@@ -52,18 +53,18 @@ function agentChecks(target: Target, health: FleetHealth | undefined): Check[] {
     ({ report }) => report && report.version.localeCompare(VERSION, "en", { numeric: true }) < 0,
   );
   const [first] = stuck;
-  const deploying = target.store.nodes ? REINSTALL : "rollout agent --help";
+  const deploying = target.store.nodes ? REINSTALL : "See: rollout agent --help";
   const problems: Check[] = [];
   const found = (message: string, fix: string) => problems.push(unsound("agents", message, fix));
-  if (silent.length > 0) found(`No agent is reporting on ${who(silent)}.`, `Read its log, or start it: ${deploying}`);
+  if (silent.length > 0) found(`No agent is reporting on ${who(silent)}.`, `Read its log, or start it. ${deploying}`);
   if (first) {
     const detail = detailOf(first, target.store.now());
-    found(`Not on their side: ${who(stuck)}. ${detail}`, `rollout which ${first.node.name}`);
+    found(`Not on their side: ${who(stuck)}. ${detail}`, `rollout which ${shellWord(first.node.name)}`);
   }
   const unread = nodes.filter(({ report }) => report?.unread !== undefined);
   if (unread.length > 0)
     found(`The kubelet does not read the agent's directory on ${who(unread)}.`, unread[0]?.report?.unread ?? "");
-  if (outdated.length > 0) found(`The agent is older than ${VERSION} on ${who(outdated)}.`, `Upgrade it: ${deploying}`);
+  if (outdated.length > 0) found(`The agent is older than ${VERSION} on ${who(outdated)}.`, `Upgrade it. ${deploying}`);
   if (outsiders.length > 0) found(describeOutsiders(outsiders), "Add them to the fleet, or stop them.");
   if (problems.length > 0) return problems;
   return [sound("agents", `${plural(nodes.length, "agent")} reporting, and none is missing.`)];
@@ -85,8 +86,8 @@ async function groupChecks({ store }: Target, nodes: readonly FleetNode[]): Prom
     const check = async () => {
       if (!ref) return [unsound("groups", `${GROUP_KEY} names no record on ${who}.`, repoint)];
       if (await store.get(ref)) return [];
-      const create = `rollout init --namespace ${ref.namespace} --name ${ref.name} --group`;
-      const fix = key === formatRef(DEFAULT_RECORD) ? `rollout init --name ${ref.name}` : `${create}, or ${repoint}`;
+      const create = `rollout init --namespace ${ref.namespace} --name ${ref.name}`;
+      const fix = key === formatRef(DEFAULT_RECORD) ? create : `${create} --group, or ${repoint}`;
       return [unsound("groups", `${key} does not exist, and is the record of ${who}.`, fix)];
     };
     problems.push(...(await attempt("groups", check)));

@@ -165,7 +165,7 @@ export async function draft(
         ? "This candidate is already"
         : `The candidate ${shortRevision(record.meta.new?.revision ?? "")} is`;
     throw refused("in-progress", `${which} at ${at}.`, {
-      next: `rollout run to finish it, or rollout ${action} --replace to take its nodes back and begin anew`,
+      next: `To finish it: rollout run. To take its nodes back and begin anew: rollout ${action === "undo" ? "undo" : "start PATH"} --replace`,
     });
   }
   const recovered = await recoverOldSide(target, record, fleet, { found, files, reapply: options.reapply ?? false });
@@ -173,7 +173,7 @@ export async function draft(
   if (revision === base.meta.old.revision && recovered === record && !options.reapply) {
     const why = `These files are the same as the old side (${shortRevision(revision)}), so there is nothing to roll out.`;
     throw refused("no-change", why, {
-      next: `To stage them anyway, for nodes that are holding: rollout ${action} --reapply`,
+      next: `To stage them anyway, for nodes that are holding: rollout ${action === "undo" ? "undo" : "start PATH"} --reapply`,
     });
   }
 

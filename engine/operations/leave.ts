@@ -58,7 +58,7 @@ function requireNone({ ref }: Target, record: RolloutRecord, unsettled: readonly
     "not-settled",
     `${plural(unsettled.length, "node")} cannot be seen on ${side}: ${listSome(unsettled)}.`,
     {
-      next: "Mend them (rollout which NODE says how they are), or leave them as they are: rollout uninstall --force",
+      next: "To see how one is: rollout which NODE. To leave them as they are: rollout uninstall --force",
     },
   );
 }

@@ -110,7 +110,7 @@ function warningsAfter({ nodes, actual }: Status): string[] {
 }
 
 const WAY_ON =
-  "rollout revert goes on, past any node after rollout skip NODE. For every node at once: rollout revert --now";
+  "To go on: rollout revert. To pass over a node, first: rollout skip NODE. For every node at once: rollout revert --now";
 
 /** Goes back in slices, with no bake, gate or window, and in spite of a freeze. Done twice, it only waits for the nodes. */
 export async function revert(target: Target, options: RevertOptions = {}): Promise<Written> {
