@@ -25,14 +25,15 @@ function namesAsIn(files: Files, found: FoundFiles): string[] {
 
 /**
  * Whether an agent put the candidate here. Equal bytes alone do not show it, since a first candidate is often a copy of
- * the files that nodes have. So a file must stand in place of one of the old side's, or be newer than the attempt. On
- * a new machine every file is that new.
+ * the files that nodes have. So a file must stand in place of one of the old side's, or the whole candidate must be
+ * there with a file that is newer than the attempt. On a new machine every file is that new.
  */
 function wasOnCandidate(offer: Offer, found: FoundFiles, isNewMachine: boolean): boolean {
   const { choice, old = NO_FILES, candidate = NO_FILES } = offer;
   const { started = "", closed = false, events } = choice.record.meta;
   const wasReached = choice.side === "new" || closed || events.some(({ action }) => action === "retry");
-  const isRecent = (name: string) => !isNewMachine && (found.get(name)?.modifiedMs ?? 0) >= Date.parse(started);
+  const timesCount = !isNewMachine && differences(candidate, found).length === 0;
+  const isRecent = (name: string) => timesCount && (found.get(name)?.modifiedMs ?? 0) >= Date.parse(started);
   return namesAsIn(candidate, found)
     .filter((name) => !sameBytes(old.get(name), candidate.get(name)))
     .some((name) => (wasReached && old.has(name)) || isRecent(name));

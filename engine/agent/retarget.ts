@@ -2,12 +2,15 @@
 import { rootOf, TARGET } from "../layout/node-files.js";
 import { sameBytes } from "../record/files.js";
 import type { FoundFiles } from "./disk.js";
-import type { Ownership, State } from "./state.js";
+import { cachedFiles, type Ownership, type State } from "./state.js";
 
 const REMEMBERED_TARGETS = 8;
 
-/** A directory can be reached by another path, as from a pod and from its host. Then it holds only files of ours. */
-function isSameDirectory({ sides }: State, found: FoundFiles): boolean {
+/** A directory can be reached by another path, as from a pod and from its host. Then it holds our files, and no others. */
+function isSameDirectory(state: State, found: FoundFiles): boolean {
+  const { sides, running, pending } = state;
+  const [before, after] = [cachedFiles(state, running), cachedFiles(state, pending ?? running)];
+  if ([...found].some(([name, file]) => !file && before.has(name) && after.has(name))) return false;
   const known = sides.flatMap(({ files }) => files);
   const present = [...found].flatMap(([name, file]) => (file ? { name, bytes: file.bytes } : []));
   const isOurs = ({ name, bytes }: (typeof present)[number]) =>

@@ -80,6 +80,27 @@ describe("a file that a node had, and that a side has an equal copy of,", () => 
       expect(node.files()).toEqual({ ...V1, ...OWN });
     }));
 
+  test("stays on a node that is not new, if it was written during the rollout", () =>
+    onNode(async (node) => {
+      await node.init(V1);
+      await node.offer({ ...BAD, ...OWN });
+      node.put("main.conf", "own");
+      await node.start();
+      await node.rollback();
+      expect(node.files()).toEqual({ ...V1, ...OWN });
+    }));
+
+  test("stays in another target", () =>
+    onNode(async (node) => {
+      await node.init({ ...V1, ...OWN });
+      await node.start();
+      node.targetDir = "/second";
+      node.put("main.conf", "own");
+      await node.start();
+      await node.promote(V1);
+      expect(node.files()).toEqual({ ...V1, ...OWN });
+    }));
+
   test("is told from one that an agent wrote before it lost its state", () =>
     onNode(async (node) => {
       await node.init(V1);
