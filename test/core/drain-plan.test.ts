@@ -1,7 +1,8 @@
 // Each row is a fleet, and what a driver does next. A node is "what its agent says/what its Node says".
 //   agent:  -  nothing   w  waits for the candidate   b  waits to go back   a  applies   s  waited, and fell silent
+//           h  holds, and waits to leave the candidate
 //   Node:   -  no mark   q  queued   c  claimed   d  draining   D  drained   x  drained for an earlier request   o  another record's
-//           and after that:  !  uncordoned by hand   v  down   +  of the control plane
+//           and after that:  !  uncordoned by hand   v  down   +  of the control plane   g  assigned to another group
 import { expect, test } from "vitest";
 import { planDrains } from "../../engine/driver/drain/plan.js";
 import { CONTROL_PLANE_LABEL } from "../../engine/fleet/node.js";
@@ -18,15 +19,17 @@ const RECORDS = {
 };
 const STEPS = { q: "queued", c: "claimed", d: "draining", D: "drained", x: "drained", o: "drained" };
 const NOW = 300;
+const OURS = "kube-system/kubelet-default";
 
 function nodeOf(name, [mark, ...more]) {
-  const [record, id] = [mark === "o" ? "other" : "ours", mark === "x" ? "earlier" : "1"];
+  const [record, id] = [mark === "o" ? "other" : OURS, mark === "x" ? "earlier" : "1"];
   const drain = STEPS[mark] && { record, id, step: STEPS[mark], at: new Date(stampAt(0).nowMs).toISOString() };
   const labels = more.includes("+") ? { [CONTROL_PLANE_LABEL]: "" } : {};
   return {
     name,
     labels,
     drain,
+    follows: more.includes("g") ? "other" : undefined,
     cordoned: drain && !"cq".includes(mark) && !more.includes("!"),
     ready: !more.includes("v"),
   };
@@ -34,8 +37,9 @@ function nodeOf(name, [mark, ...more]) {
 
 function reportOf(record, name, says) {
   const drain =
-    says === "-" ? undefined : { id: "1", goingBack: says === "b", step: says === "a" ? "applying" : "waiting" };
-  return reportOn(record, name, says === "b" ? "old" : "new", says === "s" ? 0 : NOW, { state: "applying", drain });
+    says === "-" ? undefined : { id: "1", goingBack: "bh".includes(says), step: says === "a" ? "applying" : "waiting" };
+  const said = { state: "applying", drain, ...(says === "h" && { side: undefined }) };
+  return reportOn(record, name, says === "b" ? "old" : "new", says === "s" ? 0 : NOW, said);
 }
 
 test.for([
@@ -53,6 +57,8 @@ test.for([
   ["paused", "w/D a/D -/D", "- - release"],
   ["at 0%", "w/- b/- b/x", "- claim cordon"],
   ["at 0%", "w/d a/d", "release -"],
+  ["at 0%", "h/- h/d", "claim evict"],
+  ["progressing", "s/Dg a/Dg", "release -"],
   // One budget, whichever record took a node out. The third node is not in this record's fleet.
   ["progressing", "-/o w/- -/o", "- claim -"],
   ["progressing", "-/o -/o w/-", "- - -"],
@@ -65,7 +71,7 @@ test.for([
   const record = RECORDS[state];
   const entries = fleet.split(" ").map((entry, index) => ["abc"[index], ...entry.split("/")]);
   const { moves } = planDrains({
-    ...{ ref: "ours", record, nowMs: stampAt(NOW).nowMs, limit: 2, deadlineMs: 600_000 },
+    ...{ ref: OURS, record, nowMs: stampAt(NOW).nowMs, limit: 2, deadlineMs: 600_000 },
     ...{ heartbeats: new Map(), givenUp: new Set(), members: new Set(["a", "b"]) },
     nodes: new Map(entries.map(([name, , node]) => [name, nodeOf(name, node)])),
     reports: new Map(entries.map(([name, says]) => [name, reportOf(record, name, says)])),

@@ -4,6 +4,7 @@
 //
 // A node that is going back, and finds no place, is marked as queued first. Its agent then knows to keep waiting.
 import { isOut, mayBeAway, QUEUE_RENEW_MS, type DrainMark } from "../../fleet/drain-mark.js";
+import { groupOf, isGroup, parseRef, sameRef } from "../../fleet/group.js";
 import { isControlPlane, type FleetNode, type Heartbeat } from "../../fleet/node.js";
 import { sideOf } from "../../fleet/placement.js";
 import { downSince } from "../../health/node-health.js";
@@ -63,6 +64,8 @@ function isAsking(node: FleetNode, facts: DrainFacts): boolean {
   if (report?.drain?.step !== "waiting" || !isListening(report, nowMs)) return false;
   // With no kubelet to stop them, evicted pods would never go.
   if (node.leaving || isDown(node, facts) || givenUp.has(node.name)) return false;
+  // A node that holds names no side, and still leaves a candidate.
+  if (report.side === undefined) return report.drain.goingBack === true;
   if (report.side !== sideOf(record, node.name)) return false;
   if (report.side === "old") return true;
   const isThisAttempt = report.attempt === attemptId(record);
@@ -84,9 +87,15 @@ function nextMove(node: FleetNode, mark: DrainMark, facts: DrainFacts): DrainMov
     if (!isAsking(node, facts)) return "release";
     return node.cordoned ? "evict" : "cordon";
   }
-  // Its agent may be restarting things at any moment, so only a person takes the node back: by uncordoning it.
-  const isTakenBack = !node.cordoned && !isListening(report, nowMs);
-  return isTakenBack ? "release" : undefined;
+  // Its agent may be restarting things at any moment, so only a person takes the node back: by uncordoning it, or by
+  // assigning it to another group.
+  const isTakenBack = !node.cordoned || followsAnotherGroup(node, facts);
+  return isTakenBack && !isListening(report, nowMs) ? "release" : undefined;
+}
+
+function followsAnotherGroup(node: FleetNode, { ref, record }: DrainFacts): boolean {
+  const own = parseRef(ref);
+  return own !== undefined && isGroup(own, record.meta) && !sameRef(groupOf(node), own);
 }
 
 /** Whether a node that is out takes one of this record's places, whichever record took it out. */
