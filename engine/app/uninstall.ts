@@ -1,7 +1,7 @@
 // Leaving: settle every record's nodes, send the agents away, and remove the rest. It keeps no notes of its own, since
 // the records say how far it has come, and what remains after them is found by its labels.
 import { FEEDS_LABEL } from "../record/desired.js";
-import { refused } from "../base/errors.js";
+import { hasCode, refused } from "../base/errors.js";
 import { listSome, plural } from "../base/text.js";
 import { awaitAgents, prepareToLeave, requireRemovable, retire, type LeaveOptions } from "../operations/leave.js";
 import { decodeRecord, isRecord } from "../record/codec.js";
@@ -10,6 +10,7 @@ import { NO_FILES, revisionOf } from "../record/files.js";
 import { isReverting } from "../record/purpose.js";
 import { formatRef, liveCutoff, type Ref, type RolloutRecord } from "../record/record.js";
 import { isRetired } from "../record/retirement.js";
+import { LOST_RACE } from "../store/commit.js";
 import type { Store } from "../store/store.js";
 import { requireRecord, type Target } from "../store/target.js";
 import { clientOf } from "./connect.js";
@@ -54,12 +55,21 @@ async function findRecords(store: Store, installed: readonly Installed[]): Promi
 
 const asInstalled = ({ kind, metadata: { namespace, name } }: ConfigMap): Installed => ({ kind, namespace, name });
 
+/** A driver may still be writing its last notes. */
+async function removeNotes(store: Store, configMap: ConfigMap): Promise<void> {
+  await store.remove(configMap).catch(async (error: unknown) => {
+    if (!hasCode(error, ...LOST_RACE)) throw error;
+    const latest = await store.get(configMap.metadata);
+    if (latest) await removeNotes(store, latest);
+  });
+}
+
 /** The records go last, since only they name their reports. */
 async function emptyDirectory(store: Store): Promise<Installed[]> {
   const { DirectoryStore } = await import("../adapters/directory/store.js");
   const all = await store.list(undefined, KIND_LABEL);
   const records = all.filter(isRecord);
-  for (const configMap of all) if (!records.includes(configMap)) await store.remove(configMap);
+  for (const configMap of all) if (!records.includes(configMap)) await removeNotes(store, configMap);
   if (store instanceof DirectoryStore) await store.removeReports(records.map(({ metadata }) => metadata));
   for (const record of records) await store.remove(record);
   return all.map(asInstalled);
