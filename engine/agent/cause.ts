@@ -1,5 +1,5 @@
 // Why a node changes its files. That decides what the change waits for, and what its failure means. Pure.
-import { failureOf } from "./fallback.js";
+import { needsRescue } from "./fallback.js";
 import { isBad, type NodeSide, type State } from "./state.js";
 
 interface Rules {
@@ -36,7 +36,7 @@ export type Cause = keyof typeof CAUSES;
 /** `isResumed`: the open journal is for these very files. */
 export function causeOf(state: State, next: NodeSide, isResumed: boolean): Cause {
   const { pending, running, seen, good } = state;
-  if (failureOf(state, pending ?? running) || isResumed || (pending && next.side === "old")) return "rescue";
+  if (needsRescue(state) || isResumed || (pending && next.side === "old")) return "rescue";
   if (running?.key === next.key && !pending) return "repair";
   if (!running || running.revision === seen?.joinedWith) return "join";
 

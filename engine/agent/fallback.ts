@@ -29,6 +29,12 @@ export function failureOf({ failures }: State, side: NodeSide | undefined): Fail
   return failures.find(({ key }) => key === side?.key);
 }
 
+/** Whether the node's files have failed, and it has others to go back to. A candidate can fail just after its promotion. */
+export function needsRescue(state: State): boolean {
+  const present = state.pending ?? state.running;
+  return failureOf(state, present) !== undefined && (present?.side === "new" || present?.revision !== state.good);
+}
+
 function cachedOldSide({ seen }: State): NodeSide | undefined {
   if (!seen || seen.untrusted) return undefined;
   return { side: "old", revision: seen.revision, key: seen.key };
@@ -78,8 +84,7 @@ export function desiredSide(state: State, choice: Choice, isCurrent: boolean): N
     if (choice.side === "old") return oldSideOrLastGood(state);
     const named = namedSide(choice.record, choice.side);
     // A rescue waits for no drain or hook, so it may only go back. The next candidate comes after it.
-    const needsRescue = present?.side === "new" && failureOf(state, present) !== undefined;
-    const mayEnter = !needsRescue && (isCurrent || present?.key === named.key);
+    const mayEnter = !needsRescue(state) && (isCurrent || present?.key === named.key);
     return mayEnter && !failureOf(state, named) ? named : fallbackSide(state);
   }
   if (!present) return undefined;

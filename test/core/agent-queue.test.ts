@@ -21,6 +21,22 @@ function needingDrains(node) {
   return { ...QUIET, drains: { drainedBy: "driver", readMark, timeoutMs: TIMEOUT_MS, freshUntilMs: -Infinity } };
 }
 
+test("a node whose candidate failed just after its promotion waits for a drain before the next one", () =>
+  onNode(async (node) => {
+    let isSick = false;
+    await node.init(V1);
+    const settings = { ...needingDrains(node), probeEveryMs: 1000 };
+    node.hooks.probe = async () => (isSick ? "down" : undefined);
+    await node.start(settings);
+    await node.offer(V2);
+    isSick = true;
+    await node.sleep(3);
+    await node.promote();
+    node.mark = undefined;
+    await node.offer({ a: "v3" });
+    expect([node.loaded(), (await node.report()).drain]).toMatchObject([V2, { step: "waiting" }]);
+  }));
+
 describe("a node that is going back", () => {
   const goingBack = (story) =>
     onNode(async (node) => {
