@@ -149,11 +149,12 @@ function factsForGoingBack(state: State, { ref, record, node }: Take, good: stri
   const isSameRecord = state.record === formatRef(ref);
   const joinedWith = isSameRecord ? state.seen?.joinedWith : running?.revision;
   const isRevert = candidate?.reverts !== undefined;
-  const wasRendered = (revision: string) => sides.some((each) => each.revision === revision && each.layout);
+  const wasRendered = (revision: string) =>
+    sides.some((each) => each.revision === revision && each.layout && each.attempt === undefined);
   return {
     revertAttempt: isRevert ? attemptId(record) : undefined,
     bad: [old.revision, good, running?.revision ?? good].filter((revision) => isMarkedBad(record, revision)),
-    earlier: old.ancestors.filter(wasRendered).slice(0, LIMITS.keptRevisions),
+    earlier: [joinedWith ?? [], old.ancestors].flat().filter(wasRendered).slice(0, LIMITS.keptRevisions),
     joinedWith: joinedWith === old.revision || joinedWith === candidate?.revision ? undefined : joinedWith,
     // A promotion drops the pins, so a revert goes by the order of the last rollout.
     place: (candidate && !isRevert ? undefined : state.seen?.place) ?? placeInOrder(node, record.meta),

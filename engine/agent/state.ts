@@ -67,7 +67,7 @@ const StateSchema = v.object({
       revertAttempt: v.optional(v.string()),
       /** Which of the revisions that the node has are marked bad. */
       bad: v.optional(v.array(RevisionSchema)),
-      /** Earlier old sides that it rendered. They stay cached, so that a revert gives back the same files. */
+      /** Earlier sides that it rendered. They stay cached, so that a revert or a move back gives the same files. */
       earlier: v.optional(v.array(RevisionSchema)),
       /** The revision that it ran under another record when it was assigned to this one. */
       joinedWith: v.optional(RevisionSchema),

@@ -1,5 +1,6 @@
 // A node that goes back ends on the right files: its own, those that it ran, and never those that are marked bad.
 import { describe, expect, test } from "vitest";
+import { recordSource } from "../../engine/agent/source.js";
 import * as engine from "../../engine/index.js";
 import { Random } from "../simulation/random.js";
 import { FAULTS } from "./faults.js";
@@ -235,6 +236,15 @@ describe("a side with a template on a label", () => {
       expect(node.loaded()).toEqual({ a: "v1 web" });
     }),
   );
+
+  test("is as the node ran it when the node is moved back from another group", () =>
+    onTemplate(async (node) => {
+      const group = { ...node.target, ref: { ...node.target.ref, name: "group" } };
+      await engine.init(group, filesOf(V3));
+      await node.start({ source: recordSource(node.store, group.ref) });
+      await relabel(node);
+      expect(node.loads).toEqual([{ a: "v1 web" }, V3, { a: "v1 web" }]);
+    }));
 
   test("is remembered for only as many revisions as a record keeps", () =>
     onTemplate(async (node) => {
