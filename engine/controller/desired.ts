@@ -77,7 +77,9 @@ export async function feedRecord(target: Target, desired: ConfigMap, signal: Abo
   const warnings = await lintDesired(target, desired, files);
   // Never `replace` a record that is at rest: that would seal an edit in place, which is for a person to judge.
   const replace = record !== undefined && record.cutoff > 0;
-  const { changed } = await start(target, files, { strategy, source, replace, auto: true, signal });
+  // All this was decided on the record as it was read, and taking a candidate off its nodes can take long.
+  const expect = record && (record.meta.new ?? record.meta.old).revision;
+  const { changed } = await start(target, files, { strategy, source, replace, expect, auto: true, signal });
   const message = [`Started ${revision} from ${desired.metadata.name}.`, ...warnings].join(" ");
   return changed ? { event: "start", message: clip(message, EVENT_LENGTH), revision } : undefined;
 }
@@ -93,6 +95,7 @@ export async function followGit(target: Target, feeds: readonly ConfigMap[], sig
   if (!desired || rival)
     throw refused("two-feeds", describeRivals(feeds), { next: `Take the label ${FEEDS_LABEL} off all but one.` });
   const done = await feedRecord(target, desired, signal).catch(async (error: unknown) => {
+    if (hasCode(error, "unexpected-revision")) return feedRecord(target, desired, signal);
     if (!isRefusal(error) || signal.aborted) throw error;
     const message = clip(error.message, EVENT_LENGTH) + (error.next === undefined ? "" : ` Next: ${error.next}`);
     await keepRefusal(target, { request: requestOf(feeds), message });
