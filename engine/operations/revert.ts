@@ -80,6 +80,10 @@ export async function wayBack(
   options: RevertOptions,
 ): Promise<Files | undefined> {
   const wanted = wantedRevision(record, options.revision);
+  if (wanted === undefined && liveCutoff(record) > 0) {
+    const why = `The fleet has gone back already, and another candidate is at ${formatPercent(record.cutoff)}.`;
+    throw refused("in-progress", why, { next: "If that one is bad: rollout rollback" });
+  }
   if (wanted === undefined) return undefined;
   const files = await findRevision(target, record, wanted);
   requireEarlierOldSide(record, revisionOf(files));

@@ -3,7 +3,8 @@ import { refused } from "../base/errors.js";
 import { revisionPrefix, written, type Written } from "../operations/change.js";
 import { revert, wayBack, type RevertOptions } from "../operations/revert.js";
 import { shortRevision } from "../record/files.js";
-import type { RolloutRecord } from "../record/record.js";
+import { isReverting } from "../record/purpose.js";
+import { liveCutoff, type RolloutRecord } from "../record/record.js";
 import { load, type Target } from "../store/target.js";
 import { writerFor } from "../store/writer.js";
 import { closeCandidate } from "./close.js";
@@ -61,7 +62,8 @@ export async function revertClusters(
   /** The record, and whether it is to be reverted. Whatever can refuse does so here. */
   async function decide(target: Target) {
     const { record } = await load(target);
-    const hasIt = [leaving(record), record.meta.old.revision].some((revision) => revision.startsWith(bad));
+    const hasMovedOn = bad === record.meta.old.reverts && liveCutoff(record) > 0 && !isReverting(record);
+    const hasIt = !hasMovedOn && [leaving(record), record.meta.old.revision].some((each) => each.startsWith(bad));
     // `revert` alone would take a config that an earlier revert brought back for good.
     if (hasIt && !leaving(record).startsWith(bad) && options.revision === undefined)
       throw refused("reverted", `A revert brought ${bad} back.`, { next: "rollout revert --revision R" });
@@ -82,7 +84,7 @@ export async function revertClusters(
     await closeCandidate(target, bad, { dryRun: options.dryRun, reason });
     const { record: after } = await load(target);
     const change = { before, after: after.state.name === before.state.name ? before : after };
-    return written(writerFor(target, options), "rollback", change, undefined, [`It never promoted ${bad}.`]);
+    return written(writerFor(target, options), "rollback", change, undefined, [`Its old side is not ${bad}.`]);
   }
   return inEachCluster(clusters, leaveBad, options);
 }
