@@ -1,15 +1,13 @@
-// What a driver and a person may do to the record, and what an agent may say. Each write and each report is judged as it
+// What a driver and a person may do to a record, and what an agent may say. Each write and each report is judged as it
 // happens, from what the world did and not from what the engine believes. provenance.ts judges what nodes run.
-import { bucket } from "../../engine/bucket/index.js";
-import type { ConfigMap } from "../../engine/record/configmap.js";
-import { decodeRecord } from "../../engine/record/codec.js";
 import type { HeardReport } from "../../engine/record/report.js";
-import { attemptId, phaseOf, type RolloutRecord } from "../../engine/record/record.js";
-import type { Machine } from "./machine.js";
-import type { World } from "./world.js";
+import type { Line } from "./link.js";
+import type { Service } from "./service.js";
+import { FULL, type Stored } from "./stored.js";
+import type { TrackedRecord } from "./tracked-record.js";
 
 /** The most that a driver's view of the fleet can lag while its watches work. */
-const LAG_MS = 10_000;
+export const LAG_MS = 10_000;
 const ALWAYS_HARMFUL = ["unloadable", "broken", "deadly"];
 const CLOCK_ERROR_MS = 1000;
 /** The longest that a report is on its way. */
@@ -19,168 +17,227 @@ const STAMP_ERROR_MS = 2500;
 /** The longest from a driver's decision to its write of the record, which follows that of the ledger. */
 const WRITE_DELAY_MS = 10_000;
 
-function isSkipped({ name }: Machine, { meta }: RolloutRecord): boolean {
+/** The verbs whose first write may go on from a person's pause, from a percentage set by hand, and ahead of a wave. */
+const LIFTS = {
+  person: /^(resume|revert|(advance|promote) .*--force)/,
+  patch: /^(resume|revert|advance|promote|pause|rollback)/,
+  wave: /^(advance|promote) .*--force/,
+};
+/** The verbs that take a rollout through its gates, as the controller does. */
+const DRIVES = /^(run|apply)/;
+
+export function isSkipped(node: string, { meta }: Stored): boolean {
   const { skip, attempt, new: candidate } = meta;
-  return skip?.attempt === attempt && candidate?.revision.startsWith(skip.revision) && skip.nodes.includes(name);
+  return skip?.attempt === attempt && candidate?.revision.startsWith(skip.revision) && skip.nodes.includes(node);
 }
 
 export class Checks {
-  private record: RolloutRecord | undefined;
+  /** What people have done to stop the present attempt. */
+  readonly holds = new Set<keyof typeof LIFTS>();
+  /** By the store's clock: when the record was last paused, and the last pause that no driver can have overlooked. */
+  private pausedMs = Infinity;
+  private gap: { readonly fromMs: number; readonly untilMs: number } | undefined;
   private replacedCanaries = 0;
-  private readonly reports = new Map<string, HeardReport[]>();
+  /** How many writes were not a driver's own. */
+  personWrites = 0;
 
-  constructor(private readonly world: World) {}
+  constructor(private readonly record: TrackedRecord) {}
 
-  private require(holds: unknown, promise: string, detail: () => string): void {
-    if (!holds) this.world.fail(new Error(`${promise}: ${detail()}`));
+  private get world() {
+    return this.record.cluster.world;
   }
 
-  onReport(report: HeardReport): void {
-    if (!this.reports.has(report.node)) this.reports.set(report.node, []);
-    this.reports.get(report.node).push(report);
-    const machine = this.world.machines.find(({ name }) => name === report.node);
-    if (report.state !== "ready" || machine.left) return;
-    if (report.side === "old") return this.world.provenance.onReady(machine, report.revision);
-
-    const { time, personWrites, epochMs } = this.world;
-    const { lapse } = machine;
-    if (lapse?.personWrites !== personWrites || time.nowMs < lapse.atMs + REPORT_DELAY_MS) return;
+  onReadyOnCandidate({ name, lapse }: Service, report: HeardReport): void {
+    const { time, epochMs } = this.world;
+    if (lapse?.personWrites !== this.personWrites || time.nowMs < lapse.atMs + REPORT_DELAY_MS) return;
     const wasReady = ({ state, attempt, heardMs }) =>
       state === "ready" && attempt === report.attempt && heardMs <= epochMs + lapse.atMs;
-    this.require(!this.reports.get(report.node).some(wasReady), "flapping", () => `${machine.name} is ready again`);
+    this.world.require(!this.record.reports.get(name).some(wasReady), "flapping", () => `${name} is ready again`);
   }
 
-  /** A freeze or a rollback goes with the record that held it. */
-  onRecordRemoved(): void {
-    this.record = undefined;
-  }
-
-  onRecord(configMap: ConfigMap): void {
-    const { writer, isEditing } = this.world;
-    const [before, record] = [this.record, decodeRecord(configMap).record];
-    this.record = record;
-    if (writer !== "driver") this.replacedCanaries = 0;
-    if (!record || !before || isEditing) return;
-    const candidate = record.meta.new;
-    const isSameAttempt = attemptId(before) === attemptId(record);
-    if (isSameAttempt && before.meta.retreat?.goal === 0 && before.cutoff === before.meta.written) {
-      const goesOn = record.cutoff === 0 || (record.meta.retreat?.goal === 0 && record.cutoff <= before.cutoff);
-      this.require(goesOn, "rollback", () => `the ${writer} cancelled a rollback`);
+  onWrite(before: Stored | undefined, after: Stored | undefined, writer: Line): void {
+    const isDriver = writer.who === "driver" || DRIVES.test(writer.verb ?? "");
+    const isNewAttempt = after?.attempt !== undefined && after.attempt !== before?.attempt;
+    if (!isDriver || isNewAttempt) {
+      this.replacedCanaries = 0;
+      this.personWrites++;
     }
-    const isRevert = (candidate ?? record.meta.old).reverts !== undefined;
-    const goesForward = record.cutoff > before.cutoff || !isSameAttempt;
-    this.require(!before.meta.frozen || !goesForward || isRevert, "frozen", () => `the ${writer} went on`);
-    if (writer !== "driver") return;
+    if (!before || !after || writer.who === "kubectl") return this.onEdit(after);
 
-    const rises = record.cutoff > before.cutoff || !candidate;
-    const stopped = phaseOf(before) !== "progressing" || (candidate && !isSameAttempt);
-    this.require(
-      !stopped || (!rises && phaseOf(record) !== "progressing"),
-      "rollback",
-      () => `a driver went on from ${phaseOf(before)}`,
+    this.notePause(before, after);
+    this.requireRollbackGoesOn(before, after, writer);
+    this.requireRevertGoesOn(before, after, writer);
+    this.requireHoldsKept(before, after, writer);
+    if (isNewAttempt) this.requireGitStartsNothingKnownBad(before, after, writer);
+    else if (isDriver && before.attempt) this.onDriverWrite(before, after, writer);
+  }
+
+  /** Whatever stopped a rollout goes with the version that an edit replaces. */
+  private onEdit(after: Stored | undefined): void {
+    this.holds.clear();
+    [this.pausedMs, this.gap] = [Infinity, undefined];
+    if (after?.isPatched) this.holds.add("patch");
+  }
+
+  private notePause(before: Stored, after: Stored): void {
+    const [{ store, world }, { pausedMs }] = [this.record.cluster, this];
+    const noticedMs = pausedMs + (world.counts.faults ? LAG_MS : 2 * CLOCK_ERROR_MS);
+    if (before.phase === "paused" && store.now() > noticedMs) this.gap = { fromMs: pausedMs, untilMs: store.now() };
+    if (before.phase !== "paused" && after.phase === "paused") this.pausedMs = store.now();
+  }
+
+  private requireRollbackGoesOn(before: Stored, after: Stored, { who }: Line): void {
+    if (before.attempt !== after.attempt || before.meta.retreat?.goal !== 0 || before.isPatched) return;
+    const goesOn = after.cutoff === 0 || (after.meta.retreat?.goal === 0 && after.cutoff <= before.cutoff);
+    this.world.require(goesOn, "rollback", () => `the ${who} cancelled a rollback`);
+  }
+
+  /** Only a person who types `rollback` sends nodes back to the config that a revert is leaving. */
+  private requireRevertGoesOn(before: Stored, after: Stored, { who, verb }: Line): void {
+    if (!before.isReverting || verb?.startsWith("rollback")) return;
+    const goesOn = after.isReverting && after.cutoff >= before.cutoff;
+    const hasLeft = !after.marksBad(after.meta.old.revision);
+    this.world.require(goesOn || hasLeft, "revert", () => `${verb ?? `the ${who}`} turned a revert back`);
+  }
+
+  private requireHoldsKept(before: Stored, after: Stored, { who, verb = "", recordWrites }: Line): void {
+    const { world, holds } = this;
+    const writer = verb || `the ${who}`;
+    const isRevert = (after.meta.new ?? after.meta.old).reverts !== undefined;
+    const isSameAttempt = before.attempt === after.attempt;
+    const goesForward = after.cutoff > before.cutoff || !isSameAttempt;
+    world.require(!before.meta.frozen || !goesForward || isRevert, "frozen", () => `${writer} went on`);
+    world.require(
+      !before.meta.frozen || after.meta.frozen || verb === "unfreeze",
+      "frozen",
+      () => `${writer} ended it`,
     );
-    if (isRevert) {
-      // It passes no stage, and no driver sends nodes back to the config that it leaves.
-      const turnsBack = candidate && record.cutoff < before.cutoff && !before.meta.retreat;
-      return this.require(!turnsBack, "revert", () => "a driver rolled a revert back");
+
+    const isForWaves = verb.includes("--contexts");
+    for (const hold of holds) {
+      // waves.ts checks that a wave is opened only in its turn.
+      const isItsJob = hold === "wave" ? isForWaves : isRevert && verb.startsWith("uninstall");
+      const isLifted = isItsJob || (recordWrites === 0 && LIFTS[hold].test(verb));
+      if (isLifted || after.meta.attempt !== before.meta.attempt || after.phase === "rolled-back") holds.delete(hold);
+      else world.require(!goesForward && after.phase === "paused", "held", () => `${writer} lifted a hold: ${hold}`);
     }
-    const nature = this.world.provenance.natureOf(before.meta.new?.revision);
-    this.require(candidate || !ALWAYS_HARMFUL.includes(nature), "evidence", () => `a ${nature} config was promoted`);
-    const leftStage = !candidate || record.meta.progress?.stage > (before.meta.progress?.stage ?? Infinity);
+    if (verb === "pause") holds.add("person");
+    if (isForWaves && !isSameAttempt && after.phase === "paused") holds.add("wave");
+  }
+
+  private requireGitStartsNothingKnownBad(before: Stored, after: Stored, { who }: Line): void {
+    const { revision } = after.meta.new;
+    const isKnownBad = before.marksBad(revision) || revision === before.meta.new?.revision;
+    this.world.require(who !== "driver" || !isKnownBad, "git", () => "the controller started a config again");
+  }
+
+  private onDriverWrite(before: Stored, after: Stored, { verb }: Line): void {
+    const { world } = this;
+    const candidate = after.meta.new;
+    const rises = after.cutoff > before.cutoff || !candidate;
+    const opensWave = verb?.includes("--contexts") && !rises;
+    const staysStopped = !rises && after.phase !== "progressing";
+    const mayWrite = before.phase === "progressing" || staysStopped || opensWave;
+    world.require(mayWrite, "rollback", () => `a driver went on from ${before.phase}`);
+    if (after.phase !== before.phase)
+      world.count({ stable: "promotions", paused: "pauses" }[after.phase] ?? "rollbacks");
+    // A revert passes no stage.
+    if (before.isRevert) return;
+
+    const nature = world.natureOf(before.meta.new.revision);
+    world.require(candidate || !ALWAYS_HARMFUL.includes(nature), "evidence", () => `a ${nature} config was promoted`);
+    const leftStage = !candidate || after.meta.progress?.stage > (before.meta.progress?.stage ?? Infinity);
     if (leftStage && before.cutoff > 0) this.requireEvidence(before);
-    if (record.cutoff > before.cutoff) this.requirePace(before, record);
+    if (candidate && rises) this.requireWithinStage(before, after);
+    if (candidate && rises) this.requirePace(before, after);
     if (leftStage) this.replacedCanaries = 0;
-    else if (nature === "deadly" && record.meta.progress?.goal > before.meta.progress?.goal)
+    else if (nature === "deadly" && after.meta.progress?.goal > before.meta.progress?.goal)
       this.onAnotherCanary(before);
   }
 
-  private onAnotherCanary(before: RolloutRecord): void {
-    const { machines, strategy } = this.world;
-    const canaries = machines.filter(({ name }) => bucket(name, before.meta.salt) < before.cutoff);
+  private onAnotherCanary(before: Stored): void {
+    const canaries = this.record.cluster.machines.filter(({ name }) => before.selects(name));
     if (canaries.every(({ left }) => left)) this.replacedCanaries++;
-    this.require(this.replacedCanaries <= 1 + strategy.maxMissing, "canaries", () => "a stage went on losing them");
+    const allowed = 1 + this.world.shape.strategy.maxMissing;
+    this.world.require(this.replacedCanaries <= allowed, "canaries", () => "a stage went on losing them");
   }
 
   /** The nodes that a driver cannot have overlooked or set apart, between two cutoffs. */
-  private steady(record: RolloutRecord, from: number, to: number): Machine[] {
-    const { meta } = record;
-    const { machines, epochMs, store } = this.world;
-    const knownMs = ({ name, joinedMs }: Machine) =>
-      store.nodes ? epochMs + joinedMs : this.reports.get(name)?.[0].heardMs;
-    return machines.filter((machine) => {
-      const place = bucket(machine.name, meta.salt);
-      const isKnown = knownMs(machine) < Date.parse(meta.started) - LAG_MS;
-      return (
-        place >= from && place < to && isKnown && !machine.left && !machine.everDown && !isSkipped(machine, record)
-      );
+  private steady(stored: Stored, from: number, to: number): Service[] {
+    return this.record.steadySince(Date.parse(stored.meta.started)).filter(({ name }) => {
+      const place = stored.placeOf(name);
+      return place >= from && place < to && !isSkipped(name, stored);
     });
   }
 
-  private said({ name }: Machine, record: RolloutRecord, ...states: string[]): HeardReport[] {
-    const attempt = attemptId(record);
-    return (this.reports.get(name) ?? []).filter(
-      (report) => report.attempt === attempt && states.includes(report.state),
-    );
+  private said({ name }: Service, { attempt }: Stored, ...states: string[]): HeardReport[] {
+    const reports = this.record.reports.get(name) ?? [];
+    return reports.filter((report) => report.attempt === attempt && states.includes(report.state));
   }
 
-  private requireEvidence(record: RolloutRecord): void {
-    const { store, strategy, machines } = this.world;
-    const bakingMs = Date.parse(record.meta.progress?.baking);
-    this.require(
-      store.now() - bakingMs >= parseFloat(strategy.bake) - CLOCK_ERROR_MS,
-      "evidence",
-      () => "a stage did not bake",
-    );
-    const vouches = (machine: Machine) =>
-      !isSkipped(machine, record) && this.said(machine, record, "ready").some(({ heardMs }) => heardMs >= bakingMs);
-    this.require(machines.some(vouches), "evidence", () => "a stage passed with no node heard from");
-    const nodes = this.steady(record, 0, record.cutoff);
+  /** A stage reaches its share of the fleet. If that would add no node, it adds one. */
+  private requireWithinStage(before: Stored, after: Stored): void {
+    const { world } = this;
+    const { goal, stage } = after.meta.progress;
+    world.require(after.cutoff <= goal, "bounded", () => "a slice went past its stage");
+    const last = before.meta.progress ?? { goal: before.cutoff, stage: before.cutoff === 0 ? -1 : stage };
+    if (goal <= last.goal) return;
+    const stages = world.shape.strategy.stages.map((each) => each.to ?? each);
+    const share = stages[Math.min(stage, last.stage + 1)] ?? 100;
+    const countBelow = (cutoff: number) => this.steady(after, 0, cutoff).length;
+    const stated = typeof share === "number" ? countBelow((share * FULL) / 100) : parseInt(share);
+    const [reached, allowed] = [countBelow(goal), Math.max(stated, countBelow(last.goal) + 1)];
+    world.require(reached <= allowed, "bounded", () => `the stage ${share} reaches ${reached} nodes`);
+  }
+
+  private requireEvidence(stored: Stored): void {
+    const { world, record } = this;
+    const { strategy, size } = world.shape;
+    const { store, machines } = record.cluster;
+    const require = (holds, detail) => world.require(holds, "evidence", detail);
+    const bakingMs = Date.parse(stored.meta.progress?.baking);
+    const hasBakedSince = (sinceMs) => store.now() - sinceMs >= parseFloat(strategy.bake) - CLOCK_ERROR_MS;
+    // A stage that waits for an approval has passed already.
+    if (stored.meta.progress?.approved) return;
+    require(hasBakedSince(bakingMs), () => "a stage did not bake");
+    const { fromMs = Infinity, untilMs } = this.gap ?? {};
+    const wasWatched = fromMs - bakingMs >= parseFloat(strategy.bake) - CLOCK_ERROR_MS || hasBakedSince(untilMs);
+    require(wasWatched, () => "a stage passed on a bake that nobody watched");
+    const vouches = (node) =>
+      !isSkipped(node.name, stored) && this.said(node, stored, "ready").some(({ heardMs }) => heardMs >= bakingMs);
+    require(machines.some(vouches), () => "a stage passed with no node heard from");
+
+    const nodes = this.steady(stored, 0, stored.cutoff);
     // A node that an earlier stage added need not speak in a short bake, but it must not have missed a report.
-    const lastDueMs = store.now() - this.world.reportEveryMs - STAMP_ERROR_MS - WRITE_DELAY_MS;
-    const isOnTime = (machine: Machine) =>
-      bucket(machine.name, record.meta.salt) < record.meta.progress.from &&
-      this.said(machine, record, "ready").some(({ heardMs }) => heardMs >= lastDueMs);
-    const unheard = nodes.filter((machine) => !vouches(machine) && !isOnTime(machine));
-    this.require(
-      unheard.length <= strategy.maxMissing + strategy.maxFailures,
-      "evidence",
-      () => `a stage passed without ${unheard.map(({ name }) => name)}`,
-    );
-    const hasFailed = ({ name }: Machine) => {
-      const reports = this.reports.get(name) ?? [];
-      const lately = reports.slice(
-        Math.max(
-          0,
-          reports.findLastIndex(({ heardMs }) => heardMs < store.now() - LAG_MS),
-        ),
-      );
-      return (
-        lately[0]?.heardMs < store.now() - LAG_MS &&
-        lately.every(({ state, attempt }) => state === "failed" && attempt === attemptId(record))
-      );
+    const lastDueMs = store.now() - size.reportEveryMs - STAMP_ERROR_MS - WRITE_DELAY_MS;
+    const isOnTime = (node: Service) =>
+      stored.placeOf(node.name) < stored.meta.progress.from &&
+      this.said(node, stored, "ready").some(({ heardMs }) => heardMs >= lastDueMs);
+    const unheard = nodes.filter((node) => !vouches(node) && !isOnTime(node)).map(({ name }) => name);
+    require(unheard.length <= strategy.maxMissing + strategy.maxFailures, () => `a stage passed without ${unheard}`);
+
+    const hasFailed = ({ name }: Service) => {
+      const reports = record.reports.get(name) ?? [];
+      const lastOld = reports.findLastIndex(({ heardMs }) => heardMs < store.now() - LAG_MS);
+      const isFailure = ({ state, attempt }) => state === "failed" && attempt === stored.attempt;
+      return lastOld >= 0 && reports.slice(lastOld).every(isFailure);
     };
-    this.require(
-      nodes.filter(hasFailed).length <= strategy.maxFailures,
-      "evidence",
-      () => "a stage passed over failed nodes",
-    );
+    require(nodes.filter(hasFailed).length <= strategy.maxFailures, () => "a stage passed over failed nodes");
   }
 
-  private requirePace(before: RolloutRecord, record: RolloutRecord): void {
-    const { strategy, store } = this.world;
-    const admitted = this.steady(record, before.cutoff, record.cutoff);
-    const unsettled = this.steady(record, 0, before.cutoff).filter(
-      (machine) => this.said(machine, record, "ready", "failed").length === 0,
-    );
+  private requirePace(before: Stored, after: Stored): void {
+    const { world } = this;
+    const { strategy, hasNodes } = world.shape;
+    const admitted = this.steady(after, before.cutoff, after.cutoff);
     if (admitted.length === 0) return;
+    const isUnsettled = (node: Service) => this.said(node, after, "ready", "failed").length === 0;
+    const unsettled = this.steady(after, 0, before.cutoff).filter(isUnsettled);
     const flying = [...unsettled, ...admitted];
     const names = () => `in flight together: ${flying.map(({ name }) => name)}`;
-    this.require(
-      flying.length <= strategy.maxInFlight + Math.min(strategy.maxMissing, unsettled.length),
-      "pacing",
-      names,
-    );
-    const adds = store.nodes && admitted.some(({ controlPlane }) => controlPlane);
-    this.require(!adds || flying.filter(({ controlPlane }) => controlPlane).length === 1, "pacing", names);
+    const allowed = strategy.maxInFlight + Math.min(strategy.maxMissing, unsettled.length);
+    world.require(flying.length <= allowed, "pacing", names);
+    const isControlPlane = ({ machine }: Service) => machine.controlPlane;
+    const addsOne = hasNodes && admitted.some(isControlPlane);
+    world.require(!addsOne || flying.filter(isControlPlane).length === 1, "pacing", names);
   }
 }

@@ -2,10 +2,12 @@
 // in several seeded worlds, where every write is also judged by checks.ts.
 import { expect, test } from "vitest";
 import * as engine from "../../engine/index.js";
-import { phaseOf } from "../../engine/record/record.js";
+import { revisionOf } from "../../engine/record/files.js";
 import { newConfig } from "./configs.js";
-import { startDriver } from "./simulate.js";
-import { LONG_EVERY, World } from "./world.js";
+import { newLine } from "./link.js";
+import { Process } from "./process.js";
+import { LONG_EVERY } from "./shape.js";
+import { World } from "./world.js";
 
 const MINUTE = 60_000;
 const SEEDS = [0, 1, 2].map((index) => index * 3 * LONG_EVERY);
@@ -15,51 +17,55 @@ const statedMs = (ms: number) => ms / 0.95 + 10_000;
 /** Four nodes and a driver, after half an hour with no candidate. */
 function inIdleWorld(seed: number, story) {
   const world = new World(seed);
-  const { time, random, provenance } = world;
-  Object.assign(world.strategy, { stages: [50], maxMissing: 0, maxFailures: 0, pacedRollback: false });
-  const { target } = world.connect({ who: "person", cutUntilMs: 0 });
-  const allRun = (files) => world.fleet.every((machine) => provenance.isOn(machine, files));
+  const { time, random, shape } = world;
+  const cluster = world.addCluster();
+  const [record] = cluster.records;
+  Object.assign(shape.strategy, { stages: [50], maxMissing: 0, maxFailures: 0, pacedRollback: false });
+  const target = cluster.targetFor(new Process(time, random), newLine("person"));
+  const allRun = (files) => cluster.services.every(({ provenance }) => provenance.isOn(revisionOf(files)));
   async function timeUntil(holds) {
     const beganMs = time.nowMs;
     while (!(await holds()) && time.nowMs - beganMs < 60 * MINUTE) await time.sleep(1000);
     return time.nowMs - beganMs;
   }
   async function start(auto = true) {
-    const files = provenance.publish(newConfig(world, "good"));
-    await engine.start(target, files, { strategy: world.strategy, auto, salt: seed });
+    const files = newConfig(world, "good");
+    await engine.start(target, files, { strategy: shape.strategy, auto, salt: seed });
     return files;
   }
-  const stall = () => world.fleet.forEach(({ line }) => (line.stalledAtMs = time.nowMs));
-  const hasEnded = () => phaseOf(world.record) !== "progressing";
+  const stall = () => cluster.services.forEach(({ line }) => (line.stalledAtMs = time.nowMs));
+  const hasEnded = () => record.current.phase !== "progressing";
   async function told() {
     await engine.init(target, newConfig(world, "good"));
-    for (let count = 0; count < 4; count++) world.addMachine();
-    startDriver(world);
+    for (let count = 0; count < 4; count++) cluster.addMachine();
+    cluster.startController();
     await time.sleep(20_000);
     const old = await start();
     await timeUntil(hasEnded);
     await time.sleep(30 * MINUTE + random.between(0, 10 * MINUTE));
     expect(allRun(old)).toBe(true);
-    await story({ world, target, old, start, stall, allRun, timeUntil, hasEnded });
+    await story({ world, record, target, old, start, stall, allRun, timeUntil, hasEnded });
   }
-  return time.run(Promise.race([world.failure, told()]));
+  return world.tell(told());
 }
 
 test.for(SEEDS)("an agent that died while idle is found before a stage passes on it (seed %i)", (seed) =>
-  inIdleWorld(seed, async ({ world, target, start, timeUntil, hasEnded }) => {
+  inIdleWorld(seed, async ({ world, record, target, start, timeUntil, hasEnded }) => {
     const counts = async () => (await engine.status(target)).actual;
-    const dead = world.random.pick(world.fleet);
+    const dead = world.random.pick(record.services);
     dead.loseAgent();
     await world.time.sleep(5 * MINUTE);
     expect(await counts()).toMatchObject({ silent: 0, updated: 4 });
 
     await start();
-    expect(await timeUntil(async () => (await counts()).silent > 0)).toBeLessThan(3 * world.reportEveryMs + 5000);
+    expect(await timeUntil(async () => (await counts()).silent > 0)).toBeLessThan(
+      3 * world.shape.size.reportEveryMs + 5000,
+    );
     expect((await counts()).silent).toBe(1);
     await timeUntil(hasEnded);
     // The candidate did not kill it, so that is a pause and no rollback.
-    expect(phaseOf(world.record)).toBe("paused");
-    expect(world.record.meta.reason.message).toContain(`1 node missing: ${dead.name} (last reported`);
+    expect(record.current.phase).toBe("paused");
+    expect(record.current.meta.reason.message).toContain(`1 node missing: ${dead.name} (last reported`);
   }),
 );
 

@@ -2,26 +2,43 @@ import { unavailable } from "../../engine/base/errors.js";
 import type { ConfigMap } from "../../engine/record/configmap.js";
 import { Renewal } from "../../engine/store/renewal.js";
 import type { Store } from "../../engine/store/store.js";
+import type { Cluster } from "./cluster.js";
 import type { Process } from "./process.js";
-import type { World } from "./world.js";
 
 /** A stale read gives one of this many latest versions of the record. */
 export const STALE_VERSIONS = 4;
 
 export interface Line {
   /** Named to the checks as the writer. */
-  readonly who: "agent" | "driver" | "person";
+  readonly who: "agent" | "driver" | "person" | "kubectl";
+  /** What a person typed. */
+  readonly verb?: string;
   cutUntilMs: number;
   /** Streams that were open at this time say nothing more, and never close. */
   stalledAtMs?: number;
-  /** Told of each version that a watch delivers. A stale one comes after a newer one. */
+  /** When a request or an event on it was last slow, or was refused. */
+  troubledAtMs: number;
+  recordWrites: number;
+  openWatches: number;
+  /** Told of each version of a record that it delivers. A stale one comes after a newer one. */
   readonly onRecord?: (configMap: ConfigMap, isStale: boolean) => void;
+  /** Told after each write of a record or a Node, before the writer has its answer. */
+  readonly onWrite?: () => void;
+}
+
+export function newLine(who: Line["who"], more: Partial<Line> = {}): Line {
+  return { who, cutUntilMs: 0, troubledAtMs: -Infinity, recordWrites: 0, openWatches: 0, ...more };
 }
 
 /** The store as one process sees it: late, twice, out of date, refused, or not at all. */
-export function link(world: World, process: Process, line: Line): Store {
-  const { store, time, random } = world;
-  const fault = (probability: number) => world.faulty && random.chance(probability);
+export function link(cluster: Cluster, process: Process, line: Line): Store {
+  const { store, world } = cluster;
+  const { time, random } = world;
+  const fault = (probability: number) => {
+    const strikes = world.faulty && random.chance(probability);
+    if (strikes) line.troubledAtMs = time.nowMs;
+    return strikes;
+  };
   const delayMs = () => random.between(1, fault(0.05) ? 3000 : 40);
   const isCut = () => world.faulty && time.nowMs < line.cutUntilMs;
   const down = () => unavailable("unreachable", "The network is down.");
@@ -37,18 +54,28 @@ export function link(world: World, process: Process, line: Line): Store {
       await process.clock.sleep(delayMs());
       return result;
     };
-  const write = (name: "create" | "update") =>
-    call(async (configMap) => {
-      if (name === "update" && fault(0.05)) throw unavailable("conflict", "Someone else wrote first.");
-      world.writer = line.who;
-      const stored = await store[name](configMap);
+  const write = (work) =>
+    call(async (...args) => {
+      cluster.writer = line;
+      const result = await work(...args);
+      if (args[0].kind !== "ConfigMap" || cluster.recordOf(args[0])) line.onWrite?.();
       if (fault(0.05)) throw unavailable("unknown-outcome", "The answer was lost.");
-      return stored;
+      return result;
     });
-  const earlier = (configMap) =>
-    configMap?.metadata.name === world.ref.name && fault(0.1)
-      ? random.pick(world.versions.slice(-STALE_VERSIONS))
-      : configMap;
+  const update = (configMap) => {
+    if (fault(0.05)) throw unavailable("conflict", "Someone else wrote first.");
+    return store.update(configMap);
+  };
+  const earlier = (configMap) => {
+    const record = configMap && cluster.recordOf(configMap);
+    return record && fault(0.1) ? random.pick(record.versions.slice(-STALE_VERSIONS)) : configMap;
+  };
+  async function get(ref) {
+    const latest = await store.get(ref);
+    const given = line.who === "person" ? latest : earlier(latest);
+    if (given) line.onRecord?.(given, given !== latest);
+    return given;
+  }
 
   /**
    * Events keep their order, and there are no bookmarks. A watch that is cut says so, and begins again with the whole
@@ -56,6 +83,7 @@ export function link(world: World, process: Process, line: Line): Store {
    */
   const watch = (subscribe) => async (sink, signal, idle?) => {
     const renewal = line.who === "agent" ? new Renewal(process.clock, { idle }) : undefined;
+    line.openWatches++;
     while (!signal.aborted && !process.signal.aborted) {
       const stream = new AbortController();
       const close = () => stream.abort(true);
@@ -94,16 +122,17 @@ export function link(world: World, process: Process, line: Line): Store {
       stopTiming?.();
       if (troubled) await process.clock.sleep(random.between(1000, 10_000), signal);
     }
+    line.openWatches--;
   };
 
   const { nodes, drains } = store;
   return {
     location: store.location,
     now: () => store.now() + skewMs,
-    get: call(async (ref) => (line.who === "person" ? store.get(ref) : earlier(await store.get(ref)))),
+    get: call(get),
     list: call(store.list.bind(store)),
-    create: write("create"),
-    update: write("update"),
+    create: write(store.create.bind(store)),
+    update: write(update),
     remove: call(store.remove.bind(store)),
     report: call(store.report.bind(store)),
     reports: call(store.reports.bind(store)),
@@ -112,17 +141,14 @@ export function link(world: World, process: Process, line: Line): Store {
     watchAll: (namespace, label, ...rest) => watch((...args) => store.watchAll(namespace, label, ...args))(...rest),
     watchReports: (ref, ...rest) => watch((...args) => store.watchReports(ref, ...args))(...rest),
     nodes: nodes && {
-      ...nodes,
       list: call(nodes.list),
       get: call(nodes.get),
-      watch: watch(nodes.watch),
+      assign: write(nodes.assign),
+      watch: (sink, signal, name, idle) => watch((...args) => nodes.watch(...args, name))(sink, signal, idle),
       watchHeartbeats: watch(nodes.watchHeartbeats),
     },
     drains: drains && {
-      mark: call(async (node, mark, signal) => {
-        await drains.mark(node, mark, signal);
-        if (fault(0.05)) throw unavailable("unknown-outcome", "The answer was lost.");
-      }),
+      mark: write(drains.mark),
       podsOn: call(drains.podsOn),
       evict: call(drains.evict),
     },

@@ -1,176 +1,196 @@
-// What a world's one person does to the record, at any moment.
-import * as engine from "../../engine/index.js";
-import { phaseOf } from "../../engine/record/record.js";
+// What a person does to one record, at any moment.
+import type { Files } from "../../engine/record/files.js";
+import * as commands from "./commands.js";
 import { natureOf, NATURES, newConfig } from "./configs.js";
+import { overwrite, patch, remove, syncFromGit } from "./edits.js";
+import { readStored, short, type Stored } from "./stored.js";
+import { type, type Command, type Mishaps } from "./terminal.js";
+import type { TrackedRecord } from "./tracked-record.js";
 import type { World } from "./world.js";
 
+/** What a record means for the nodes. */
+function gistOf(stored: Stored | undefined): string {
+  if (!stored) return "no record";
+  const { old, new: candidate, retreat, frozen } = stored.meta;
+  const sides = [old, candidate].map((side) => side && short(side.revision)).join(" to ");
+  return `${sides} at ${retreat?.goal ?? stored.cutoff}, ${stored.phase}${frozen ? ", frozen" : ""}`;
+}
+
+/** A person's patience. Whatever takes longer is left to the drivers. */
+export function impatience(world: World): Mishaps {
+  const isKilled = world.random.chance(0.15);
+  return isKilled ? { killAfterMs: world.someMs(500, 30_000) } : { interruptAfterMs: world.someMs(1000, 120_000) };
+}
+
 export class Operator {
+  private readonly world: World;
+
   constructor(
-    private readonly world: World,
-    private readonly target,
+    private readonly record: TrackedRecord,
     /** The files that the person would type again in a recovery. */
-    private lastGood,
-  ) {}
+    private lastGood: Files,
+  ) {
+    this.world = record.cluster.world;
+  }
 
   /** Does one thing: moves a rollout on, takes a way out, or with the chance `rashness` goes round hashroll. */
-  async act(rashness: number): Promise<void> {
-    const { world } = this;
-    const { random, record } = world;
-    const isIdle = !record || phaseOf(record) !== "progressing";
-    if (random.chance(rashness)) return this.attempt(random.pick(Object.entries(this.edits())));
-    if (record?.meta.frozen && random.chance(0.4))
-      return this.attempt(["unfreeze", () => engine.unfreeze(this.target)]);
-    const isRollingBack = record?.meta.retreat !== undefined;
-    if (isIdle && !isRollingBack && random.chance(0.6)) return this.attempt(["start", this.start()]);
-    if (!isIdle && random.chance(0.4)) return this.attempt(["hurry", () => this.hurry()]);
-
-    await this.takeWayOut(random.pick(Object.entries(random.chance(0.3) ? this.incidentVerbs() : this.waysOut())));
+  async act(rashness: number): Promise<unknown> {
+    const { random, shape } = this.world;
+    const { current } = this.record;
+    const isIdle = current?.phase !== "progressing";
+    if (random.chance(rashness)) return this.edit();
+    if (current?.meta.frozen && random.chance(0.4)) return this.type(commands.unfreeze);
+    if (current?.phase === "paused" && random.chance(0.2)) return this.type(commands.resume);
+    if (shape.story === "git" && random.chance(isIdle ? 0.5 : 0.25)) return this.commit();
+    if (shape.story === "groups" && random.chance(0.4)) return this.type(commands.assign(this.anyNode()));
+    if (isIdle && !current?.meta.retreat && random.chance(0.6)) return this.type(this.start());
+    if (!isIdle && random.chance(0.4)) return this.hurry();
+    if (!isIdle && random.chance(0.15)) return this.drive();
+    return this.takeWayOut(random.pick(random.chance(0.3) ? this.incidentVerbs() : this.waysOut()));
   }
 
-  private async takeWayOut(way): Promise<void> {
-    const { world } = this;
-    const { driverWrites, random } = world;
-    const isDone = await this.attempt(way);
-    world.counts.waysOut += Number(isDone);
-    if (isDone && random.chance(0.5)) await this.repeat(way, driverWrites);
+  /** Uninstalls, at times in the middle of a revert. */
+  async leave(): Promise<void> {
+    const { random } = this.world;
+    if (random.chance(0.5)) await this.type(commands.revert, { killAfterMs: random.between(100, 1500) });
+    await this.type(commands.uninstall);
   }
 
-  /** Returns whether it succeeded. */
-  private attempt([name, act]) {
-    const { world } = this;
-    world.log(() => `The person: ${name}`);
-    return act().then(
-      () => true,
-      (error) => {
-        if (!(error instanceof engine.HashrollError)) throw error;
-        world.log(() => `The person is told: ${error.message}`);
-        return false;
-      },
-    );
+  private type(command: Command, mishaps = impatience(this.world)) {
+    return type([this.record], command, mishaps);
+  }
+
+  private anyNode(): string {
+    return this.world.random.pick(this.record.cluster.machines).name;
   }
 
   /** Doing a way out twice is the same as doing it once, unless a driver has moved the record meanwhile. */
-  private async repeat(way, driverWrites: number): Promise<void> {
-    const { world } = this;
-    const [once, oldRevision] = [gistOf(world.record), world.record?.meta.old.revision];
-    await this.attempt(way);
-    const twice = gistOf(world.record);
+  private async takeWayOut(command: Command): Promise<void> {
+    const { world, record } = this;
+    const versions = record.versions.length;
+    const first = await this.type(command);
+    const isDryRun = command.verb.endsWith("--dry-run");
+    world.require(!isDryRun || first.line.recordWrites === 0, "dry-run", () => "it wrote the record");
+    if (first.ending !== "done") return;
+    world.count("waysOut");
+    if (command.verb.startsWith("revert") && first.line.recordWrites > 0) world.count("reverts");
+    if (world.random.chance(0.5)) return;
+
+    const once = record.current;
+    const second = await this.type(command);
+    const isAlone = record.versions.length === versions + first.line.recordWrites + second.line.recordWrites;
     // Reports that came in between can show that the old side is not the nodes' own, and then it is marked as lost.
-    const hasLearnt = world.record?.meta.old.lost && world.record.meta.old.revision !== oldRevision;
-    if (twice !== once && !hasLearnt && world.driverWrites === driverWrites)
-      world.fail(new Error(`twice: ${way[0]} left ${once}, and a second time ${twice}`));
+    const { old } = record.current?.meta ?? {};
+    const hasLearnt = old?.lost && old.revision !== once?.meta.old.revision;
+    const [before, after] = [gistOf(once), gistOf(record.current)];
+    const detail = () => `${command.verb} left ${before}, and a second time ${after}`;
+    world.require(before === after || hasLearnt || !isAlone, "twice", detail);
   }
 
   private startOptions() {
-    const { random, strategy } = this.world;
+    const { random, shape } = this.world;
     // The search for a salt is left out: it would take most of the time.
-    const salt = random.between(0, 1e9);
-    return { strategy, salt, auto: true, replace: true, now: random.chance(0.5), byReference: random.chance(0.2) };
+    const [salt, now, byReference] = [random.between(0, 1e9), random.chance(0.5), random.chance(0.2)];
+    return { strategy: shape.strategy, salt, auto: true, replace: true, now, byReference };
   }
 
-  private start(files?) {
-    const { random, provenance } = this.world;
-    const [candidate, options] = [files ?? newConfig(this.world, random.pick(NATURES)), this.startOptions()];
-    return () => {
-      if (natureOf(candidate) === "good") this.lastGood = candidate;
-      return engine.start(this.target, provenance.publish(candidate), { ...options, reapply: files !== undefined });
-    };
+  private newConfig(): Files {
+    const files = newConfig(this.world, this.world.random.pick(NATURES));
+    if (natureOf(files) === "good") this.lastGood = files;
+    return files;
+  }
+
+  private start(): Command {
+    return commands.start(this.newConfig(), this.startOptions());
+  }
+
+  /** A new commit, or one that goes back to files that the record has held. */
+  private commit(): void {
+    const { random, sides } = this.world;
+    const { old, new: candidate } = readStored(random.pick(this.record.versions.slice(-6)))?.meta ?? {};
+    const earlier = sides.get(random.pick([old, old, candidate])?.revision);
+    syncFromGit(this.record, earlier?.size && random.chance(0.4) ? earlier : this.newConfig());
+  }
+
+  /** Drives beside the controller, or takes a step by hand after a look at the plan. */
+  private async drive(): Promise<void> {
+    const { world, record } = this;
+    if (world.random.chance(0.6))
+      return void (await this.type(world.random.pick([commands.run, commands.advanceAndWait])));
+    const [before, versions] = [record.current, record.versions.length];
+    const { ending, result, line, beganMs } = await this.type(
+      commands.planAndAdvance(world.random.pick(["50", "100"])),
+    );
+    if (ending !== "done" || record.versions.length !== versions + line.recordWrites) return;
+    for (const { name } of record.steadySince(world.epochMs + beganMs)) {
+      const hasMoved = record.current.selects(name) !== before.selects(name);
+      world.require(hasMoved === result.plan.changing.includes(name), "bounded", () => `plan was wrong about ${name}`);
+    }
+    world.count("plans");
   }
 
   /** Goes to 100% without waiting for the gates, and after a moment promotes or thinks better of it. */
   private async hurry(): Promise<void> {
-    const { target, world } = this;
-    await engine.advance(target, { to: "100", now: true, force: true });
-    await world.time.sleep(world.someMs(1000, 15_000));
-    if (world.random.chance(0.4)) return this.interruptRollback();
-    await engine.promote(target);
-    if (world.random.chance(0.7)) return;
-    await world.time.sleep(world.someMs(100, 15_000));
-    const name = world.random.pick(["revert", "revert --now"]);
-    await this.takeWayOut([name, this.incidentVerbs()[name]]);
+    const { world } = this;
+    const { random, time } = world;
+    if ((await this.type(commands.hurry)).ending !== "done") return;
+    await time.sleep(world.someMs(1000, 15_000));
+    if (random.chance(0.35)) return this.interruptRollback();
+    const { ending } = await this.type(random.pick([commands.promote, commands.promoteByForce]));
+    if (ending !== "done" || random.chance(0.5)) return;
+    await time.sleep(world.someMs(100, 40_000));
+    await this.takeWayOut(random.pick([commands.revert, commands.revertNow]));
   }
 
   /** Begins a paced rollback, presses Ctrl-C, and types something else. */
   private async interruptRollback(): Promise<void> {
-    const { target, world } = this;
-    const stop = new AbortController();
-    world.time.after(world.random.between(100, 600), () => stop.abort());
-    await this.attempt(["rollback, then Ctrl-C", () => engine.rollback(target, { paced: true, signal: stop.signal })]);
-    const next = world.random.pick(["pause", "resume", "resume", "retry", "rollback --dry-run"]);
-    await this.attempt([next, this.waysOut()[next]]);
+    const { random } = this.world;
+    const { pause, resume, retry, rollbackDryRun } = commands;
+    await this.type(commands.rollbackPaced, { interruptAfterMs: random.between(100, 600) });
+    await this.takeWayOut(random.pick([pause, resume, resume, retry, rollbackDryRun]));
   }
 
-  private waysOut() {
-    const { target, world } = this;
-    const [to, options] = [world.random.pick([0, 0, 20]), this.startOptions()];
-    return {
-      pause: () => engine.pause(target),
-      resume: () => engine.resume(target),
-      retry: () => engine.retry(target),
-      rollback: () => engine.rollback(target, { to }),
-      "rollback --dry-run": () => this.requireNoWrite(() => engine.rollback(target, { dryRun: true })),
-      "rollback --now": () => engine.rollback(target, { paced: false }),
-      undo: () => engine.undo(target, options),
-      replace: this.start(),
-      reapply: this.start(this.lastGood),
+  private waysOut(): Command[] {
+    const { pause, resume, retry, rollbackDryRun, rollbackNow } = commands;
+    const options = this.startOptions();
+    const reapply = commands.start(this.lastGood, { ...options, reapply: true });
+    const rollback = commands.rollbackTo(this.world.random.pick([0, 0, 20]));
+    const replace = commands.start(newConfig(this.world, this.world.random.pick(NATURES)), options);
+    return [pause, resume, retry, rollback, rollbackDryRun, rollbackNow, commands.undo(options), replace, reapply];
+  }
+
+  private incidentVerbs(): Command[] {
+    const { revert, revertNow, freeze } = commands;
+    const node = this.anyNode();
+    const revision = this.world.random.pick(this.record.current?.meta.old.ancestors ?? []);
+    const revertFurther = revision ? commands.revertTo(revision) : revert;
+    return [revert, revertNow, revertFurther, freeze, commands.skip(node), commands.retryNode(node)];
+  }
+
+  private async edit(): Promise<void> {
+    const { record, world } = this;
+    const { random } = world;
+    const edits = {
+      patchPercent: () => patch(record, { percent: random.pick(["0", "0", "30", "100", "lots"]) }),
+      editOld: () => patch(record, { "old.b": `edited ${random.next()}` }),
+      editNew: () => patch(record, { "new.b": `edited ${random.next()}` }),
+      breakMeta: () => patch(record, { "rollout.json": "{" }),
+      restore: () => overwrite(record, random.pick(record.versions)),
+      remove: () => remove(record),
+      recreate: () => {
+        remove(record);
+        return this.type(commands.init(newConfig(world, "good"), { ...initOptions(record), force: true }));
+      },
     };
-  }
-
-  private incidentVerbs() {
-    const { target, world } = this;
-    const node = world.random.pick(world.machines).name;
-    const revision = world.random.pick([undefined, ...(world.record?.meta.old.ancestors ?? [])]);
-    return {
-      revert: () => this.revertForAWhile(),
-      "revert --now": () => engine.revert(target, { now: true }),
-      "revert --revision": () => this.revertForAWhile(revision),
-      freeze: () => engine.freeze(target),
-      skip: () => engine.skip(target, node),
-      "retry NODE": () => engine.retryNodes(target, node),
-    };
-  }
-
-  /** A revert that takes too long is left to the drivers. */
-  private revertForAWhile(revision?: string) {
-    const stop = new AbortController();
-    this.world.time.after(this.world.someMs(1000, 120_000), () => stop.abort());
-    return engine.revert(this.target, { revision, signal: stop.signal });
-  }
-
-  private async requireNoWrite(act): Promise<void> {
-    const { world } = this;
-    const before = world.personWrites;
-    await act();
-    if (world.personWrites !== before) world.fail(new Error("dry-run: it wrote the record"));
-  }
-
-  private edits() {
-    const { random, store, ref, versions, provenance } = this.world;
-    const overwrite = async (configMap) => this.world.edit(() => store.overwrite(configMap));
-    const edit = (changes) => async () => {
-      const configMap = await store.get(ref);
-      if (configMap) await overwrite({ ...configMap, data: { ...configMap.data, ...changes } });
-    };
-    const remove = async () => store.configMaps.remove(`${ref.namespace}/${ref.name}`);
-    return {
-      patchPercent: edit({ percent: random.pick(["0", "30", "100", "lots"]) }),
-      editOld: edit({ "old.b": `edited ${random.next()}` }),
-      editNew: edit({ "new.b": `edited ${random.next()}` }),
-      breakMeta: edit({ "rollout.json": "{" }),
-      restore: () => overwrite(random.pick(versions)),
-      remove,
-      recreate: () =>
-        remove().then(() =>
-          engine.init(this.target, provenance.publish(newConfig(this.world, "good")), { force: true }),
-        ),
-    };
+    // The other stories are about what hashroll's own verbs do to one another.
+    const [name, edit] =
+      world.shape.story === "one record" ? random.pick(Object.entries(edits)) : ["patchPercent", edits.patchPercent];
+    world.log(() => `The person edits: ${name}`);
+    await edit();
   }
 }
 
-/** What a record means for the nodes. */
-function gistOf(record): string {
-  if (!record) return "no record";
-  const { old, new: candidate, retreat } = record.meta;
-  const sides = [old, candidate].map((side) => side?.revision.slice(0, 12)).join(" to ");
-  return `${sides} at ${retreat?.goal ?? record.cutoff}, ${phaseOf(record)}${record.meta.frozen ? ", frozen" : ""}`;
+export function initOptions({ cluster }: TrackedRecord) {
+  const { strategy, story } = cluster.world.shape;
+  return { strategy, group: story === "groups" || undefined };
 }

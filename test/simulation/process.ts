@@ -10,6 +10,8 @@ const SPINNING_STEPS = 20_000;
 export class Process {
   /** It is killed at its step of this number, counted from now. */
   fuse = Infinity;
+  /** Its timers that have yet to fire. A real process would not exit while it had one. */
+  timers = 0;
   private readonly life = new AbortController();
   readonly signal = this.life.signal;
   readonly clock;
@@ -24,9 +26,29 @@ export class Process {
     const [offsetMs, rate] = [random.between(0, 1e9), 0.95 + random.next() / 10];
     this.clock = {
       elapsedMs: () => offsetMs + time.nowMs * rate,
-      sleep: (ms, signal?) => time.sleep(ms / rate, signal).then(() => (this.signal.aborted ? never() : undefined)),
-      after: (ms, action) => time.after(Math.max(ms / rate, 1), () => this.signal.aborted || action()),
+      sleep: (ms, signal?) => {
+        this.timers++;
+        return time.sleep(ms / rate, signal).then(() => (this.signal.aborted ? never() : void this.timers--));
+      },
+      after: (ms, action) => this.after(Math.max(ms / rate, 1), action),
       random: random.next,
+    };
+  }
+
+  private after(ms: number, action: () => void): () => void {
+    let isPending = true;
+    const end = () => {
+      if (isPending) this.timers--;
+      isPending = false;
+    };
+    this.timers++;
+    const cancel = this.time.after(ms, () => {
+      end();
+      if (!this.signal.aborted) action();
+    });
+    return () => {
+      end();
+      cancel();
     };
   }
 
