@@ -107,7 +107,7 @@ export default tseslint.config(
     ignores: ["engine/{adapters,app}/**", "engine/presets/*/node/**"],
     rules: {
       ...restrictImports(
-        "^node:(?!buffer$|crypto$|events$|path/posix$|util$)",
+        "^node:(?!buffer$|crypto$|events$|path/posix$|util$|zlib$)",
         "This folder is given its I/O; it imports none.",
       ),
       "no-restricted-globals": ["error", "setTimeout", "setInterval", "fetch", "process", "performance"],

@@ -201,6 +201,15 @@ const LOOKING: readonly Verb[] = [
     load: async () => (await import("./verbs/inspect.js")).whichVerb,
   },
   {
+    usage: "inventory",
+    summary: "show what nodes really run, and where they differ",
+    details:
+      "It groups nodes by their settings, and names the files that hashroll does not manage. It needs no record.",
+    flags: { ...sets.INVENTORY, ...sets.FLEET },
+    examples: ["rollout inventory", "rollout inventory --write config/ --like ip-10-0-1-17"],
+    load: async () => (await import("./verbs/inventory.js")).inventoryVerb,
+  },
+  {
     usage: "diff [from] [to]",
     summary: "show the old side against the new, or two revisions of the history",
     details: "One revision alone is shown against the old side.",

@@ -1,5 +1,5 @@
 // What the server tells the page. The board comes in parts, and a part is sent only when it has changed.
-import type { FileDiff, Listed, NodeState, RolloutEvent, Status } from "../../engine/index.js";
+import type { FileDiff, Inventory, Listed, NodeState, RolloutEvent, Status } from "../../engine/index.js";
 
 /** Something that is read apart from the status, and can fail apart from it. */
 export interface Fetched<T> {
@@ -84,6 +84,12 @@ export interface Move {
   readonly to: number;
   /** The candidate's short revision. */
   readonly expect: string;
+}
+
+/** The answer to a page that asks what nodes run. */
+export interface InventoryView {
+  readonly inventory: Inventory | null;
+  readonly problem: string | null;
 }
 
 /** What a dry run of that move said. */

@@ -1,7 +1,7 @@
 import { parseRef } from "../../engine/format.js";
 import type { Ref } from "../../engine/index.js";
 import { inert } from "../render/inert.js";
-import type { Board, DryRun, Entry } from "./board.js";
+import type { Board, DryRun, Entry, InventoryView } from "./board.js";
 import { flagsFor } from "./flags.js";
 import { followFleetFile, type FleetReading } from "./fleet-file.js";
 import { encodeParts, type Part } from "./parts.js";
@@ -61,6 +61,11 @@ export class Boards {
     if (verb !== "advance" && verb !== "rollback") return { refusal: "There is no such move.", warnings: [] };
     const { refusal, warnings } = await found.store.feedOf(found.ref).dryRun({ verb, to: parseFloat(to), expect });
     return { refusal: refusal && inert(refusal), warnings: warnings.map(inert) };
+  }
+
+  async inventory(asked: string): Promise<InventoryView> {
+    const found = this.find(asked);
+    return "trouble" in found ? { inventory: null, problem: found.trouble } : found.store.feedOf(found.ref).inventory();
   }
 
   private common(): Partial<Board> {

@@ -10,7 +10,7 @@ export interface Part {
   readonly digest: string;
 }
 
-const inertText = (_key: string, value: unknown) => (typeof value === "string" ? inert(value) : value);
+export const inertText = (_key: string, value: unknown) => (typeof value === "string" ? inert(value) : value);
 
 export function encodeParts(board: Partial<Board>): Part[] {
   return Object.entries(board).map(([name, value]) => {

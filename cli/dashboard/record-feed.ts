@@ -1,6 +1,15 @@
 import { messageOf } from "../../engine/format.js";
-import { advance, diff, HashrollError, rollback, watchDetails, type Details, type Target } from "../../engine/index.js";
-import type { Board, DiffView, DryRun, Entry, Move } from "./board.js";
+import {
+  advance,
+  diff,
+  HashrollError,
+  inventory,
+  rollback,
+  watchDetails,
+  type Details,
+  type Target,
+} from "../../engine/index.js";
+import type { Board, DiffView, DryRun, Entry, InventoryView, Move } from "./board.js";
 import { fleetParts } from "./fleet-parts.js";
 import { encodeParts, type Part } from "./parts.js";
 
@@ -25,6 +34,7 @@ export class RecordFeed {
   private diff: { version?: string; isReading: boolean; parts: Part[] } = { isReading: false, parts: [] };
   private watching = new AbortController();
   private lastDryRun: Promise<unknown> = Promise.resolve();
+  private inventoryRead: Promise<InventoryView> | undefined;
 
   constructor(private target: Target) {}
 
@@ -72,6 +82,16 @@ export class RecordFeed {
     const result = this.lastDryRun.then(attempt);
     this.lastDryRun = result;
     return result;
+  }
+
+  /** Pages that ask at the same time share one read of the fleet. */
+  inventory(): Promise<InventoryView> {
+    return (this.inventoryRead ??= inventory(this.target)
+      .then(
+        (found) => ({ inventory: found, problem: null }),
+        (error: unknown) => ({ inventory: null, problem: messageOf(error) }),
+      )
+      .finally(() => (this.inventoryRead = undefined)));
   }
 
   private get trouble(): string | null {

@@ -5,7 +5,7 @@ import { messageOf, quote } from "../../engine/format.js";
 import { badInput, unavailable } from "../../engine/index.js";
 import { ASSETS } from "./assets.generated.js";
 import { Boards, type BoardOptions } from "./boards.js";
-import { changesSince } from "./parts.js";
+import { changesSince, inertText } from "./parts.js";
 import type { Source } from "./store-feeds.js";
 import { streamBoard } from "./stream.js";
 
@@ -19,7 +19,7 @@ export interface DashboardOptions extends BoardOptions {
 
 const JSON_TYPE = "application/json";
 const LOOPBACK_NAMES = ["localhost", "127.0.0.1", "[::1]"];
-const DATA_PATHS = ["/changes", "/dry-run", "/board"];
+const DATA_PATHS = ["/changes", "/dry-run", "/board", "/inventory"];
 const HEADERS = new Map([
   [
     "content-security-policy",
@@ -66,6 +66,7 @@ async function respond(request: IncomingMessage, response: ServerResponse, board
   const { record = "", known = "", ...move } = Object.fromEntries(new URLSearchParams(query));
   if (path === "/board") return streamBoard(response, () => boards.partsFor(record));
   if (path === "/changes") return reply(200, changesSince(known.split(","), boards.partsFor(record)), JSON_TYPE);
+  if (path === "/inventory") return reply(200, JSON.stringify(await boards.inventory(record), inertText), JSON_TYPE);
   reply(200, JSON.stringify(await boards.dryRun(record, move)), JSON_TYPE);
 }
 

@@ -133,6 +133,10 @@ export const UNDO = {
 export const WAIT = { expect: WRITE.expect };
 export const STATUS = { watch: toggle("-w, --watch", "keep it up to date") };
 export const PLAN = { to: text("--to <share>", "25, 25% or 3nodes") };
+export const INVENTORY = {
+  write: text("--write <dir>", "write a group's settings to this new folder, as a config to start from"),
+  like: text("--like <node>", "with --write: a node of that group (default: the largest group)"),
+};
 export const LIST = { allNamespaces: toggle("-A, --all-namespaces", "in every namespace") };
 
 export const BUCKETS = {

@@ -1,12 +1,26 @@
+import { plural } from "../../engine/format.js";
 import type { FieldChange, FileDiff } from "../../engine/index.js";
-import { bold, cyan, green, red, type Line } from "./lines.js";
+import { someNodes } from "./inventory-text.js";
+import { bold, count, cyan, green, red, yellow, type Line } from "./lines.js";
+
+const NOT_SET = "(not set)";
+const VALUES_SHOWN = 5;
+
+/** Such as "200 on 1 node, 110 on 5". Where no node has said, it is the old side's value. */
+function valuesNow({ old, present = [] }: FieldChange): string {
+  if (present.length === 0) return old ?? NOT_SET;
+  const each = present.map(
+    ({ value, nodes }, index) => `${value ?? NOT_SET} on ${index === 0 ? plural(nodes, "node") : count(nodes)}`,
+  );
+  if (each.length > VALUES_SHOWN) each.splice(VALUES_SHOWN - 1, each.length - VALUES_SHOWN, "…");
+  return each.join(", ");
+}
 
 /** A line for each field, such as "maxPods 110 → 90: a node holds at most 90 pods". */
 export function renderFieldChanges(changes: readonly FieldChange[]): Line[] {
-  return changes.map((change) => [
-    bold(change.field),
-    ` ${change.old ?? "(not set)"} → ${change.new ?? "(not set)"}`,
-    change.effect === "" ? "" : `: ${change.effect}`,
+  return changes.flatMap((change): Line[] => [
+    [bold(change.field), ` ${valuesNow(change)} → ${change.new ?? NOT_SET}`, change.effect && `: ${change.effect}`],
+    ...(change.overridden ?? []).map(({ by, nodes }) => [yellow(`  ${by} would override it on ${someNodes(nodes)}`)]),
   ]);
 }
 

@@ -19,6 +19,7 @@ import { Reporter, type ReporterParts } from "./reporter.js";
 import { mayRetire } from "./retiring.js";
 import { Roots, type Root } from "./roots.js";
 import type { Source } from "./source.js";
+import type { State } from "./state.js";
 import { Workspace } from "./workspace.js";
 
 export type { AgentEvent };
@@ -33,6 +34,9 @@ const READ_MARK_MS = 15_000;
 /** A reboot command can be killed by the shutdown that it began, so its failure is believed only after this long. */
 const SHUTDOWN_MS = 10_000;
 
+/** Given the names that the agent manages, returns the report's `inventory`. */
+export type TakeInventory = (managed: readonly string[]) => Promise<string>;
+
 /** Everything that an agent touches is handed to it. */
 export interface AgentParts extends Omit<Settings, "mode" | "hold" | "needsHooks" | "disrupting">, ReporterParts {
   readonly drains?: DrainParts | undefined;
@@ -44,6 +48,7 @@ export interface AgentParts extends Omit<Settings, "mode" | "hold" | "needsHooks
   /** Beside the target, by name. */
   readonly roots?: ReadonlyMap<string, Root> | undefined;
   readonly render: Render;
+  readonly takeInventory?: TakeInventory | undefined;
   readonly boot?: boolean | undefined;
   readonly onEvent?: ((event: AgentEvent) => void) | undefined;
   /** Its record is being uninstalled, and it has nothing left to do. */
@@ -63,6 +68,7 @@ export class Agent {
   private readonly reporter: Reporter;
   private machine: Machine | undefined;
   private reverted = false;
+  private inventory: { text?: string | undefined; of?: State["running"]; dueAtMs: number } = { dueAtMs: -Infinity };
   private readonly said = new Map<string, string>();
 
   constructor(private readonly parts: AgentParts) {
@@ -136,9 +142,24 @@ export class Agent {
     return new Loop(newMachine(settings, state), parts.source, parts.clock, {
       render: parts.render,
       perform: (action, signal) => this.perform(action, signal),
-      save: (next) => workspace.save(next),
+      save: (next) => workspace.save(next).then(() => this.renewInventory(next)),
       observe: (machine, last) => this.observe(machine, last),
     });
+  }
+
+  /** After each change, so that it goes in the report of that change, and otherwise once in each report interval. */
+  private async renewInventory({ running, pending, managed }: State): Promise<void> {
+    const { takeInventory, clock, reportEveryMs, idleReportEveryMs = reportEveryMs } = this.parts;
+    const last = this.inventory;
+    if (!takeInventory || pending || (running === last.of && clock.elapsedMs() < last.dueAtMs)) return;
+    const text = await takeInventory(managed).catch(() => undefined);
+    // Files that some other program keeps changing must not make an idle node report often.
+    const wasEdited = last.text !== undefined && text !== last.text && running === last.of;
+    this.inventory = {
+      text,
+      of: running,
+      dueAtMs: clock.elapsedMs() + (wasEdited ? idleReportEveryMs : reportEveryMs),
+    };
   }
 
   private async perform(action: Action, signal: AbortSignal): Promise<Result> {
@@ -206,7 +227,8 @@ export class Agent {
 
     const condition = this.conditionOf(machine);
     const { service } = this.parts;
-    this.reporter.publish(machine, { ...condition, sizing: service.sizing?.(), unread: service.unread?.() });
+    const facts = { sizing: service.sizing?.(), unread: service.unread?.(), inventory: this.inventory.text };
+    this.reporter.publish(machine, { ...condition, ...facts });
     if (mayRetire(machine)) this.parts.onRetired?.();
     if (condition.state === "applying") return;
     const { state, side = "old", revision = "", message } = condition;

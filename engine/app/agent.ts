@@ -23,6 +23,7 @@ import { intervalMs, linkNode, type NodeLink, type SourceOptions } from "./node-
 import { trackReadiness } from "./readiness.js";
 import { runGuarded } from "./reboot-guard.js";
 import { retireAgent } from "./retire-agent.js";
+import { inventoryTaker } from "./take-inventory.js";
 
 export interface AgentOptions extends AgentSettings {
   /** One pass, then return how it ended. */
@@ -113,6 +114,11 @@ async function buildAgent(
   const roots = new Map<string, Root>();
   for (const root of defined) roots.set(root.name, { directory: root.directory, service: await serviceOf(root) });
 
+  const listed = [
+    { name: TARGET, directory: targetDir, preset, presetName: options.preset },
+    ...defined.map((root) => ({ ...root, presetName: root.settings.preset })),
+  ];
+
   const autoJoin = bootedRecently() ? "apply" : "hold";
   return new Agent({
     ...link,
@@ -123,6 +129,7 @@ async function buildAgent(
     service,
     roots,
     ...describeMachine({ ...link, labels: options.labels, roots: [...roots.keys()], targetName: options.preset }),
+    takeInventory: link.send && (await inventoryTaker(node, listed)),
     bootId: await identifyBoot(options),
     drains: drainPartsOf(options, link, drainTimeoutMs),
     probeEveryMs: Math.min(intervalMs(options.probeEvery ?? "5s", "The probe interval"), link.reportEveryMs),

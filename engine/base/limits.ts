@@ -57,4 +57,5 @@ export const LIMITS = {
   reportBytes: 16_384,
   reportMessageLength: 1024,
   reportSizingBytes: 2048,
+  reportInventoryBytes: 6144,
 } as const;

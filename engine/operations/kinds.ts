@@ -18,6 +18,8 @@ import type { Meta, RolloutRecord } from "../record/record.js";
 import { cutoffAt } from "../record/share.js";
 import { stageViews } from "../status/stages.js";
 import type { Target } from "../store/target.js";
+import { rootsOfNodes } from "./inventory.js";
+import { withPresentValues } from "./present-values.js";
 
 export const hasLayout = (...sides: Files[]) => sides.some((files) => files.has(LAYOUT_FILE));
 
@@ -87,11 +89,23 @@ function reachOf(record: RolloutRecord, fleet: FleetCache, kinds: readonly Kind[
   });
 }
 
-export function planKinds(record: RolloutRecord, fleet: FleetCache, { kinds }: Kinds, files: Files): PlannedKind[] {
+export function planKinds(
+  record: RolloutRecord,
+  fleet: FleetCache,
+  { kinds }: Kinds,
+  files: Files,
+  nowMs: number,
+): PlannedKind[] {
+  const rootsIn = ({ nodes }: Kind) =>
+    rootsOfNodes(
+      fleet,
+      nodes.map(({ name }) => name),
+      nowMs,
+    ).roots;
   return reachOf(record, fleet, kinds.slice(0, LIMITS.kindsChecked)).map(({ kind, stage }) => ({
     ...previewKind(files, kind),
     stage,
-    fields: changesOnNode(kind.old, kind.candidate),
+    fields: withPresentValues(changesOnNode(kind.old, kind.candidate), [kind.old, kind.candidate], rootsIn(kind)),
   }));
 }
 

@@ -9,7 +9,9 @@ import { liveCutoff, type RolloutRecord } from "../record/record.js";
 import { cutoffAt, formatPercent, FULL, parseShare, percentOf } from "../record/share.js";
 import { inFlightLimit, mergeStrategy, strategyOf } from "../record/strategy.js";
 import { requireCandidate } from "../record/transitions.js";
-import { fieldChanges } from "../presets/changes.js";
+import { sameOnEveryNode } from "../layout/kinds.js";
+import { changesOnNode } from "../presets/changes.js";
+import type { Files } from "../record/files.js";
 import type { FieldChange } from "../presets/preset.js";
 import { filesOf, knownFiles } from "../store/archive.js";
 import { diffFiles, type FileDiff } from "../status/diff.js";
@@ -25,6 +27,8 @@ import { admitOnce, stopsPerson } from "./by-hand.js";
 import { canaryWarnings, FIRST_CANARIES } from "./canaries.js";
 import { requireExpected } from "./change.js";
 import { idleStageWarnings } from "./idle-stages.js";
+import { rootsOfNodes } from "./inventory.js";
+import { withPresentValues } from "./present-values.js";
 import { fleetKinds, hasLayout, kindWarnings, planKinds, type PlannedKind } from "./kinds.js";
 import { observe } from "./observe.js";
 import { requireSamePins } from "./pinning.js";
@@ -104,13 +108,27 @@ async function planOf(target: Target, { record, placement, ...placed }: Placed, 
     gates: verdictsOf(look, rulings),
     warnings: [...warnings, ...stops, ...(checked ? doubtsOf(checked) : [])],
   };
-  return { plan, checked };
+  return { plan, checked, seen };
 }
 
 function withEffectOnFleet(change: FieldChange, checked: Finding["fit"]): FieldChange {
   const resource = checked?.fields.get(change.field);
   const effect = checked && resource !== undefined ? describeEffect(resource, checked) : undefined;
   return effect === undefined ? change : { ...change, effect };
+}
+
+/** The fields that change on every node, with what these nodes have now. It reads the reports, unless `fleet` has them. */
+async function fieldsOnNodes(
+  target: Target,
+  sides: readonly [Files, Files],
+  nodes: readonly string[],
+  fleet?: FleetCache,
+) {
+  const shared = sameOnEveryNode(...sides);
+  const changes = changesOnNode(...shared);
+  if (changes.length === 0) return changes;
+  const heard = fleet ?? (await readFleet({ ...target, fleet: [] }, { need: "reports", tolerant: true }));
+  return withPresentValues(changes, shared, rootsOfNodes(heard, nodes, target.store.now()).roots);
 }
 
 /** Reads nothing unless a side has a layout. */
@@ -120,7 +138,7 @@ async function readKinds(target: Target, record: RolloutRecord): Promise<Pick<Fu
   const fleet = await readFleet(target, { need: "reports", tolerant: true });
   const found = fleetKinds(fleet, record.meta, old, candidate);
   return {
-    kinds: found ? planKinds(record, fleet, found, candidate) : [],
+    kinds: found ? planKinds(record, fleet, found, candidate, target.store.now()) : [],
     warnings: kindWarnings(record, fleet, found),
   };
 }
@@ -178,14 +196,15 @@ export async function planAll(
   warnings.push(...(await Promise.all(aboutNodes)).flat());
   const { kinds, warnings: kindRemarks } = await readKinds(target, record);
   warnings.push(...kindRemarks);
-  const { plan: rest, checked } = await planOf(target, { record, fleet, placement }, FULL, warnings);
+  const { plan: rest, checked, seen } = await planOf(target, { record, fleet, placement }, FULL, warnings);
   const sides = [await filesOf(target, record, "old"), await filesOf(target, record, "new")] as const;
+  const fields = await fieldsOnNodes(target, sides, rest.changing, seen?.fleet);
   return {
     ...rest,
     stages,
     canaries: placement.nodes.slice(0, Math.min(stages[0]?.adds ?? 0, FIRST_CANARIES)).map(({ name }) => name),
     diff: diffFiles(...sides),
-    fields: fieldChanges(...sides).map((change) => withEffectOnFleet(change, checked)),
+    fields: fields.map((change) => withEffectOnFleet(change, checked)),
     kinds,
     expectedMs: stages.reduce((sum, stage) => sum + timeOf(stage), 0),
   };

@@ -25,6 +25,8 @@ function secretOn(line: string): string | undefined {
   return isAssigned ? "a password or token" : undefined;
 }
 
+export const holdsCredential = (text: string) => text.split("\n").some((line) => secretOn(line) !== undefined);
+
 /** Warns, once for each file and kind of secret, of what should not be in a ConfigMap. Gives the line, never its text. */
 export function findCredentials(files: Files): Finding[] {
   return [...files].flatMap(([file, bytes]) => {

@@ -4,8 +4,10 @@ import type { Range, Resources } from "../fleet/pod.js";
 import type { NodeFacts } from "../layout/node-files.js";
 import type { Disruption } from "../record/disruption.js";
 import type { Files } from "../record/files.js";
+import type { Layer } from "../record/inventory.js";
 import type { NodeSizing } from "../record/report.js";
 import type { Finding } from "./finding.js";
+import type { Effective } from "./layers.js";
 import type { Service } from "./service.js";
 
 /** All that hashroll knows about one program. Each preset has a folder of its own, and is listed in registry.ts. */
@@ -24,8 +26,26 @@ export interface Preset {
   resizing?(old: Files, candidate: Files): Resizing | undefined;
   /** What the change takes, as far as the two sides tell. A node's own config can make that more, or less. */
   disruption?(old: Files, candidate: Files): Disruption;
+  readonly inventory: Inventorying;
   /** The agent's own hooks, with this program's health check and read-back around them. */
   service(hooks: Service, host: Host): Promise<Service>;
+}
+
+type PathAndValue = Pick<Effective, "path" | "value">;
+
+/** How a program's settings are listed for `inventory`, and written back as a file. */
+export interface Inventorying {
+  /** By field, for those that are known. */
+  readonly defaults?: Readonly<Record<string, unknown>>;
+  /** What these files set. */
+  layersOf(files: Files): Layer[];
+  /** For an agent: a function from the files in its root to all that the program loads, from there or elsewhere. */
+  onNode(node: string, directory: string): Promise<(files: Files) => Promise<Layer[]>>;
+  /** Whether a setting is better left to each node than copied into a config folder. */
+  isRisky?(setting: PathAndValue): boolean;
+  /** Its file replaces the node's config, where others add to it. */
+  readonly isWholeConfig?: boolean;
+  fileOf(settings: readonly PathAndValue[]): [name: string, text: string];
 }
 
 export interface FieldChange {
@@ -36,6 +56,10 @@ export interface FieldChange {
   readonly new: string | null;
   /** What the change does, as words to follow a colon. It may be empty. */
   readonly effect: string;
+  /** In a plan: the values that nodes really have now, and how many have each. The rarest is first. */
+  readonly present?: readonly { readonly value: string | null; readonly nodes: number }[];
+  /** In a plan: each flag or later file that would override the new value, and the nodes that have it. */
+  readonly overridden?: readonly { readonly by: string; readonly nodes: readonly string[] }[];
 }
 
 export interface SizedNode {

@@ -65,6 +65,8 @@ export const ReportSchema = v.object({
     undefined,
   ),
   sizing: v.fallback(v.optional(SizingSchema), undefined),
+  /** What is in its roots, as `encodeInventory` writes it. */
+  inventory: v.fallback(v.optional(v.string()), undefined),
   /** Why the service would not read the files that the agent writes. */
   unread: v.fallback(v.optional(text(LIMITS.reportMessageLength)), undefined),
   host: v.fallback(v.optional(HostSchema), undefined),

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer, request } from "node:http";
 import { expect, onTestFinished, test } from "vitest";
 import * as engine from "../../engine/index.js";
+import { encodeInventory } from "../../engine/record/inventory.js";
 import { V1 } from "../agent/records.js";
 import { describeWith } from "../support/describe-with.js";
 import { filesOf, rollout } from "../support/rollout.js";
@@ -32,6 +33,24 @@ async function startProxy(url) {
 
 describeWith(["chromium"], "the dashboard in Chromium", () => {
   const open = useBrowser();
+
+  test("it compares what nodes run when it is asked to, and shows their files' names as text", async () => {
+    const { record, server } = await serve({ names: FEW });
+    for (const node of FEW) {
+      const isOdd = node === FEW[1];
+      const layers = [{ source: isOdd ? MARKUP : "a.conf", kind: "file", settings: [[["maxPods"], isOdd ? 30 : 200]] }];
+      const inventory = encodeInventory([{ name: "kubelet", layers, unmanaged: isOdd ? [MARKUP] : [] }]);
+      const report = { format: 1, node, state: "ready", version: "0", everyMs: 60_000, inventory };
+      await record.target.store.putReport(record.target.ref, report);
+    }
+    const { page, shows, textOf } = await open(server.url);
+    await page.getByRole("button", { name: "Compare the nodes" }).click();
+    await shows(
+      "[aria-label=Inventory]",
+      /4 nodes in 2 groups[^]*1 node: node-1\s+maxPods\s+30[^]*3 nodes.*\s+maxPods\s+200/,
+    );
+    expect(await textOf("[aria-label=Inventory] li")).toBe(`${MARKUP} on 1 node: node-1`);
+  });
 
   test("it follows a rollout live: stages, gates, a comparison, then a failure, all as text", async () => {
     const { record, server } = await serve();

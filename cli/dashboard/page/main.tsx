@@ -6,6 +6,7 @@ import { Actions } from "./commands.js";
 import { FleetCard } from "./fleet-card.js";
 import { Gates } from "./gates.js";
 import { Heading, progressOf } from "./heading.js";
+import { Inventory } from "./inventory.js";
 import { Diff, Events, Failures, Stages } from "./panels.js";
 import { RecordList } from "./record-list.js";
 import { formatTime } from "../../render/waits.js";
@@ -26,6 +27,7 @@ function Record({ board, status, isStale }: { board: Partial<Board>; status: Sta
         <Gates status={status} />
         <Diff diff={board.diff} />
       </div>
+      <Inventory record={board.shown ?? ""} />
       <Events events={board.events} />
     </>
   );

@@ -1,5 +1,6 @@
 import { changesBetween, riskFindings } from "../flat-settings.js";
 import type { Preset } from "../preset.js";
+import { containerdInventory } from "./inventory.js";
 import { conflictFindings, fileFindings } from "./lint.js";
 import { risksBetween } from "./risks.js";
 import { containerdSettings } from "./settings.js";
@@ -28,5 +29,6 @@ export const containerd: Preset = {
     const sides = [containerdSettings(old), containerdSettings(candidate)] as const;
     return changesBetween(...sides, risksBetween(...sides));
   },
+  inventory: containerdInventory,
   service: async (hooks, host) => (await import("./node/service.js")).containerdService(hooks, host),
 };

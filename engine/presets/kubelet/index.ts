@@ -1,5 +1,6 @@
 import { decodeText } from "../../base/text.js";
 import type { Preset } from "../preset.js";
+import { kubeletInventory } from "./inventory.js";
 import { resizing } from "./allocatable.js";
 import { kubeletChanges } from "./changes.js";
 import { DISTRIBUTIONS } from "./distributions.js";
@@ -16,6 +17,7 @@ export const kubelet: Preset = {
   changes: kubeletChanges,
   resizing,
   disruption: disruptionBetween,
+  inventory: kubeletInventory,
   // Only an agent loads the part that reads /proc and talks to the kubelet.
   service: async (hooks, host) => (await import("./node/service.js")).kubeletService(hooks, host),
 };

@@ -47,7 +47,7 @@ export function mergeConfig(main: Files, dropIns: Files): Setting[] {
 }
 
 /** Flags whose names do not follow from their field's. */
-const FLAG_NAMES: Record<string, string> = {
+export const FLAG_NAMES: Record<string, string> = {
   "authentication.anonymous.enabled": "anonymous-auth",
   "authentication.webhook.enabled": "authentication-token-webhook",
   "authentication.x509.clientCAFile": "client-ca-file",
@@ -66,7 +66,7 @@ const FLAG_NAMES: Record<string, string> = {
 };
 
 /** The flag, of those given, that outranks this field. */
-function flagFor(key: string, flags: Flags): string | undefined {
+export function flagFor(key: string, flags: Flags): string | undefined {
   const letters = (name: string) => name.replaceAll("-", "").toLowerCase();
   const wanted = letters(FLAG_NAMES[key] ?? key.split(".", 1).join());
   return [...flags.keys()].find((name) => letters(name) === wanted);

@@ -1,5 +1,6 @@
 import { changesBetween, riskFindings } from "../flat-settings.js";
 import type { Preset } from "../preset.js";
+import { sysctlInventory } from "./inventory.js";
 import { fileFindings, warningsAbout } from "./lint.js";
 import { riskOf } from "./risks.js";
 import { kernelSettings } from "./settings.js";
@@ -14,5 +15,6 @@ export const sysctl: Preset = {
     ...warningsAbout(files),
   ],
   changes: (old, candidate) => changesBetween(kernelSettings(old), kernelSettings(candidate), riskOf),
+  inventory: sysctlInventory,
   service: async (hooks, host) => (await import("./node/service.js")).sysctlService(hooks, host),
 };
