@@ -2,6 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { printMachine, printTable } from "../../bench/table.js";
 import { insideNamespaces, NAMESPACES_SCRIPT } from "../support/namespaces.js";
+import { AGENTS } from "./agents.js";
 import { DRAINING } from "./draining.js";
 import { HARMFUL } from "./harmful.js";
 import { HARMLESS } from "./harmless.js";
@@ -12,7 +13,7 @@ import type { Result, Scenario } from "./scenario.js";
 import { buildDebianRoot, buildImage, whatIsMissing } from "./supplies.js";
 import { WHOLE_NODE } from "./whole-node.js";
 
-const ALL = [...HARMFUL, ...HARMLESS, ...POWER_CUT, ...WHOLE_NODE, ...DRAINING];
+const ALL = [...HARMFUL, ...HARMLESS, ...AGENTS, ...POWER_CUT, ...WHOLE_NODE, ...DRAINING];
 /** The rig cannot go back from agents on the hosts to a DaemonSet. */
 const hostsLast = (scenarios: readonly Scenario[]) =>
   ["DaemonSet", "host"].flatMap((kind) => scenarios.filter(({ agents }) => agents === kind));
