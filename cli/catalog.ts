@@ -291,6 +291,13 @@ const RUNNING: readonly Verb[] = [
     load: async () => (await import("./verbs/controller.js")).controllerVerb,
   },
   {
+    usage: "self-test",
+    summary: "check the network and DNS from inside a pod",
+    details: "This is what a test pod runs. It reaches the cluster's own `kubernetes` Service, and nothing else.",
+    examples: ["rollout self-test"],
+    load: async () => (await import("./verbs/self-test.js")).selfTestVerb,
+  },
+  {
     usage: "install",
     summary: "print the manifests for agents, the controller, roles and policies",
     details: "It touches no cluster. Applying them restarts no kubelet.",

@@ -60,7 +60,7 @@ export function rollOut(seed: number, shape: Shape, harm: Harm): Outcome {
       const isInMidBake = bakeEndsMs !== undefined && nowMs > bakeEndsMs - 9 * MINUTE && nowMs < bakeEndsMs - MINUTE;
       nowMs += isInMidBake ? MID_BAKE_LOOK_MS : listEveryMs;
       const seen = evidence(baseline.sample.map(({ node }) => node));
-      const facts = { ...seen, baseline, strategy: STRATEGY, planned: new Set<string>(), bakeEndsMs, tests: [] };
+      const facts = { ...seen, baseline, strategy: STRATEGY, planned: new Set<string>(), bakeEndsMs };
       const { answer, memory: next } = judgeWorkload(facts, memory);
       memory = next;
       if (answer.outcome === "fail" || nowMs > deadlineMs) return answer.reason;

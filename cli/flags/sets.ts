@@ -67,7 +67,7 @@ export const PROMETHEUS = {
 };
 
 export const TEST_POD = {
-  testImage: text("--test-image <image>", "start a pod of it on each slice: it must become Ready or exit 0"),
+  testImage: text("--test-image <image>", "for test pods, in place of an image that the node has"),
 };
 
 export const GATES = {
@@ -251,7 +251,7 @@ export const INSTALL = {
     "a Secret with the URL to send every event to (key: url)",
   ),
   clusterName: text("--cluster-name <name>", "what those events call this cluster"),
-  testImage: text("--test-image <image>", "let drivers start test pods, and give the controller this image"),
+  testImage: text("--test-image <image>", "the controller's image for test pods"),
   controller: toggle("--no-controller", "leave it out"),
   operators: repeated("--operators <group>", "who may roll out (default: hashroll:operators)"),
   viewers: repeated("--viewers <group>", "who may look (default: hashroll:viewers)"),

@@ -49,6 +49,8 @@ export interface AgentParts extends Omit<Settings, "mode" | "hold" | "needsHooks
   readonly roots?: ReadonlyMap<string, Root> | undefined;
   readonly render: Render;
   readonly takeInventory?: TakeInventory | undefined;
+  /** For the report. It may be known only after a while. */
+  readonly sandboxImage?: (() => string | undefined) | undefined;
   readonly boot?: boolean | undefined;
   readonly onEvent?: ((event: AgentEvent) => void) | undefined;
   /** Its record is being uninstalled, and it has nothing left to do. */
@@ -228,7 +230,7 @@ export class Agent {
     const condition = this.conditionOf(machine);
     const { service } = this.parts;
     const facts = { sizing: service.sizing?.(), unread: service.unread?.(), inventory: this.inventory.text };
-    this.reporter.publish(machine, { ...condition, ...facts });
+    this.reporter.publish(machine, { ...condition, ...facts, sandboxImage: this.parts.sandboxImage?.() });
     if (mayRetire(machine)) this.parts.onRetired?.();
     if (condition.state === "applying") return;
     const { state, side = "old", revision = "", message } = condition;

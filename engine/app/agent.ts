@@ -119,6 +119,10 @@ async function buildAgent(
     ...defined.map((root) => ({ ...root, presetName: root.settings.preset })),
   ];
 
+  // Where the agent is a pod, a test pod runs the agent's own image.
+  const hasPreset = listed.some((root) => root.preset);
+  const needsSandboxImage =
+    hasPreset && client !== undefined && !options.once && !options.boot && !process.env.KUBERNETES_SERVICE_HOST;
   const autoJoin = bootedRecently() ? "apply" : "hold";
   return new Agent({
     ...link,
@@ -130,6 +134,9 @@ async function buildAgent(
     roots,
     ...describeMachine({ ...link, labels: options.labels, roots: [...roots.keys()], targetName: options.preset }),
     takeInventory: link.send && (await inventoryTaker(node, listed)),
+    sandboxImage: needsSandboxImage
+      ? (await import("../presets/containerd/node/sandbox-image.js")).sandboxImageFinder(systemClock)
+      : undefined,
     bootId: await identifyBoot(options),
     drains: drainPartsOf(options, link, drainTimeoutMs),
     probeEveryMs: Math.min(intervalMs(options.probeEvery ?? "5s", "The probe interval"), link.reportEveryMs),

@@ -3,7 +3,6 @@ import { CONTROLLER_LEASE } from "../record/configmap.js";
 import { decodeRecord } from "../record/codec.js";
 import { hasCode } from "../base/errors.js";
 import { listSome } from "../base/text.js";
-import { isOut } from "../fleet/drain-mark.js";
 import type { FleetNode } from "../fleet/node.js";
 import { needsDrain } from "../record/disruption.js";
 import { formatRef } from "../record/record.js";
@@ -13,6 +12,7 @@ import { WORKLOAD } from "../record/strategy-schema.js";
 import { NOT_CHECKED, wentUnchecked } from "../gates/workload/unchecked.js";
 import { bindingName, POLICY_GROUP, POLICY_NAMES } from "../install/policies.js";
 import { attempt, checkup, REINSTALL, sound, unsound, type Check } from "../operations/checkup.js";
+import { TEST_NAMESPACE } from "../store/store.js";
 import type { Target } from "../store/target.js";
 import { clientOf } from "./connect.js";
 import type { KubeClient } from "../adapters/kubernetes/client.js";
@@ -68,11 +68,30 @@ async function pods(client: KubeClient, { store, ref }: Target): Promise<Check[]
     : [sound("pods", `${why}, so your rollouts go on with ${NOT_CHECKED}. ${REINSTALL}`)];
 }
 
+/** A change to a preset's root pauses without these rights. Other records do without them. */
+async function testPods(client: KubeClient, { store, ref }: Target): Promise<Check[]> {
+  const { record } = decodeRecord((await store.get(ref)) ?? {});
+  if (record && readableStrategy(record)?.spec.workload === false) return [];
+  const logs = needs("get", "", "pods", TEST_NAMESPACE).map((right) => ({ ...right, subresource: "log" }));
+  const making = [
+    ...needs("create delete list", "", "pods", TEST_NAMESPACE),
+    ...needs("list", "", "events", TEST_NAMESPACE),
+  ];
+  const lacking = await lackingOf(client, [...making, ...logs]);
+  if (lacking.length === 0) return [sound("test-pods", "You may run test pods.")];
+  const hasPreset = (await store.reports(ref)).some(({ host }) => host?.preset ?? host?.roots.length);
+  return hasPreset
+    ? [unsound("test-pods", `A rollout needs test pods, and you may not ${lacking.join(", ")}.`, REINSTALL)]
+    : [];
+}
+
 /** The Nodes that a drain for this record holds. The rights check tells of a user who may not list them. */
 async function heldByDrains({ store, ref }: Target, listed?: FleetNode[]): Promise<string[]> {
   try {
     const nodes = listed ?? (await store.nodes?.list()) ?? [];
-    return nodes.filter(({ drain }) => isOut(drain) && drain.record === formatRef(ref)).map(({ name }) => name);
+    return nodes
+      .filter(({ drain }) => drain?.record === formatRef(ref) && drain.step !== "queued")
+      .map(({ name }) => name);
   } catch (error) {
     if (hasCode(error, "forbidden")) return [];
     throw error;
@@ -87,7 +106,7 @@ async function drains(client: KubeClient, target: Target, listed?: FleetNode[]):
     const fix = record
       ? "Unless a driver is still at work: rollout run, or rollout rollback"
       : "Restore the record, and then: rollout rollback";
-    return [unsound("drains", `Out of service for a drain: ${listSome(held)}.`, fix)];
+    return [unsound("drains", `Still cordoned, or kept from autoscalers: ${listSome(held)}.`, fix)];
   }
   if (!record || !needsDrain(record)) return [];
   const evicting = needs("create", "", "pods").map((right) => ({ ...right, subresource: "eviction" }));
@@ -128,7 +147,7 @@ export async function doctor(target: Target): Promise<{ ok: boolean; checks: Che
   const client = clientOf(target.store);
   const { checks: ofAnyStore, listed } = await checkup(target);
   const checks: Check[] = [];
-  for (const [name, check] of Object.entries({ rights, pods, drains, policies, controller }))
+  for (const [name, check] of Object.entries({ rights, pods, "test-pods": testPods, drains, policies, controller }))
     if (client) checks.push(...(await attempt(name, () => check(client, target, listed))));
   checks.push(...ofAnyStore);
   return { ok: checks.every(({ ok }) => ok), checks };

@@ -8,6 +8,7 @@ import { purposeOf } from "../record/purpose.js";
 import { AskedGates, requiredGates } from "./asked-gates.js";
 import { FitGate } from "./fit/fit-gate.js";
 import type { GateContext, Judge, Request } from "./judge.js";
+import { TestPodGate } from "./test-pod/test-pod-gate.js";
 import { WorkloadGate } from "./workload/workload-gate.js";
 
 interface GateRow {
@@ -16,9 +17,10 @@ interface GateRow {
    * What a "wait" of this gate holds up.
    * - `stage`: the end of the stage, until the deadline.
    * - `slice`: that, and every slice.
+   * - `all`: those, and also the start of the bake and the end of a person's step.
    * - `schedule`: every slice, with no deadline.
    */
-  readonly holds: "stage" | "slice" | "schedule";
+  readonly holds: "stage" | "slice" | "all" | "schedule";
   /** Its reasons do not read well without its name. */
   readonly isNamed?: boolean;
   /** The code of the error, and the remedy, when it stops a person's verb. */
@@ -48,6 +50,8 @@ const GATES: Readonly<Record<string, GateRow>> = {
   workload: { open: (context) => new WorkloadGate(context), holds: "slice", isNamed: true },
   asked: { open: (context) => new AskedGates(context), holds: "stage", isNamed: true },
   required: { open: requiredGates, holds: "slice", isNamed: true },
+  // Last, so that it cordons no node for a slice that another gate holds up.
+  "test-pod": { open: (context) => new TestPodGate(context), holds: "all", isNamed: true },
 };
 
 /** A gate's finding, with what follows from its row. */

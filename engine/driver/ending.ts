@@ -2,6 +2,9 @@
 import { attemptId, type RolloutRecord } from "../record/record.js";
 import { isMoving, reasonOf } from "../record/state.js";
 
+/** How far to drive: to the attempt's end, until the present goal has settled, or only until it is written. */
+export type Until = "promoted" | "settled" | "reached";
+
 export type Ending = "promoted" | "done" | "paused" | "rolled-back" | "superseded" | "no-evidence" | "interrupted";
 
 /** Undefined while the attempt is moving. */

@@ -8,10 +8,12 @@ import type { Target } from "../store/target.js";
 export interface GateOptions {
   readonly metrics?: Metrics | undefined;
   readonly gates?: readonly Gate[] | undefined;
-  /** An image that becomes Ready or exits 0. Given one, the workload gate starts a pod of it on a few nodes of each slice. */
+  /** For test pods, in place of an image that the node has. It must stay Ready or exit 0. */
   readonly testImage?: string | undefined;
   /** Gates without which this driver waits, besides those that a strategy requires. */
   readonly require?: readonly string[] | undefined;
+  /** Pace, but let no gate stop the advance. */
+  readonly force?: boolean | undefined;
   readonly onTrouble?: ((message: string) => void) | undefined;
 }
 
@@ -31,7 +33,7 @@ export interface Request extends Look {
   /** The nodes of a slice that is about to go out. Undefined at any other look. */
   readonly entering: readonly string[] | undefined;
   /** The verdicts of the gates before this one. */
-  readonly earlier: readonly Verdict[];
+  readonly earlier: readonly (Finding & Verdict)[];
   readonly signal: AbortSignal;
 }
 

@@ -16,12 +16,13 @@ import { keepLooking, LEAST_PATIENCE_MS, patienceMsOf } from "../store/keep-look
 import { load, type Target } from "../store/target.js";
 import { isRollback } from "../store/write.js";
 import { Gates } from "./admit.js";
+import { canariesOf, type Canaries } from "./drain/canaries.js";
 import { Drainer, type Drains } from "./drain/drainer.js";
-import { endingOf, type Ending } from "./ending.js";
+import { endingOf, type Ending, type Until } from "./ending.js";
 import type { GateOptions } from "./judge.js";
 import { reportsFromMetrics } from "./metric-reports.js";
 import { isAtRest, nodesBehind, type Rest } from "./rest.js";
-import { ledgerAfter, step, type Until } from "./step.js";
+import { ledgerAfter, step, type StepInput } from "./step.js";
 import { StoredRollout, type Rollout } from "./stored-rollout.js";
 
 export interface DriveOptions extends GateOptions {
@@ -29,7 +30,6 @@ export interface DriveOptions extends GateOptions {
   readonly attempt?: string | undefined;
   readonly until?: Until | undefined;
   readonly rest?: Rest | undefined;
-  readonly force?: boolean | undefined;
   readonly signal?: AbortSignal | undefined;
   readonly nodeWatch?: NodeWatch | undefined;
   /** Called after each look at the fleet. */
@@ -63,6 +63,8 @@ export class Reconciler {
   private readonly warn;
   /** Set once the attempt is over. The loop then goes on until the record is at rest. */
   private ended: { readonly ending: Ending; readonly atMs: number } | undefined;
+  /** Those of the last look at the attempt that this loop drives. */
+  private canaries: Canaries | undefined;
   private previous: FleetHealth | undefined;
   private watchingSinceMs: number | undefined;
   private blockedSinceMs: number | undefined;
@@ -90,9 +92,10 @@ export class Reconciler {
       this.options.onTrouble?.(message);
     };
     const looking = { clock: this.target.clock, signal, patienceMs: () => patienceMsOf(rollout.record), onTrouble };
-    const ending = await keepLooking(looking, (afterError) => this.look(afterError, signal)).finally(() =>
-      this.gates.close(),
-    );
+    const ending = await keepLooking(looking, (afterError) => this.look(afterError, signal)).finally(async () => {
+      if (this.canaries) await this.drainer.letGo(this.canaries);
+      await this.gates.close();
+    });
     const health = this.fleet.behind ? undefined : this.health();
     const driven = { ending: ending ?? "interrupted", status: this.status(health) };
     return { driven, record: rollout.record, behind: nodesBehind(rollout.record, health) };
@@ -114,7 +117,9 @@ export class Reconciler {
     const nowMs = target.store.now();
     this.watchingSinceMs ??= nowMs;
     const health = this.health() ?? emptyFleet(rollout.record);
-    const drains = this.drainer.look(rollout.followed);
+    // Once the attempt is over or rolling back, the record alone says which marks stay.
+    const isAdvancing = !this.ended && rollout.record.state.name !== "rolling-back";
+    const drains = this.drainer.look(rollout.followed, isAdvancing ? this.canaries : undefined);
     if (!this.ended) return this.drive(health, drains, nowMs, signal);
 
     const rest = { record: rollout.followed, health, drains, nowMs, sinceMs: this.ended.atMs };
@@ -159,8 +164,17 @@ export class Reconciler {
     if (move.kind === "done") return this.end("done", signal);
     options.onStatus?.(this.status(move.kind === "wait" ? health : this.health()));
     if (move.kind === "write") return undefined;
-    if (drains) this.drainer.act(drains, signal);
+    if (drains) this.drainer.act(this.withCanaries(drains, at), signal);
     return this.sleep(move.forMs, (move.blocked ? 20 : QUIET_GAP_MS) + health.nodes.length / 25, signal);
+  }
+
+  /** The drains again, if the gates have just changed which nodes are canaries. */
+  private withCanaries(drains: Drains, at: StepInput): Drains {
+    if (at.record.state.name === "rolling-back") return drains;
+    const [last, next] = [this.canaries, canariesOf(at)];
+    this.canaries = next;
+    const isSame = last !== undefined && String([...last.steps]) === String([...next.steps]);
+    return isSame ? drains : (this.drainer.look(this.rollout.followed, next) ?? drains);
   }
 
   private async decide(look: Look, drains: Drains | undefined, entering: string[] | undefined, signal: AbortSignal) {

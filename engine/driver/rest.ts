@@ -5,6 +5,7 @@ import { needsDrain } from "../record/disruption.js";
 import type { RolloutRecord } from "../record/record.js";
 import { isMoving } from "../record/state.js";
 import { readableStrategy, resolveStrategy } from "../record/strategy.js";
+import { isOnItsWayBack } from "./drain/canaries.js";
 import type { Drains } from "./drain/drainer.js";
 import { isOnItsWay } from "./slicer.js";
 
@@ -55,6 +56,8 @@ export function isAtRest({ record, health, drains, nowMs, sinceMs }: RestFacts, 
     if (moves.some(({ kind }) => kind === "evict")) return false;
     if (moves.some(({ kind }) => kind !== "queue")) return waitedMs > MARKING_MS;
     if (out.length > overdue.length) return false;
+    // A canary that failed its test stays cordoned until it has its old config back.
+    if ([...drains.facts.canaries.keys()].some((name) => isOnItsWayBack(name, drains.facts))) return false;
     if (queued.length > 0) return waitedMs > deadlineMs;
   }
   const changedMs = Date.parse(record.meta.events.at(-1)?.at ?? "");

@@ -16,11 +16,9 @@ import { formatPercent, FULL } from "../record/share.js";
 import { storedProgress } from "../record/state.js";
 import { amend, enterStage, iso, promote, withDetails, withProgress, type Stamp } from "../record/transitions.js";
 import { verdictsOf, type Ruling } from "./admit.js";
+import type { Until } from "./ending.js";
 import { beginRollback, continueRollback } from "./going-back.js";
 import { sliceOfStage, sliceOfWayOut } from "./slicer.js";
-
-/** How far to drive: to the attempt's end, until the present goal has settled, or only until it is written. */
-export type Until = "promoted" | "settled" | "reached";
 
 export interface StepInput extends Look {
   readonly rulings: readonly Ruling[];
@@ -82,11 +80,11 @@ function failFor(at: At, message: string): Step {
 }
 
 /** Waits, or if that has gone on past the deadline, rolls back or pauses. */
-function waitUntilDeadline(at: At, code: Activity, reason: string): Step {
+function waitUntilDeadline(at: At, code: Activity, reason: string, beganMs = 0): Step {
   const { record, nowMs, strategy, blockedSinceMs = nowMs } = at;
   // Before the first slice nothing has moved, so the deadline counts from when this wait began.
   const movedMs = storedProgress(record) ? Date.parse(at.progress.moved) : blockedSinceMs;
-  const sinceMs = Math.max(movedMs, at.drains?.movedMs ?? 0, at.bakeEndsMs <= nowMs ? at.bakeEndsMs : 0);
+  const sinceMs = Math.max(movedMs, beganMs, at.drains?.movedMs ?? 0, at.bakeEndsMs <= nowMs ? at.bakeEndsMs : 0);
   const watchedMs = blockedSinceMs + Math.min(strategy.deadlineMs, LEAST_BLOCKED_MS);
   const endsMs = Math.max(sinceMs + strategy.deadlineMs, watchedMs);
   if (nowMs < endsMs) return { ...sleep(code, reason, endsMs - nowMs, true), deadline: new Date(endsMs).toISOString() };
@@ -100,13 +98,17 @@ function waitForGates(at: At, ...held: Ruling["holds"][]): Step | undefined {
   const ruling = waiting.find(({ holds }) => holds === "schedule") ?? waiting[0];
   if (!ruling || at.force) return undefined;
   if (ruling.holds === "schedule") return sleep("waiting-for-window", ruling.message);
-  return waitUntilDeadline(at, "waiting-for-gate", ruling.message);
+  return waitUntilDeadline(at, "waiting-for-gate", ruling.message, ruling.beganMs);
+}
+
+function nextSlice({ record, health, force, rulings }: At, goal: number): number {
+  return sliceOfStage(record, Math.min(goal, ...rulings.map(({ ceiling = FULL }) => ceiling)), health, force);
 }
 
 function raisePercent(at: At, goal: number): Step {
   const waiting = waitForGates(at, "slice", "schedule");
   if (waiting) return waiting;
-  const cutoff = sliceOfStage(at.record, goal, at.health, at.force);
+  const cutoff = nextSlice(at, goal);
   if (cutoff === at.record.cutoff)
     return waitUntilDeadline(at, "waiting-for-nodes", unsettled(at)?.reason ?? "Waiting for nodes to settle.");
   const progress = { ...at.progress, goal, moved: iso(at), baking: undefined };
@@ -137,7 +139,7 @@ function leaveStage(at: At): Step {
     const reason = { code: "approval", message: `The stage at ${goal} needs approval.` };
     return write(pause(withProgress(record, progress), "approval", reason, at), "ending", "Waiting for approval");
   }
-  const entered = enterStage(record, next, sliceOfStage(record, next.goal, health, at.force), at);
+  const entered = enterStage(record, next, nextSlice(at, next.goal), at);
   return waitForGates(at, "slice", "schedule") ?? write(entered, "moving", `Moving to ${goal}`, record.cutoff > 0);
 }
 
@@ -157,12 +159,13 @@ function waitForDrains(at: At): Step | undefined {
 /** A stage goes through these in order: its slices, settling, the bake, and a last word from every gate. */
 function stepThroughStage(at: At): Step {
   const { record, progress, nowMs, until } = at;
-  if (until === "reached" && record.cutoff >= progress.goal) return done("Done");
+  const testing = waitForGates(at, "all");
+  if (until === "reached" && record.cutoff >= progress.goal) return testing ?? done("Done");
   // A gap in watching is no evidence of health, so the bake begins again.
   if (progress.baking !== undefined && progress.baking < (at.unwatchedUntil ?? ""))
     return write(withProgress(record, { ...progress, moved: iso(at), baking: undefined }), "baking", "Baking again");
-  const draining = waitForDrains(at);
-  if (draining) return draining;
+  const held = waitForDrains(at) ?? testing;
+  if (held) return held;
   if (record.cutoff < progress.goal) return raisePercent(at, progress.goal);
   if (until === "settled" && at.health.new.length === 0) return done("Done");
   if (record.cutoff === 0) return leaveStage(at);
@@ -220,6 +223,7 @@ export function ledgerAfter(at: StepInput, { move, ...said }: Step, earlier: Led
     ...{ attempt: attemptId(record) ?? "", at: iso(at), ...said, vanished, unwatchedUntil },
     // The verdicts that began a rollback stand while it goes on.
     verdicts: record.state.name === "rolling-back" ? (earlier?.verdicts ?? []) : verdictsOf(at, at.rulings),
+    tests: at.rulings.find(({ tests }) => tests)?.tests ?? earlier?.tests,
     down: namesOf(down.slice(0, MAX_DOWN_LISTED)),
     awaited: bakeBegins ? { baking, buckets: health.new.map(({ bucket }) => bucket) } : earlier?.awaited,
   };

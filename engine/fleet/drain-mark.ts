@@ -1,8 +1,10 @@
-// The annotation that a driver leaves on a Node while it is out for a change. Any driver can go on from it alone.
+// The annotation that a driver leaves on a Node while it is out for a change, or is a canary. Any driver can go on from it alone.
 import * as v from "valibot";
 import { readJson } from "../base/json.js";
 
 export const DRAIN_KEY = "hashroll.io/drain";
+/** The annotations that keep Karpenter and cluster-autoscaler from removing a Node. Every mark but `queued` sets them. */
+export const KEEP_KEYS = ["karpenter.sh/do-not-disrupt", "cluster-autoscaler.kubernetes.io/scale-down-disabled"];
 
 const DrainMarkSchema = v.object({
   /** As namespace/name. */
@@ -16,15 +18,21 @@ const DrainMarkSchema = v.object({
    * - `claimed`: it has a place among the nodes that may be out, and nothing has been done to it yet.
    * - `draining`: it is cordoned, and its pods are being evicted.
    * - `drained`: its agent may go on.
+   * - `testing`: it is cordoned, with its pods left on it, until it has passed its test pod.
+   * - `kept`: it is in service, and only kept from autoscalers until its bake ends.
    */
-  step: v.picklist(["queued", "claimed", "draining", "drained"]),
+  step: v.picklist(["queued", "claimed", "draining", "drained", "testing", "kept"]),
   /** When that step began, by the store's clock. */
   at: v.string(),
   /** Whether the cordon is hashroll's own, and so is hashroll's to lift. */
   cordoned: v.boolean(),
+  /** Those of KEEP_KEYS that hashroll set, and so are hashroll's to remove. */
+  keepKeys: v.optional(v.array(v.string())),
 });
 
 export type DrainMark = v.InferOutput<typeof DrainMarkSchema>;
+/** The steps of a canary, which takes no place among the nodes that are out. */
+export type CanaryStep = Extract<DrainMark["step"], "testing" | "kept">;
 
 /** A driver writes a `queued` mark again this often. */
 export const QUEUE_RENEW_MS = 5 * 60_000;
@@ -39,8 +47,13 @@ export function decodeDrainMark(json: string | undefined): DrainMark | undefined
 }
 
 /** Whether the mark takes one of the places of nodes that may be out of service. */
-export function isOut(mark: DrainMark | undefined): mark is DrainMark {
-  return mark !== undefined && mark.step !== "queued";
+export function isOut(mark: DrainMark | undefined): boolean {
+  return mark?.step === "claimed" || mark?.step === "draining" || mark?.step === "drained";
+}
+
+/** Whether the mark keeps new pods off its Node for this record, or is about to. */
+export function keepsPodsOff(mark: DrainMark | undefined, record: string): boolean {
+  return mark?.record === record && (isOut(mark) || mark.cordoned);
 }
 
 /** A drained node may restart or reboot, so for one deadline it is not expected to be up. */

@@ -17,11 +17,13 @@ export interface FleetNode {
   readonly leaving?: boolean | undefined;
   /** From the Node's capacity, where the source has that. */
   readonly size?: { readonly cpus: number; readonly memoryMi: number } | undefined;
-  /** A driver has taken it out of service for a change. */
+  /** A driver has taken it out of service for a change, or keeps it as a canary. */
   readonly drain?: DrainMark | undefined;
   /** Only a watch of the whole cluster gives these. */
   readonly status?: NodeStatus | undefined;
   readonly cordoned?: boolean | undefined;
+  /** Those of the autoscalers' KEEP_KEYS that it has, whoever set them. */
+  readonly keepKeys?: readonly string[] | undefined;
   readonly version?: string | undefined;
 }
 

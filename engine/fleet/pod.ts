@@ -25,7 +25,7 @@ export interface Pod {
   /** `namespace/name`. */
   readonly name: string;
   readonly node: string;
-  /** A `daemon` is a DaemonSet's pod or a static pod. A `bare` pod has no controller to replace it. */
+  /** A `daemon` is a DaemonSet's pod, a static pod or hashroll's controller. A `bare` pod has no controller to replace it. */
   readonly kind: "service" | "daemon" | "job" | "bare" | "test";
   /** Equal for pods that one controller made from one template. */
   readonly workload: string;

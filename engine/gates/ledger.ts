@@ -1,4 +1,5 @@
 import * as v from "valibot";
+import { NodeTestSchema, type NodeTest } from "./test-pod/tests.js";
 import { OUTCOMES, type Verdict } from "./verdict.js";
 import type { Vanished } from "../health/vanished.js";
 import type { Ref, RolloutRecord } from "../record/record.js";
@@ -29,6 +30,7 @@ export interface Ledger {
   readonly vanished?: Vanished | undefined;
   /** The end of the last time when nodes ran the candidate and no driver watched them. */
   readonly unwatchedUntil?: string | undefined;
+  readonly tests?: readonly NodeTest[] | undefined;
   /** What the driver last saw and when, for `status` and the dashboard. */
   readonly at: string;
   readonly code: Activity;
@@ -49,6 +51,7 @@ const LedgerSchema = v.object({
   awaited: v.optional(v.object({ baking: v.string(), gaps: v.array(v.number()) })),
   vanished: v.optional(v.object({ since: v.string(), new: v.number(), old: v.number(), names: v.array(v.string()) })),
   unwatchedUntil: v.optional(v.string()),
+  tests: v.optional(v.array(NodeTestSchema)),
   at: v.string(),
   code: v.fallback(v.picklist(ACTIVITIES), "moving"),
   activity: v.string(),
@@ -101,12 +104,13 @@ export function isDriverAlive(record: RolloutRecord, ledger: Ledger | undefined,
 export function isWorthWriting(stored: Ledger | undefined, next: Ledger): boolean {
   if (!stored) return true;
   const differs = (pick: (each: Ledger) => unknown) => JSON.stringify(pick(stored)) !== JSON.stringify(pick(next));
-  const facts = ({ code, down, awaited, vanished, unwatchedUntil, verdicts }: Ledger) => [
+  const facts = ({ code, down, awaited, vanished, unwatchedUntil, tests, verdicts }: Ledger) => [
     // The driver that ends a stage has watched all of its bake, which the next one must be able to tell.
     code === "ending" || code === "waiting-for-window",
     down,
     vanished,
     unwatchedUntil,
+    tests,
     awaited?.baking,
     verdicts.map(({ outcome, lost }) => [outcome, lost?.length]),
   ];

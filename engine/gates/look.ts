@@ -8,6 +8,7 @@ import type { Progress, RolloutRecord } from "../record/record.js";
 import { strategyOf, type Strategy } from "../record/strategy.js";
 import type { Fit } from "./fit.js";
 import { isDriverAlive, type Ledger } from "./ledger.js";
+import type { NodeTest } from "./test-pod/tests.js";
 import type { Answer } from "./verdict.js";
 
 export interface Look {
@@ -24,11 +25,18 @@ export interface Look {
   readonly vanished: Vanished | undefined;
   /** The end of the last time when nodes ran the candidate and no driver watched them. */
   readonly unwatchedUntil: string | undefined;
+  readonly tests: readonly NodeTest[];
 }
 
 export interface Finding extends Answer {
   /** A "wait" that stops a person's `advance` or `promote` too. */
   readonly isFirm?: boolean | undefined;
+  /** When a "wait" began that has a deadline of its own. */
+  readonly beganMs?: number | undefined;
+  /** The next slice may not go past this cutoff. */
+  readonly ceiling?: number | undefined;
+  /** The test pods of the attempt, for the ledger. */
+  readonly tests?: readonly NodeTest[] | undefined;
   /** Why the gate could not be judged. */
   readonly error?: HashrollError | undefined;
   /** It was reached without the right to read pods, which the history is to say. */
@@ -60,5 +68,6 @@ export function lookAt(
   const hasBaked = progress.approved === true || (ledger !== undefined && Date.parse(ledger.at) >= bakeEndsMs);
   const isGap = record.cutoff > 0 && !hasBaked && !isDriverAlive(record, ledger, nowMs);
   const unwatchedUntil = isGap ? new Date(nowMs).toISOString() : ledger?.unwatchedUntil;
-  return { record, strategy, progress, health, nowMs, awaited, bakingSinceMs, bakeEndsMs, vanished, unwatchedUntil };
+  const remembered = { vanished, unwatchedUntil, tests: ledger?.tests ?? [] };
+  return { record, strategy, progress, health, nowMs, awaited, bakingSinceMs, bakeEndsMs, ...remembered };
 }

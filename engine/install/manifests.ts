@@ -47,7 +47,7 @@ export function installParts(options: InstallOptions): { base: KubeObject[]; age
     base: [
       ...namespaces.map((name) => namespaceOf(name, layout)),
       ...(layout.namespace === DEFAULT_RECORD.namespace ? [] : [criticalPodsQuota(layout.namespace)]),
-      ...(layout.testImage === undefined ? [] : [testNamespace()]),
+      testNamespace(),
       ...policies(layout),
       ...peopleRoles(layout),
       ...((options.controller ?? true) ? controller : []),

@@ -49,9 +49,11 @@ const JUDGING = pods(["list", "watch"]);
 /** The policy holds the patch to the drain's mark and its cordon. An eviction, unlike a delete, honours budgets. */
 const DRAINING = [nodes(["patch"]), mark(MARKS.writer), rule("", "pods/eviction")(["create"])];
 
-function testing({ testImage }: Layout): Identity["namespaced"] {
-  return testImage === undefined ? [] : [[TEST_NAMESPACE, [pods(["create", "delete"])]]];
-}
+/** For test pods. Their events tell of a sandbox that cannot be made. */
+const TESTING = [
+  TEST_NAMESPACE,
+  [pods(["create", "delete"]), rule("", "pods/log")(["get"]), rule("", "events")(["list"])],
+] as const;
 
 function agent(layout: Layout, pool: Pool): Identity {
   const mounted = layout.agents === "mount";
@@ -96,11 +98,7 @@ function people(layout: Layout): Identity[] {
         rule(POLICY_GROUP, "validatingadmissionpolicies")(["get"], POLICY_NAMES),
         rule(POLICY_GROUP, "validatingadmissionpolicybindings")(["get"], bindingNames),
       ],
-      namespaced: [
-        ...inRecordNamespaces(layout, ["create", "update", "patch", "delete"]),
-        HEARTBEATS,
-        ...testing(layout),
-      ],
+      namespaced: [...inRecordNamespaces(layout, ["create", "update", "patch", "delete"]), HEARTBEATS, TESTING],
     },
     {
       name: "hashroll-viewer",
@@ -121,7 +119,7 @@ function controller(layout: Layout): Identity {
       ...namespacesOf(layout.records).map((namespace) => [namespace, [rule("", "events")(["create"])]] as const),
       [layout.namespace, [leases(["create"]), leases(["get", "update"], [CONTROLLER_LEASE])]],
       HEARTBEATS,
-      ...testing(layout),
+      TESTING,
     ],
   };
 }

@@ -1,7 +1,7 @@
 // No side changes in place, and a writer of records writes nothing else.
 import { OWN_PREFIX } from "../record/configmap.js";
 import { FEEDS_LABEL, OUTCOME_PREFIX } from "../record/desired.js";
-import { DRAIN_KEY } from "../fleet/drain-mark.js";
+import { DRAIN_KEY, KEEP_KEYS } from "../fleet/drain-mark.js";
 import { GROUP_KEY } from "../fleet/node.js";
 import { confinedAs, holds, kept, keptBut, keptButUnder, MARKS, NODE_METADATA_KEPT, type Rules } from "./cel.js";
 
@@ -48,6 +48,9 @@ const percentIs = (name: string, digits: string) =>
 const annotation = (object: string, key: string) => `dyn(${object}).metadata.?annotations[?'${key}'].orValue('')`;
 const isCordoned = (object: string) => `dyn(${object}).?spec.?unschedulable.orValue(false)`;
 const ownsCordon = (object: string) => `string(${annotation(object, DRAIN_KEY)}).contains('"cordoned":true')`;
+
+const markOf = (object: string) => `string(${annotation(object, DRAIN_KEY)})`;
+const valueOfK = (object: string) => `dyn(${object}).metadata.?annotations[?k]`;
 
 export const RECORD_RULES: Rules = {
   variables: {
@@ -110,7 +113,7 @@ ${keptButUnder("metadata.annotations", OUTCOME_PREFIX)}`,
       `!variables.isNode || (
   ${NODE_METADATA_KEPT.join(" &&\n  ")} &&
   ${keptBut("spec", "unschedulable").replaceAll("\n", "\n  ")} &&
-  ${keptBut("metadata.annotations", GROUP_KEY, DRAIN_KEY).replaceAll("\n", "\n  ")}) || !variables.confined`,
+  ${keptBut("metadata.annotations", GROUP_KEY, DRAIN_KEY, ...KEEP_KEYS).replaceAll("\n", "\n  ")}) || !variables.confined`,
       `This role may change nothing of a Node but its ${GROUP_KEY} annotation, and what a drain needs.`,
     ],
     [
@@ -120,6 +123,13 @@ ${keptButUnder("metadata.annotations", OUTCOME_PREFIX)}`,
     : ${ownsCordon("oldObject")})
   : !${isCordoned("object")} || ${ownsCordon("object")}) || !variables.confined`,
       `This role may cordon a Node only with its ${DRAIN_KEY} annotation, and may lift no other cordon.`,
+    ],
+    [
+      `!variables.isNode || [${KEEP_KEYS.map((key) => `'${key}'`).join(", ")}].all(k,
+  ${markOf("oldObject")}.contains(k) || (${markOf("object")}.contains(k)
+  ? !${valueOfK("oldObject")}.hasValue()
+  : ${valueOfK("object")} == ${valueOfK("oldObject")})) || !variables.confined`,
+      `This role may keep a Node from autoscalers only with its ${DRAIN_KEY} annotation, and may remove no other such annotation.`,
     ],
     [
       `!variables.isNode || ${annotation("object", GROUP_KEY)} == ${annotation("oldObject", GROUP_KEY)} ||

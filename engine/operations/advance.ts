@@ -103,7 +103,9 @@ export async function advance(target: Target, options: AdvanceOptions = {}): Pro
       throw refused("no-evidence", why, { next: "Start the agents, or move in one write: rollout advance --now" });
     }
     if (!record.sealed && !waits) return { ...record, cutoff: goal };
-    const isPaced = inSlices && !writer.dryRun;
+    // A test pod runs on a node before its slice, so a step that waits leaves its slices to the driver.
+    const isTested = waits && !options.now && rulings.some(({ gate }) => gate === "test-pod");
+    const isPaced = (inSlices || isTested) && !writer.dryRun;
     if (isPaced && storedProgress(record)?.goal === goal && isMoving(record)) return record;
     const entered = enterStage(record, { stage, goal }, isPaced ? record.cutoff : goal, stamp);
     return withStepDetails(entered, look, { goal, rulings, force });

@@ -13,7 +13,7 @@ export interface Purpose {
   readonly onFailure: "roll-back" | "pause";
 }
 
-const STAGE_GATES = ["reports", "nodes", "fit", "workload", "asked", "required"];
+const STAGE_GATES = ["reports", "nodes", "fit", "workload", "asked", "required", "test-pod"];
 
 const PURPOSES = {
   /** A candidate goes through the stages. */

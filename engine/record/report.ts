@@ -69,6 +69,8 @@ export const ReportSchema = v.object({
   inventory: v.fallback(v.optional(v.string()), undefined),
   /** Why the service would not read the files that the agent writes. */
   unread: v.fallback(v.optional(text(LIMITS.reportMessageLength)), undefined),
+  /** The image of its container runtime's pod sandboxes, which a test pod can run. */
+  sandboxImage: v.fallback(v.optional(v.pipe(v.string(), v.maxLength(512))), undefined),
   host: v.fallback(v.optional(HostSchema), undefined),
   /** For a side with a layout: the short revision of the files that this node made of it. */
   rendered: v.optional(text(64)),

@@ -85,7 +85,14 @@ export const StrategySchema = v.strictObject({
   maxInFlight: about(Allowance, "How many nodes may be unsettled at once. Default for run: 10%."),
   maxFailures: about(Allowance, "Failed nodes to tolerate, of those on the new side. Default: 0."),
   maxMissing: about(Allowance, "Silent or holding nodes to tolerate, of those on the new side. Default: 0."),
-  pacedRollback: about(v.boolean(), "Roll back in slices too, as a control plane needs."),
+  pacedRollback: about(
+    v.boolean(),
+    "Roll back in slices too, as a control plane needs. Default: only if the change drains.",
+  ),
+  evictProtectedPods: about(
+    v.boolean(),
+    "Let a drain evict pods that have emptyDir data, or an autoscaler's annotation against eviction. Default: false.",
+  ),
   windows: about(
     list(typed((text) => readWindow(text) !== undefined, WINDOW_FORMS)),
     "When the percentage may rise. Default: always.",

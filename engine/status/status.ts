@@ -1,4 +1,4 @@
-import { isOut } from "../fleet/drain-mark.js";
+import { keepsPodsOff } from "../fleet/drain-mark.js";
 import { isDriverAlive, type Activity, type Ledger } from "../gates/ledger.js";
 import { HashrollError } from "../base/errors.js";
 import { NOT_CHECKED, wentUnchecked } from "../gates/workload/unchecked.js";
@@ -144,7 +144,7 @@ function actualOf(record: RolloutRecord, nodes: readonly NodeHealth[]): Status["
 
 function cordonedFor(ref: Ref, health: FleetHealth | undefined): string[] {
   const nodes = [...(health?.clusterNodes?.values() ?? [])];
-  return nodes.flatMap(({ name, drain }) => (isOut(drain) && drain.record === formatRef(ref) ? name : [])).sort();
+  return nodes.flatMap(({ name, drain }) => (keepsPodsOff(drain, formatRef(ref)) ? name : [])).sort();
 }
 
 export interface Observation {

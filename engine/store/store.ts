@@ -4,6 +4,7 @@ import type { DrainMark } from "../fleet/drain-mark.js";
 import type { FleetNode, Heartbeat } from "../fleet/node.js";
 import type { Ref } from "../record/record.js";
 import type { Pod } from "../fleet/pod.js";
+import type { TestPod, TestPodView } from "../fleet/test-pod.js";
 import type { IdlePace } from "./renewal.js";
 
 /** Receives a watched collection: `replace` with all of it, at first and after any gap, then each change. */
@@ -36,15 +37,27 @@ export interface PodSource {
   listOn(node: string, signal?: AbortSignal): Promise<Pod[]>;
   /** Those that have failed, on any node. It resolves only when its signal aborts. */
   watchFailed(sink: Sink<Pod>, signal: AbortSignal): Promise<void>;
-  /** The test pods that drivers of this record have made. */
-  listTests(record: Ref, signal?: AbortSignal): Promise<Pod[]>;
-  /** Does nothing if a pod of that name exists. */
-  createTest(record: Ref, test: { name: string; node: string; image: string }, signal?: AbortSignal): Promise<void>;
-  removeTest(name: string): Promise<void>;
+}
+
+/** How a driver starts a pod on a node, to see whether it can. Each call throws "no-test-pod" if a right is missing. */
+export interface TestPodSource {
+  /** The image of hashroll's agent if that is a pod on this node, and those that its Node lists. */
+  imagesOn(
+    node: string,
+    signal: AbortSignal,
+  ): Promise<{ readonly agent?: string | undefined; readonly held: readonly string[] }>;
+  /** Resolves with why the cluster does not admit the pod, if it does not. */
+  start(record: Ref, pod: TestPod, signal: AbortSignal): Promise<string | undefined>;
+  /** Undefined if the pod is gone. */
+  look(pod: TestPod, signal: AbortSignal): Promise<TestPodView | undefined>;
+  /** The test pod of this name. With no name, all that drivers of this record have made. */
+  remove(record: Ref, name?: string): Promise<void>;
 }
 
 export interface PodToEvict extends Pod {
   readonly uid: string;
+  /** Why its owner would not want it evicted, as words to follow its name. */
+  readonly protection?: string | undefined;
 }
 
 /** How a driver empties a Node. No agent has the right to any of this. */
@@ -71,6 +84,7 @@ export interface Store {
   readonly nodes: NodeSource | undefined;
   /** Undefined for a store with no pods, which has no workload gate. */
   readonly pods?: PodSource | undefined;
+  readonly testPods?: TestPodSource | undefined;
   /** Undefined for a store that cannot drain a node. */
   readonly drains?: DrainSource | undefined;
   /** The store's own time, against which reports age and stages bake. */

@@ -12,7 +12,8 @@ function readOnly(store: Store): Store {
   return {
     location: store.location,
     nodes: store.nodes && { ...store.nodes, assign: refuse },
-    pods: store.pods && { ...store.pods, createTest: refuse, removeTest: refuse },
+    pods: store.pods,
+    testPods: store.testPods && { ...store.testPods, start: refuse, remove: refuse },
     now: store.now.bind(store),
     get: store.get.bind(store),
     list: store.list.bind(store),

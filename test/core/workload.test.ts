@@ -26,7 +26,7 @@ function cluster({
     progress: "updated",
     status: { allocatable: { pods: 110, memory: 8 * GI, "example.com/gpu": 1 }, problems: {} },
   }));
-  const state = { seconds: 0, baseline: undefined, memory: NO_MEMORY, tests: [], mayReadPods: true };
+  const state = { seconds: 0, baseline: undefined, memory: NO_MEMORY, mayReadPods: true };
   let pods = nodes.flatMap(({ name }) => ["agent", ...work].map((kind, at) => podOf(name, `${kind}-${name}.${at}`)));
   const nowMs = () => STARTED_MS + state.seconds * 1000;
   const hasEnded = (pod: Pod) => ["rejected", "evicted", "failed"].includes(pod.state);
@@ -73,8 +73,7 @@ function cluster({
     until(seconds: number) {
       for (; ; state.seconds += 10) {
         const rules = { strategy: resolveStrategy(strategy), planned: new Set(planned), bakeEndsMs: undefined };
-        const tests = state.tests.map((each) => ({ steadyMs: state.seconds * 1000, listedMs: nowMs(), ...each }));
-        const judged = judgeWorkload({ ...evidence(), ...rules, baseline: state.baseline, tests }, state.memory);
+        const judged = judgeWorkload({ ...evidence(), ...rules, baseline: state.baseline }, state.memory);
         state.memory = judged.memory;
         if (judged.answer.outcome === "fail" || state.seconds >= seconds)
           return { ...judged.answer, at: state.seconds };
@@ -312,7 +311,10 @@ describe("the candidate is not blamed", () => {
     expect(c.until(60).outcome).toBe("wait");
     c.set(/-n1/, { state: "ready" });
     c.node("n1").allocatable["example.com/gpu"] = 1;
-    expect(c.until(70)).toMatchObject({ outcome: "pass", reason: "No harm to 5 pods on 1 node." });
+    expect(c.until(70)).toMatchObject({
+      outcome: "pass",
+      reason: "No harm to 5 pods on 1 node. 0 pods started on the candidate.",
+    });
   });
 
   test.for<[string, (c: Cluster) => unknown, RegExp]>([
@@ -383,25 +385,6 @@ describe("silence is not health", () => {
     c.node("n1").problems.MemoryPressure = 0;
     expect(c.until(30).outcome).toBe("fail");
   });
-});
-
-test.for([
-  ["ready", "ready", 30, "pass"],
-  ["succeeded", "starting", 30, "pass"],
-  ["starting", "ready", 290, "wait"],
-  ["starting", "ready", 300, "fail"],
-  ["unready", "ready", 300, "fail"],
-  ["failed", "succeeded", 0, "fail"],
-  ["starting", "starting", 400, "wait"],
-  ["failed", "failed", 400, "wait"],
-])("a test pod that is %s, and %s on the old side, after %i s: %s", ([onNew, onOld, seconds, outcome]) => {
-  const c = cluster();
-  c.slice();
-  c.state.tests = [onNew, onOld].map((state, at) => ({
-    node: c.nodes[at],
-    pod: podOf(c.nodes[at].name, "test-1", { kind: "test", state, createdMs: STARTED_MS }),
-  }));
-  expect(c.until(seconds)).toMatchObject({ outcome, at: seconds });
 });
 
 test("the sample stays bounded, keeps the canaries, and has the latest slice and its one odd node", () => {

@@ -32,10 +32,13 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "a change that needs a drain
     return { cordoned: named(all.filter(({ spec }) => spec.unschedulable)), marked };
   }
 
-  async function addPod(name, node, owner?) {
+  async function addPod(name, node, owner?, more = { metadata: {}, spec: {} }) {
     const { metadata, spec } = podObject({ name, node, owner });
     const labels = { app: name.split("-")[0] };
-    const pod = { metadata: { ...metadata, labels }, spec: { ...spec, terminationGracePeriodSeconds: 0 } };
+    const pod = {
+      metadata: { ...metadata, labels, ...more.metadata },
+      spec: { ...spec, ...more.spec, terminationGracePeriodSeconds: 0 },
+    };
     await cluster.create(PODS, pod, [409]);
     await setPodStatus(cluster, name, POD_STATUS.ready);
   }
@@ -87,6 +90,35 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "a change that needs a drain
       ["v1", "v1"],
     ]);
   }, 90_000);
+
+  test("pods that their owners protect are named and left, unless the strategy lets them go", async () => {
+    const annotated = (key, value) => ({ metadata: { annotations: { [key]: value } } });
+    const isController = { metadata: { labels: { "app.kubernetes.io/component": "hashroll-controller" } } };
+    const pods = {
+      cache: { spec: { volumes: [{ name: "data", emptyDir: {} }] } },
+      batch: annotated("karpenter.sh/do-not-disrupt", "true"),
+      store: annotated("cluster-autoscaler.kubernetes.io/safe-to-evict", "false"),
+      controller: isController,
+    };
+    for (const node of NAMES)
+      for (const [name, more] of Object.entries(pods))
+        await addPod(`${name}-${node}`, node, `ReplicaSet/${name}`, more);
+    await offer("protected", 10, { deadline: "10s" });
+    const { ending, status } = await engine.run(target);
+    expect([ending, running()]).toEqual(["paused", ["v1", "v1"]]);
+    for (const words of [
+      /cache-n\d would lose .* emptyDir/,
+      /batch-n\d has .*do-not-disrupt/,
+      /store-n\d has .*safe-to-evict/,
+    ])
+      expect(status.reason.message).toMatch(words);
+
+    await offer("let go", 10, { evictProtectedPods: true });
+    await engine.advance(target, { to: 100, wait: true });
+    expect(await podNames()).toEqual(["controller-n1", "controller-n2", "network-n1"]);
+    await engine.rollback(target);
+    for (const node of NAMES) await cluster.request("DELETE", `${PODS}/controller-${node}`);
+  }, 120_000);
 
   test("nodes that ask together go one at a time, there and back, and a person's cordon stays", async () => {
     await offer("v3", 10);

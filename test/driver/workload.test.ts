@@ -8,7 +8,7 @@ import { podOf } from "../support/pod-values.js";
 import { inWorld, MINUTE } from "./world.js";
 
 /** A world whose nodes each run four pods. Ten seconds after a node has the candidate, `harm` befalls them. */
-function withPods({ size = 20, harm = undefined, testPods = {} }, story) {
+function withPods({ size = 20, harm = undefined }, story) {
   const pods = new Collection<Pod>();
   const faults = { list: undefined };
   let onNew = (_node: string) => void _node;
@@ -30,15 +30,6 @@ function withPods({ size = 20, harm = undefined, testPods = {} }, story) {
         return all().filter((pod) => pod.node === node && !hasFailed(pod));
       },
       watchFailed: (sink, signal) => pods.watch(sink, signal, hasFailed),
-      listTests: async () => all().filter(({ kind }) => kind === "test"),
-      async createTest(_, { name, node }) {
-        const state = testPods[world.nodes.get(node).side];
-        pods.put(
-          name,
-          podOf(node, name, { name: `hashroll-test/${name}`, kind: "test", state, createdMs: store.now() }),
-        );
-      },
-      removeTest: async (name) => pods.remove(name),
     };
     return story({ ...world, pods, faults, change, all });
   });
@@ -149,18 +140,6 @@ test.for([
     const { ending, status } = await running;
     expect([ending, world.reached()]).toEqual(["paused", reached]);
     expect(status.reason.message).toMatch(/Gate workload: The server answered 504/);
-  }),
-);
-
-test.for([
-  [{ old: "ready", new: "ready" }, "promoted", 4],
-  [{ old: "ready", new: "starting" }, "rolled-back", 1],
-  [{ old: "starting", new: "starting" }, "paused", 1],
-])("test pods that are %j: %s, and none is left", ([testPods, ending, reached]) =>
-  withPods({ size: 4, testPods }, async (world) => {
-    await world.start({ stages: [100], maxInFlight: 1, bake: "1m" });
-    expect([(await world.run({ testImage: "pause:3" })).ending, world.reached()]).toEqual([ending, reached]);
-    expect(world.all().filter(({ kind }) => kind === "test")).toEqual([]);
   }),
 );
 

@@ -2,6 +2,7 @@
 import { setMaxListeners } from "node:events";
 import { followSource } from "../../engine/agent/follow.js";
 import { recordSource } from "../../engine/agent/source.js";
+import { describeMachine } from "../../engine/app/node-facts.js";
 import * as engine from "../../engine/index.js";
 import { MemoryStore } from "../simulation/memory-store.js";
 import { Random } from "../simulation/random.js";
@@ -60,6 +61,7 @@ export function build({
       send,
       reportEveryMs: 30_000,
       idleReportEveryMs,
+      render: describeMachine({ node: name, labels, nodes: undefined }).render,
     };
     void (async () => {
       for await (const update of followSource(parts, stop.signal)) {

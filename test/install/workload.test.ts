@@ -4,10 +4,9 @@ import * as engine from "../../engine/index.js";
 import { startInstalled } from "../support/installed.js";
 import { createPod, POD_STATUS, setPodStatus } from "../support/pod-objects.js";
 import { until } from "../support/processes.js";
-import { filesOf, startRollout } from "../support/rollout.js";
+import { filesOf } from "../support/rollout.js";
 
 const NODES = ["n1", "n2", "n3"];
-const TEST_PODS = "/api/v1/namespaces/hashroll-test/pods";
 /** A node is watched for a sixth of the deadline, and a pod may be unready for a third. */
 const QUICK = { stages: ["1node", 100], maxInFlight: 2, bake: "0s", deadline: "9s" };
 
@@ -33,9 +32,9 @@ describe("the workload gate on a cluster", () => {
   }
 
   beforeAll(async () => {
-    cluster = await startInstalled("--record", "gpu", "--test-image", "pause:3");
+    cluster = await startInstalled("--record", "gpu");
     await cluster.createNodes(NODES.map((name) => ({ name })));
-    for (const namespace of ["default", "hashroll-test"]) await cluster.serviceAccount(namespace, "default");
+    await cluster.serviceAccount("default", "default");
     for (const node of NODES)
       for (const name of podsOf(node)) await createPod(cluster, { name, node, owner: "ReplicaSet/web" });
     admin = await engine.connect({ kubeconfig: cluster.kubeconfig });
@@ -76,31 +75,6 @@ describe("the workload gate on a cluster", () => {
     const { code, stderr } = await cluster.run("advance --wait");
     expect([code, stderr]).toEqual([4, expect.stringContaining("allocatable pods fell to 1, but its pods hold 2")]);
     await setPlaces("110");
-  });
-
-  test("the controller, in its own role, starts restricted test pods, promotes, and removes them", async () => {
-    const { kubeconfig } = await cluster.serviceAccount("kube-system", "hashroll-controller");
-    const controller = startRollout([
-      "controller",
-      "--kubeconfig",
-      kubeconfig,
-      "--require=workload",
-      "--test-image=pause:3",
-    ]);
-    await start({ deadline: "15s" }, { auto: true });
-    const tested = new Set<string>();
-    const testPods = async () => (await cluster.request("GET", TEST_PODS)).body.items;
-    await until(async () => {
-      for (const { metadata, spec, status } of await testPods()) {
-        tested.add(spec.nodeName);
-        if (status.phase === "Pending") await setPodStatus(cluster, metadata.name, { phase: "Succeeded" }, TEST_PODS);
-      }
-      return /"(promote|pause|rollback)"/.test(controller.stdout());
-    }, "the rollout to end");
-    await until(async () => (await testPods()).length === 0, "the test pods to go");
-    await controller.stop();
-    expect(controller.stdout()).toContain('"promote"');
-    expect([...tested].sort()).toEqual(NODES);
   });
 
   test("assign points a node back when its pods stop being Ready", async () => {

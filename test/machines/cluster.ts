@@ -6,6 +6,7 @@ import { startRollout } from "../support/rollout.js";
 import { tool } from "../support/tools.js";
 import { buildNodeTree } from "./disk.js";
 import { createNetwork, Machine } from "./machine.js";
+import { startRegistry } from "./registry.js";
 
 const NUMBERS = [1, 2];
 const USERS = [
@@ -20,7 +21,11 @@ export type MachineCluster = Awaited<ReturnType<typeof startMachineCluster>>;
 export async function startMachineCluster() {
   createNetwork();
   const flags = ["--bind-address=0.0.0.0", "--kubelet-preferred-address-types=InternalIP"];
-  const [plane, tree] = await Promise.all([startCluster({ users: USERS, flags }), buildNodeTree()]);
+  const [plane, tree, registry] = await Promise.all([
+    startCluster({ users: USERS, flags }),
+    buildNodeTree(),
+    startRegistry(),
+  ]);
   const common = [`--kubeconfig=${plane.kubeconfig}`, "--leader-elect=false", "--secure-port=0"];
   startProcess(tool("kube-controller-manager"), [...common, `--root-ca-file=${plane.caFile}`]);
   startProcess(tool("kube-scheduler"), common);
@@ -43,6 +48,7 @@ export async function startMachineCluster() {
   return {
     ...plane,
     machines,
+    registry,
 
     /** The items of a list, as the admin sees them. */
     async list(path: string) {

@@ -24,7 +24,7 @@ const UNWANTED_UNITS = [
 
 const run = (program: string, ...args: string[]) => execFileSync(tool(program), args, { stdio: "pipe" });
 
-function busyboxImage(): string {
+export function busyboxImage(): string {
   const root = tempDir("busybox");
   mkdirSync(join(root, "bin"));
   copyFileSync(join(DEBIAN_ROOT, "bin/busybox"), join(root, "bin/busybox"));

@@ -21,7 +21,7 @@ interface Disturbance {
 }
 
 const NEW_PODS: Disturbance = {
-  words: "two pods are replaced",
+  words: "two pods are replaced, and only a real pod can show this harm",
   duringBake(rig, first, view) {
     const pods = webPods(view).filter(({ node }) => node === first.name);
     return Promise.all(pods.slice(0, 2).map((pod) => rig.deletePod(pod)));
@@ -60,16 +60,8 @@ const HARMS: Harm[] = [
   { name: "rejected-host", settings: "imageGCHighThresholdPercent: 50", agents: "host", stoppedBy: "agent" },
   // A limit on processes, which the agent's own pod is over.
   { name: "pod-pids", settings: "podPidsLimit: 2", stoppedBy: "agent" },
-  // Pods that can no longer start.
+  // Only a real pod shows this, since the test pod has a seccomp profile of its own.
   { name: "seccomp", settings: "seccompDefault: true", meanwhile: NEW_PODS, stoppedBy: "gate" },
-  // Pods that run but are never Ready.
-  {
-    name: "cluster-dns",
-    settings: "clusterDNS: [10.96.0.11]",
-    flags: "--allow-field clusterDNS",
-    meanwhile: NEW_PODS,
-    stoppedBy: "gate",
-  },
 ];
 
 /** The web pods that were made on the first node during the trial, and were not Ready at its end. */

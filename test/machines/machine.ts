@@ -8,6 +8,7 @@ import { insideNamespaces } from "../support/namespaces.js";
 import { ROOT } from "../support/rollout.js";
 import { tool } from "../support/tools.js";
 import { buildDisk } from "./disk.js";
+import { REGISTRY } from "./registry.js";
 import { DEBIAN_ROOT } from "./supplies.js";
 
 /** The control plane's address. */
@@ -60,7 +61,7 @@ export class Machine {
     this.address = `198.51.100.${10 + number}`;
     this.disk = buildDisk(tree, {
       "/etc/hostname": `${this.name}\n`,
-      "/etc/hosts": `127.0.0.1 localhost\n${this.address} ${this.name}\n`,
+      "/etc/hosts": `127.0.0.1 localhost\n${this.address} ${this.name}\n${GATEWAY} ${REGISTRY}\n`,
       "/etc/resolv.conf": "",
       "/etc/node.env": `ADDRESS=${this.address}\nGATEWAY=${GATEWAY}\nAPI_PORT=${apiPort}\n`,
       "/etc/cni/net.d/10-pods.conflist": podNetwork(number),

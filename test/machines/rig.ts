@@ -1,7 +1,7 @@
 // The cluster with hashroll installed and work on it, and the steps that all scenarios share.
 import { join } from "node:path";
 import { until } from "../support/processes.js";
-import { directoryOf, ROOT } from "../support/rollout.js";
+import { directoryOf, rollout, ROOT } from "../support/rollout.js";
 import { startMachineCluster, type MachineCluster } from "./cluster.js";
 import type { Machine } from "./machine.js";
 import { log, Observer, PATIENCE_MS, type Pod, type View } from "./observer.js";
@@ -11,6 +11,10 @@ export type AgentKind = "DaemonSet" | "host";
 const WEB_PODS_PER_NODE = 3;
 export const HEADER = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n";
 export const DROP_IN = "50-tuning.conf";
+
+/** What an agent refuses unless it is told to accept it. */
+export const TAKEOVER_FIELDS = ["plugins", "enableDebuggingHandlers"];
+const ROOTS = ["containerd", "sysctl"];
 
 /** The commands of docs/hosts.md. */
 const INSTALL_ON_HOST = `
@@ -49,6 +53,29 @@ export class Rig {
       await Promise.all(machines.map((machine) => machine.shell(INSTALL_ON_HOST)));
     }
     this.agents = kind;
+  }
+
+  /** Has the agents manage containerd and the kernel too, unless they do. */
+  async giveRoots(): Promise<void> {
+    const { cluster, observer } = this;
+    const haveRoots = ({ reports }: View) =>
+      reports.every(({ host, state, stopped }) => host?.roots.length === ROOTS.length && state === "ready" && !stopped);
+    if (haveRoots(await observer.look())) return;
+    if (this.agents === "host") {
+      const settings = `root: [${ROOTS}]\nallowFields: [${TAKEOVER_FIELDS}]`;
+      const script = `echo '${settings}' >>/etc/hashroll/agent.yaml; systemctl restart hashroll-agent`;
+      await Promise.all(cluster.machines.map((machine) => machine.shell(script)));
+    } else {
+      const flags = [
+        ...ROOTS.map((root) => `--root=${root}`),
+        ...TAKEOVER_FIELDS.map((field) => `--allow-field=${field}`),
+      ];
+      const { stdout } = await rollout(["install", ...flags]);
+      await cluster.admin(`apply -f ${directoryOf({ "manifests.yaml": stdout })}`);
+      // Both at once, which is quicker than the DaemonSet's own way.
+      await cluster.admin("delete pods -n kube-system -l app.kubernetes.io/component=hashroll-agent --wait=false");
+    }
+    await observer.until("both agents to be well with their roots", haveRoots);
   }
 
   /** Starts a candidate, of these files or of one drop-in with these settings, and returns the machine that it will reach first. */

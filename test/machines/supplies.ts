@@ -29,6 +29,8 @@ const DEBIAN_PACKAGE_OF = {
   mke2fs: "e2fsprogs",
   containerd: "containerd",
   ip: "iproute2",
+  "docker-registry": "docker-registry",
+  skopeo: "skopeo",
 };
 
 /** What this machine lacks, and how to get it. Undefined if a run can go ahead. */

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { readConfigFiles } from "../../engine/index.js";
-import { directoryOf, rollout, ROOT } from "../support/rollout.js";
+import { ROOT } from "../support/rollout.js";
 import type { Machine } from "./machine.js";
 import type { Rig } from "./rig.js";
 import { unmet, type Scenario } from "./scenario.js";
@@ -10,7 +10,7 @@ import { runTrial, verdictOf } from "./trial.js";
 
 const CRI = '[plugins."io.containerd.grpc.v1.cri"';
 const NODES_OWN = readFileSync(join(ROOT, "test/machines/node/etc/containerd/config.toml"), "utf8");
-const READS_REGISTRIES = `\n${CRI}.registry]\nconfig_path = "/etc/containerd/certs.d"\n`;
+const HARMLESS = `\n[timeouts]\n"io.containerd.timeout.task.state" = "20s"\n`;
 /** containerd starts with this, and its CRI plugin does not. */
 const NO_SUCH_RUNTIME = `\n${CRI}.containerd]\ndefault_runtime_name = "missing"\n`;
 /** The nodes' own config.toml sets such fields, and the old side has none. */
@@ -19,15 +19,7 @@ const ADOPTING = "--allow-field plugins";
 async function sideWith(containerdConfig: string) {
   const { files } = await readConfigFiles([join(ROOT, "examples/whole-node")]);
   const texts = Object.fromEntries([...files].map(([path, bytes]) => [path, String(bytes)]));
-  return { ...texts, "containerd/config.toml": NODES_OWN + READS_REGISTRIES + containerdConfig };
-}
-
-async function giveAgentsRoots({ cluster, observer }: Rig): Promise<void> {
-  const { stdout } = await rollout(["install", "--root", "containerd", "--root", "sysctl"]);
-  await cluster.admin(`apply -f ${directoryOf({ "manifests.yaml": stdout })}`);
-  await observer.until("both agents to be well with their roots", ({ reports }) =>
-    reports.every(({ host, state, stopped }) => host?.roots.length === 2 && state === "ready" && !stopped),
-  );
+  return { ...texts, "containerd/config.toml": NODES_OWN + HARMLESS + containerdConfig };
 }
 
 const EVICTION_THRESHOLD_MI = 100;
@@ -46,7 +38,7 @@ async function runsItsOwnReservation({ cluster }: Rig, machine: Machine): Promis
 }
 
 async function badContainerd(rig: Rig) {
-  await giveAgentsRoots(rig);
+  await rig.giveRoots();
   const [before, runsBefore] = [await stateOf(rig), await onEach(rig, CONTAINERD_RUN)];
   const trial = await runTrial(rig, { settings: "", files: await sideWith(NO_SUCH_RUNTIME), flags: ADOPTING });
   const restarted = (await onEach(rig, CONTAINERD_RUN)).filter((run, index) => run !== runsBefore[index]);
@@ -65,7 +57,7 @@ async function badContainerd(rig: Rig) {
 }
 
 async function threeServices(rig: Rig) {
-  await giveAgentsRoots(rig);
+  await rig.giveRoots();
   const [before, runsBefore] = [await stateOf(rig), await onEach(rig, CONTAINERD_RUN)];
   const trial = await runTrial(rig, { settings: "", files: await sideWith(""), flags: ADOPTING });
   const reserved = await Promise.all(rig.cluster.machines.map((machine) => runsItsOwnReservation(rig, machine)));

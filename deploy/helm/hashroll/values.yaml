@@ -63,7 +63,7 @@ webhookSecret: ""
 # What those events call this cluster.
 clusterName: ""
 
-# Lets drivers start test pods in the namespace hashroll-test, and gives the controller this image for them.
+# The controller's image for test pods. By default it uses one that each node has already.
 testImage: ""
 
 # The groups of users who may roll out, and who may look.

@@ -1,4 +1,5 @@
 import type { V1Node } from "@kubernetes/client-node";
+import { KEEP_KEYS } from "../../fleet/drain-mark.js";
 import { nodeFromObject } from "../../fleet/node-object.js";
 import { GROUP_KEY, type FleetNode } from "../../fleet/node.js";
 import type { NodeSource } from "../../store/store.js";
@@ -18,6 +19,7 @@ const withStatus = (object: V1Node): FleetNode =>
   Object.assign(map(object), {
     status: statusFromNode(object),
     cordoned: object.spec?.unschedulable,
+    keepKeys: KEEP_KEYS.filter((key) => object.metadata?.annotations?.[key] !== undefined),
     version: object.metadata?.resourceVersion,
   });
 

@@ -48,9 +48,11 @@ function ownerOf({ metadata = {} }: PodObject): Pick<Pod, "kind" | "workload"> {
   // A static pod belongs to its Node, whose name ends its own.
   if (owner.kind === "Node")
     return { kind: "daemon", workload: `${namespace}/Node/${(metadata.name ?? "").slice(0, -owner.name.length)}` };
+  // Like an agent, the controller stays through a drain. Evicted, it might have no node from which to uncordon this one.
+  const isController = metadata.labels?.["app.kubernetes.io/component"] === "hashroll-controller";
   const template = metadata.labels?.["controller-revision-hash"] ?? "";
   return {
-    kind: owner.kind === "DaemonSet" ? "daemon" : "service",
+    kind: owner.kind === "DaemonSet" || isController ? "daemon" : "service",
     workload: `${namespace}/${owner.kind}/${owner.name}/${template}`,
   };
 }

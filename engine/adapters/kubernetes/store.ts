@@ -4,7 +4,7 @@ import { badInput, hasCode, messageOf } from "../../base/errors.js";
 import type { Ref } from "../../record/record.js";
 import { mappedSink } from "../../store/mapped-sink.js";
 import type { IdlePace } from "../../store/renewal.js";
-import type { DrainSource, NodeSource, PodSource, Sink, Store } from "../../store/store.js";
+import type { DrainSource, NodeSource, PodSource, Sink, Store, TestPodSource } from "../../store/store.js";
 import type { KubeClient } from "./client.js";
 import { drainSource } from "./drains.js";
 import {
@@ -18,6 +18,7 @@ import {
 } from "./leases.js";
 import { ifNotFound, named, nodeSource } from "./nodes.js";
 import { podSource } from "./pods.js";
+import { testPodSource } from "./test-pods.js";
 import { watchList } from "./watch.js";
 
 const collection = (namespace: string | undefined) =>
@@ -47,6 +48,7 @@ export class KubernetesStore implements Store {
   readonly location: string;
   readonly nodes: NodeSource;
   readonly pods: PodSource;
+  readonly testPods: TestPodSource;
   readonly drains: DrainSource;
   private owner: Owner | undefined;
 
@@ -57,6 +59,7 @@ export class KubernetesStore implements Store {
     this.location = `context ${client.connection.context}`;
     this.nodes = nodeSource(client);
     this.pods = podSource(client);
+    this.testPods = testPodSource(client);
     this.drains = drainSource(client);
   }
 

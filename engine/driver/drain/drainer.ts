@@ -1,4 +1,5 @@
 // The driver's half of a drain. Moves are made in the background, so that a slow eviction never delays a rollback.
+import { withDeadline } from "../../base/clock.js";
 import { HashrollError, hasCode } from "../../base/errors.js";
 import { clip, listSome } from "../../base/text.js";
 import type { DrainMark } from "../../fleet/drain-mark.js";
@@ -6,10 +7,11 @@ import type { FleetNode } from "../../fleet/node.js";
 import type { Placement } from "../../fleet/placement.js";
 import { pause, wait, type Answer } from "../../gates/verdict.js";
 import type { FleetCache } from "../../health/fleet-cache.js";
-import { formatRef, type RolloutRecord } from "../../record/record.js";
+import { attemptId, formatRef, type RolloutRecord } from "../../record/record.js";
 import { inFlightLimit, readableStrategy, resolveStrategy } from "../../record/strategy.js";
 import type { DrainSource } from "../../store/store.js";
 import type { Target } from "../../store/target.js";
+import { canariesLeftBy, type Canaries } from "./canaries.js";
 import { Moves, type Obstacle } from "./moves.js";
 import { planDrains, type DrainFacts, type DrainMove, type DrainPlan } from "./plan.js";
 
@@ -30,6 +32,7 @@ const MARK_EVERY_MS = 200;
 /** A budget refuses for a moment in most drains, until the last pod's replacement is Ready. */
 const WARN_AFTER_MS = 30_000;
 const CLOCK_ERROR_MS = 2000;
+const LET_GO_MS = 3000;
 
 const namesOf = (nodes: readonly FleetNode[]) => listSome(nodes.map(({ name }) => name));
 
@@ -39,6 +42,8 @@ export class Drainer {
   private movedMs = 0;
   private readonly obstacles = new Map<string, Obstacle>();
   private readonly givenUp = new Map<string, { mark: DrainMark; untilMs: number; why: string }>();
+  /** Nodes that this driver may not keep from autoscalers. A rollout goes on without that. */
+  private readonly unkept = new Set<string>();
   private readonly warned = new Set<string>();
   private members: { readonly of: Placement; readonly names: ReadonlySet<string> } | undefined;
   private work: Promise<void> | undefined;
@@ -50,8 +55,8 @@ export class Drainer {
     private readonly onTrouble: ((message: string) => void) | undefined,
   ) {}
 
-  /** Writes nothing. Undefined for a store that has no Nodes to drain. */
-  look(record: RolloutRecord): Drains | undefined {
+  /** Writes nothing. Undefined for a store that has no Nodes to drain. Only an attempt's own driver has `canaries`. */
+  look(record: RolloutRecord, canaries?: Canaries): Drains | undefined {
     if (this.bug) throw this.bug.error;
     const { store, ref } = this.target;
     const { cluster, reports } = this.fleet;
@@ -62,13 +67,17 @@ export class Drainer {
     const placement = this.fleet.placement(record);
     if (this.members?.of !== placement)
       this.members = placement && { of: placement, names: new Set(placement.nodes.map(({ name }) => name)) };
-    const facts = {
-      ...{ ref: formatRef(ref), record, nowMs, deadlineMs },
+    const seen = {
+      ...{ ref: formatRef(ref), record, strategy: strategy.spec, nowMs, deadlineMs },
       ...{ nodes: cluster.nodes.items, heartbeats: cluster.heartbeats.items, reports: reports.items },
       limit: inFlightLimit(strategy, placement?.nodes.length ?? 0),
       members: this.members?.names ?? new Set<string>(),
       givenUp: new Set(this.givenUp.keys()),
     };
+    const steps = canaries
+      ? [...canaries.steps].filter(([name, step]) => step !== "kept" || !this.unkept.has(name))
+      : canariesLeftBy(seen);
+    const facts = { ...seen, attempt: canaries?.attempt ?? attemptId(record), canaries: new Map(steps) };
     const plan = planDrains(facts);
     this.remember(plan, nowMs);
     return { ...plan, facts, verdict: this.verdictOn(plan), movedMs: this.movedMs };
@@ -84,6 +93,19 @@ export class Drainer {
         this.work = undefined;
         this.fleet.wakeup.notify();
       });
+  }
+
+  /** Lifts the marks of a driver's canaries as it stops. A mark that stays is for the next driver, as after a crash. */
+  async letGo({ steps }: Canaries): Promise<void> {
+    const { store, ref, clock } = this.target;
+    const marked = [...steps.keys()].flatMap((name) => this.fleet.cluster.nodes.items.get(name) ?? []);
+    const ours = marked.filter(
+      ({ drain }) => drain?.record === formatRef(ref) && ["testing", "kept"].includes(drain.step),
+    );
+    if (ours.length === 0) return;
+    const lift = (signal: AbortSignal) =>
+      Promise.allSettled(ours.map(async (node) => store.drains?.mark(node, undefined, signal)));
+    await withDeadline(clock, LET_GO_MS, "The store", new AbortController().signal, lift).catch(() => undefined);
   }
 
   private async makeAll(source: DrainSource, moves: readonly DrainMove[], facts: DrainFacts, signal: AbortSignal) {
@@ -110,6 +132,7 @@ export class Drainer {
       // The Node has changed or gone, so the next look decides again.
       if (signal.aborted || hasCode(error, "conflict", "not-found")) return;
       if (!(error instanceof HashrollError)) throw error;
+      if (move.keepAs === "kept" && hasCode(error, "forbidden", "denied")) this.unkept.add(name);
       this.obstacles.set(name, { message: clip(error.message, 300), isRefusal: true });
       this.warnOnce(move, error.message);
     }
@@ -117,7 +140,8 @@ export class Drainer {
 
   private warnOnce({ kind, node, request }: DrainMove, message: string): void {
     const key = `${node.name} ${kind} ${request?.id ?? ""}`;
-    if (!this.warned.has(key)) this.onTrouble?.(`Draining ${node.name}: ${message}`);
+    const doing = kind === "release" ? "Marking" : "Draining";
+    if (!this.warned.has(key)) this.onTrouble?.(`${doing} ${node.name}: ${message}`);
     this.warned.add(key);
   }
 

@@ -3,8 +3,8 @@ import { listSome } from "../../base/text.js";
 import { isOut, type DrainMark } from "../../fleet/drain-mark.js";
 import type { FleetNode } from "../../fleet/node.js";
 import { isWork, type Pod } from "../../fleet/pod.js";
-import { attemptId } from "../../record/record.js";
-import type { DrainSource } from "../../store/store.js";
+import type { StrategySpec } from "../../record/strategy-schema.js";
+import type { DrainSource, PodToEvict } from "../../store/store.js";
 import type { Target } from "../../store/target.js";
 import { hasPlace, type DrainFacts, type DrainMove } from "./plan.js";
 
@@ -16,6 +16,13 @@ export interface Obstacle {
 
 /** A pod made this long after the cordon came in spite of it, so evicting it would only bring another. */
 const SCHEDULER_LAG_MS = 5000;
+
+/** Why a drain leaves this pod where it is, whatever its disruption budget allows. */
+export function whyNotEvicted({ name, kind, protection }: PodToEvict, strategy: StrategySpec): string | undefined {
+  if (kind === "bare") return `No controller would replace ${name}, so it is for a person to delete.`;
+  if (protection === undefined || strategy.evictProtectedPods) return undefined;
+  return `${name} ${protection}. Move it yourself, or set "evictProtectedPods: true" in the strategy.`;
+}
 
 const names = (pods: readonly Pod[]) => listSome(pods.map(({ name }) => name));
 
@@ -33,11 +40,11 @@ export class Moves {
   async make(move: DrainMove): Promise<Obstacle | undefined> {
     const { kind, node } = move;
     const isOurCordon = node.drain?.cordoned ?? false;
-    if (kind === "queue") await this.mark(move, "queued", false);
-    if (kind === "claim") await this.mark(move, "claimed", false);
+    if (kind === "queue") await this.mark(move, "queued", isOurCordon);
+    if (kind === "claim") await this.mark(move, "claimed", isOurCordon);
     if (kind === "cordon" && (await this.mayCordon(move)))
       await this.mark(move, "draining", isOurCordon || !node.cordoned);
-    if (kind === "release" && (await this.isStillSo(move))) await this.source.mark(node, undefined, this.signal);
+    if (kind === "release" && (await this.isStillSo(move))) await this.release(move);
     if (kind !== "evict") return undefined;
 
     const obstacle = await this.evict(move);
@@ -45,10 +52,17 @@ export class Moves {
     return obstacle;
   }
 
+  private release(move: DrainMove): Promise<void> {
+    const { node, keepAs } = move;
+    if (!keepAs) return this.source.mark(node, undefined, this.signal);
+    const cordons = keepAs === "testing" && (node.drain?.cordoned === true || !node.cordoned);
+    return this.mark({ ...move, request: undefined }, keepAs, cordons);
+  }
+
   private mark({ node, request }: DrainMove, step: DrainMark["step"], cordoned: boolean): Promise<void> {
-    const { ref: record, record: rollout } = this.facts;
+    const { ref: record, attempt } = this.facts;
     const at = new Date(this.target.store.now()).toISOString();
-    const mark = { record, attempt: attemptId(rollout), id: request?.id ?? "", step, at, cordoned };
+    const mark = { record, attempt, id: request?.id ?? "", step, at, cordoned };
     return this.source.mark(node, mark, this.signal);
   }
 
@@ -77,13 +91,12 @@ export class Moves {
 
     const refusals = new Map<string, string>();
     for (const pod of staying) {
-      if (pod.kind === "bare" || refusals.has(pod.workload)) continue;
-      const refusal = await this.source.evict(pod, this.signal);
-      if (refusal !== undefined) refusals.set(pod.workload, `${pod.name} cannot be evicted. ${refusal}`);
+      if (refusals.has(pod.workload)) continue;
+      const whyNot = whyNotEvicted(pod, this.facts.strategy);
+      const refusal = whyNot ?? (await this.source.evict(pod, this.signal));
+      if (refusal !== undefined) refusals.set(pod.workload, whyNot ?? `${pod.name} cannot be evicted. ${refusal}`);
     }
-    const bare = staying.filter(({ kind }) => kind === "bare");
-    const problems = [...refusals.values()].slice(0, 2);
-    if (bare.length > 0) problems.push(`No controller would replace ${names(bare)}, so it is for a person to delete.`);
+    const problems = [...refusals.values()].slice(0, 3);
     if (problems.length > 0) return { message: problems.join(" "), isRefusal: true };
     return pods.length > 0 ? { message: `Waiting for ${names(pods)} to stop.`, isRefusal: false } : undefined;
   }

@@ -3,8 +3,9 @@
 //   an agent asks ─claim─▶ claimed ─cordon─▶ draining ─evict─▶ drained ─the agent applies─▶ release
 //
 // A node that is going back, and finds no place, is marked as queued first. Its agent then knows to keep waiting.
-import { isOut, mayBeAway, QUEUE_RENEW_MS, type DrainMark } from "../../fleet/drain-mark.js";
 import { groupOf, isGroup, parseRef, sameRef } from "../../fleet/group.js";
+// A canary is released to its own mark, `testing` or `kept`, and then to none. See canaries.ts.
+import { isOut, mayBeAway, QUEUE_RENEW_MS, type CanaryStep, type DrainMark } from "../../fleet/drain-mark.js";
 import { isControlPlane, type FleetNode, type Heartbeat } from "../../fleet/node.js";
 import { sideOf } from "../../fleet/placement.js";
 import { downSince } from "../../health/node-health.js";
@@ -12,11 +13,17 @@ import { attemptId, type RolloutRecord } from "../../record/record.js";
 import { isFresh, type HeardReport } from "../../record/report.js";
 import { skippedNodes } from "../../record/single-nodes.js";
 import { phaseOf } from "../../record/state.js";
+import type { StrategySpec } from "../../record/strategy-schema.js";
 
 export interface DrainFacts {
   /** The record's namespace/name, as a mark has it. */
   readonly ref: string;
   readonly record: RolloutRecord;
+  /** What this driver writes in its marks. */
+  readonly attempt: string | undefined;
+  readonly strategy: StrategySpec;
+  /** The nodes that are to have a canary's mark whenever they are not out. */
+  readonly canaries: ReadonlyMap<string, CanaryStep>;
   readonly nowMs: number;
   /** The names of the record's fleet, and how many of those may be out at once. */
   readonly members: ReadonlySet<string>;
@@ -34,6 +41,8 @@ export interface DrainMove {
   readonly node: FleetNode;
   /** What its agent was asking when this was decided. */
   readonly request: HeardReport["drain"];
+  /** The mark that a release leaves. */
+  readonly keepAs?: CanaryStep | undefined;
 }
 
 export interface DrainPlan {
@@ -51,7 +60,7 @@ export interface DrainPlan {
 /** So that a long queue never delays the nodes whose turn it is. */
 const MAX_QUEUED_AT_ONCE = 100;
 
-const isListening = (report: HeardReport, nowMs: number) => !report.stopped && isFresh(report, nowMs);
+export const isListening = (report: HeardReport, nowMs: number) => !report.stopped && isFresh(report, nowMs);
 
 function isDown(node: FleetNode, { heartbeats, nowMs }: DrainFacts): boolean {
   return downSince({ node, heartbeat: heartbeats.get(node.name) }, nowMs) !== undefined;
@@ -110,19 +119,19 @@ export function hasPlace(node: FleetNode, out: readonly FleetNode[], facts: Drai
 }
 
 export function planDrains(facts: DrainFacts): DrainPlan {
-  const { ref, nodes, reports, nowMs, deadlineMs } = facts;
+  const { ref, nodes, reports, canaries, nowMs, deadlineMs } = facts;
   const requestOf = ({ name }: FleetNode) => reports.get(name)?.drain;
   const isOurs = ({ drain }: FleetNode) => drain?.record === ref;
   // Every driver puts them in the same order, so that of two claims to the last place the same one stands for both.
   const involved = [...nodes.values()]
-    .filter((node) => node.drain ?? requestOf(node))
+    .filter((node) => node.drain ?? requestOf(node) ?? canaries.has(node.name))
     .sort((a, b) => (a.name < b.name ? -1 : 1));
   const allOut = involved.filter(({ drain }) => isOut(drain));
   const placed = allOut.filter(({ drain }) => drain?.step !== "claimed");
   const takePlace = (node: FleetNode) => hasPlace(node, placed, facts) && placed.push(node) > 0;
   const moves: DrainMove[] = [];
   const add = (kind: DrainMove["kind"] | undefined, node: FleetNode) =>
-    kind && moves.push({ kind, node, request: requestOf(node) });
+    kind && moves.push({ kind, node, request: requestOf(node), keepAs: canaries.get(node.name) });
 
   for (const node of allOut) {
     const isSurplus = node.drain?.step === "claimed" && !takePlace(node);
@@ -132,16 +141,24 @@ export function planDrains(facts: DrainFacts): DrainPlan {
   const asking = involved.filter((node) => !out.includes(node) && isAsking(node, facts));
   const isGoingBack = (node: FleetNode) => requestOf(node)?.goingBack === true;
   const queued = [...asking.filter(isGoingBack), ...asking.filter((node) => !isGoingBack(node))];
-  const unplaced: FleetNode[] = [];
+  const unplaced = new Set<FleetNode>();
   for (const node of queued) {
     if (isOut(node.drain)) continue;
     if (takePlace(node)) add("claim", node);
-    else if (isGoingBack(node)) unplaced.push(node);
+    else unplaced.add(node);
   }
-  const needsMark = ({ drain }: FleetNode) => !drain || nowMs - Date.parse(drain.at) >= QUEUE_RENEW_MS;
-  for (const node of unplaced.filter(needsMark).slice(0, MAX_QUEUED_AT_ONCE)) add("queue", node);
+  const needsMark = ({ drain }: FleetNode) =>
+    drain?.step !== "queued" || nowMs - Date.parse(drain.at) >= QUEUE_RENEW_MS;
+  for (const node of [...unplaced].filter(isGoingBack).filter(needsMark).slice(0, MAX_QUEUED_AT_ONCE))
+    add("queue", node);
   const waiting = new Set(queued);
-  for (const node of involved) if (isOurs(node) && !isOut(node.drain) && !waiting.has(node)) add("release", node);
+  for (const node of involved) {
+    const [step, wanted] = [node.drain?.step, canaries.get(node.name)];
+    const isInDrain = isOut(node.drain) || (waiting.has(node) && (isGoingBack(node) || !unplaced.has(node)));
+    // Another record's canary is kept already. Only a test, which needs the cordon, takes its mark.
+    const isOursToMark = !node.drain || isOurs(node) || (step === "kept" && wanted === "testing");
+    if (step !== wanted && !isInDrain && isOursToMark) add("release", node);
+  }
 
   const isOverdue = (node: FleetNode) =>
     nowMs - Date.parse(node.drain?.at ?? "") > deadlineMs &&

@@ -2,7 +2,7 @@
 import { messageOf, refused } from "../../base/errors.js";
 import { sayOnce } from "../../base/say-once.js";
 import { clip } from "../../base/text.js";
-import { requireImage, type Pod } from "../../fleet/pod.js";
+import type { Pod } from "../../fleet/pod.js";
 import { firmWait, type Finding } from "../../gates/look.js";
 import { abstain, fail, pause, wait, type Answer } from "../../gates/verdict.js";
 import {
@@ -18,7 +18,6 @@ import { patienceOf, type Evidence, type JudgedNode, type PodList } from "../../
 import { judgeWorkload, NO_MEMORY } from "../../gates/workload/judge.js";
 import { describeLosses, lostSince, unexplainedLosses, withLosses } from "../../gates/workload/losses.js";
 import { plannedResources } from "../../gates/workload/planned.js";
-import { nodesToTest } from "../../gates/workload/test-pods.js";
 import { NOT_CHECKED } from "../../gates/workload/unchecked.js";
 import { namesOf } from "../../health/node-health.js";
 import { attemptId, type RolloutRecord, type SideName } from "../../record/record.js";
@@ -31,7 +30,6 @@ import { load, type Target } from "../../store/target.js";
 import { isStopped, type GateContext, type Judge, type Request } from "../judge.js";
 import { judgedNodes, restOfCluster } from "./judged-nodes.js";
 import { listPodsOn, LostPods } from "./pod-cache.js";
-import { TestPodRunner } from "./test-pod-runner.js";
 
 /** Lists this much older than they should be are no evidence. */
 const STALE_AFTER_MS = 30_000;
@@ -46,7 +44,6 @@ export function judgesWorkload({ store }: Target, record: RolloutRecord): boolea
 
 export class WorkloadGate implements Judge {
   private readonly lost: LostPods;
-  private testPods: TestPodRunner | undefined;
   private isWatching = false;
   private readonly warn = sayOnce((message) => this.context.onTrouble?.(message));
   /** The last gap in watching after which the sample's pods have been counted. */
@@ -57,7 +54,7 @@ export class WorkloadGate implements Judge {
   /** The cutoff at which the baseline was last read or written. At any other, another driver may have changed it. */
   private baselineCutoff: number | undefined;
   private lists: ReadonlyMap<string, PodList> = new Map();
-  private listing: { readonly beganMs: number; readonly done: Promise<void>; isOver: boolean } | undefined;
+  private listing: { readonly beganMs: number; isOver: boolean } | undefined;
   private listError: unknown;
   /** Set while the verdict is "fail": the nodes on the candidate, and how many of their pods it names as lost. */
   private failure:
@@ -65,7 +62,6 @@ export class WorkloadGate implements Judge {
   private storeFailure: { readonly error: unknown; readonly atMs: number } | undefined;
 
   constructor(private readonly context: GateContext) {
-    requireImage(context.testImage);
     this.lost = new LostPods(context.fleet.wakeup.notify);
   }
 
@@ -102,15 +98,6 @@ export class WorkloadGate implements Judge {
     return withLosses(fail("The candidate cost pods."), lost);
   }
 
-  /** Removes the test pods. Those that a dead driver leaves are removed by the record's next. */
-  async close(): Promise<void> {
-    if (!this.listing || this.isOneLook) return;
-    if (this.testPods) await this.listing.done;
-    await this.testPods?.keepOn([]).catch((error: unknown) => {
-      this.context.onTrouble?.(`The test pods could not be removed: ${messageOf(error)}`);
-    });
-  }
-
   private get isOneLook(): boolean {
     return this.context.use === "step" || this.context.use === "glance";
   }
@@ -131,11 +118,10 @@ export class WorkloadGate implements Judge {
 
   /** Starts the watch and reads the baseline. Gives the reason to wait, or throws, if the evidence is not to be had. */
   private async prepare({ record, strategy, signal }: Request): Promise<Answer | undefined> {
-    const { target, fleet, testImage, require = [] } = this.context;
+    const { target, fleet, require = [] } = this.context;
     const attempt = attemptId(record) ?? "";
     if (!this.isWatching) void this.source.watchFailed(this.lost, signal);
     this.isWatching = true;
-    if (testImage !== undefined) this.testPods ??= new TestPodRunner(target, this.source, testImage, attempt);
     if (!record.meta.new?.isMove && this.baselineCutoff !== record.cutoff) {
       this.baseline = decodeBaseline(await target.store.get(baselineRef(target.ref)), attempt) ?? this.baseline;
       this.baselineCutoff = record.cutoff;
@@ -147,7 +133,7 @@ export class WorkloadGate implements Judge {
 
     const lacking = (why: string) => refused("no-baseline", why, { next: "rollout doctor" });
     if (!this.lost.isForbidden) throw lacking(messageOf(this.lost.error));
-    if ([...require, ...(strategy.spec.require ?? [])].includes(WORKLOAD) || testImage !== undefined)
+    if ([...require, ...(strategy.spec.require ?? [])].includes(WORKLOAD))
       throw lacking(`The gate is required, and ${NO_RIGHT}.`);
     if (this.baseline?.podsChecked && record.cutoff > 0)
       throw lacking(`Pods were checked when this stage began, and ${NO_RIGHT}.`);
@@ -189,8 +175,6 @@ export class WorkloadGate implements Judge {
     entering: ReadonlySet<string>,
   ): Promise<Answer | undefined> {
     const { record, signal } = request;
-    // If the test pods cannot be seen, it is better to find out before a slice than after.
-    await this.testPods?.list(signal);
     const plan = planSample(this.baseline, nodes, entering);
     const toList = this.podsUnchecked ? [] : plan.fresh.map(({ name }) => name);
     const lists = await listPodsOn(this.source, toList, this.context.target.store.now(), signal);
@@ -235,14 +219,12 @@ export class WorkloadGate implements Judge {
     const { baseline } = this;
     if (!baseline) return wait("There is no baseline yet.");
 
-    if (this.isOneLook && !this.podsUnchecked) await this.list(baseline, [], signal);
+    if (this.isOneLook && !this.podsUnchecked) await this.list(baseline, signal);
     const bakeEndsMs = request.bakingSinceMs === undefined ? undefined : request.bakeEndsMs;
     const files = (side: SideName) => filesOf(this.context.target, record, side);
     const planned = (this.planned ??= plannedResources(await files("old"), await files("new")));
     const evidence = this.evidence(request, nodes, this.lists);
-    const tested = this.testPods ? nodesToTest(evidence, baseline) : [];
-    const tests = this.testPods?.testsOn(tested) ?? [];
-    const judged = judgeWorkload({ ...evidence, baseline, strategy, planned, bakeEndsMs, tests }, this.memory);
+    const judged = judgeWorkload({ ...evidence, baseline, strategy, planned, bakeEndsMs }, this.memory);
     this.memory = judged.memory;
     if (this.podsUnchecked) return judged.answer;
 
@@ -255,7 +237,7 @@ export class WorkloadGate implements Judge {
     }
     const lastMs = this.listing?.beganMs ?? -Infinity;
     const dueMs = Math.min(lastMs + listEveryMs, judged.dueMs > lastMs ? judged.dueMs : Infinity);
-    if (evidence.nowMs >= dueMs && this.listing?.isOver !== false) void this.list(baseline, tested, signal);
+    if (evidence.nowMs >= dueMs && this.listing?.isOver !== false) void this.list(baseline, signal);
 
     if (this.listError !== undefined) return firmWait(clip(messageOf(this.listError), 500));
     const isStale = ({ node }: { node: string }) =>
@@ -273,23 +255,18 @@ export class WorkloadGate implements Judge {
     return found && pause(found.reason);
   }
 
-  private list(baseline: Baseline, tested: readonly JudgedNode[], signal: AbortSignal): Promise<void> {
-    const beganMs = this.context.target.store.now();
-    const listAll = async () => {
-      try {
-        const names = baseline.sample.map(({ node }) => node);
-        const lists = await listPodsOn(this.source, names, beganMs, signal);
-        if (this.baseline === baseline) this.lists = lists;
-        if (!this.isOneLook) await this.testPods?.keepOn(tested, signal);
-        this.listError = undefined;
-      } catch (error) {
-        this.listError = error;
-      }
-      listing.isOver = true;
-      this.context.fleet.wakeup.notify();
-    };
-    const listing = { beganMs, isOver: false, done: listAll() };
+  private async list(baseline: Baseline, signal: AbortSignal): Promise<void> {
+    const listing = { beganMs: this.context.target.store.now(), isOver: false };
     this.listing = listing;
-    return listing.done;
+    try {
+      const names = baseline.sample.map(({ node }) => node);
+      const lists = await listPodsOn(this.source, names, listing.beganMs, signal);
+      if (this.baseline === baseline) this.lists = lists;
+      this.listError = undefined;
+    } catch (error) {
+      this.listError = error;
+    }
+    listing.isOver = true;
+    this.context.fleet.wakeup.notify();
   }
 }

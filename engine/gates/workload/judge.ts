@@ -9,7 +9,6 @@ import { describeSymptoms, nodesOf } from "./describe.js";
 import { patienceOf, type Evidence, type JudgedNode, type Patience } from "./evidence.js";
 import { lostSince, withLosses } from "./losses.js";
 import { judgePods, roomSymptoms, watchedSymptoms, type JudgedPod, type Symptom } from "./symptoms.js";
-import { judgeTests, type Test } from "./test-pods.js";
 import { NOT_CHECKED } from "./unchecked.js";
 
 export interface WorkloadFacts extends Evidence {
@@ -19,7 +18,6 @@ export interface WorkloadFacts extends Evidence {
   readonly planned: ReadonlySet<string>;
   /** Undefined until the bake begins. */
   readonly bakeEndsMs: number | undefined;
-  readonly tests: readonly Test[];
 }
 
 interface Spell {
@@ -204,11 +202,14 @@ function outage(look: Look): Answer | undefined {
   return wait(`${describeSymptoms(ours)} But so it is on ${listSome(nodesOf(theirs))}, so this looks like an outage.`);
 }
 
-function noHarm({ facts, sampled, newSide }: Look, tested: Answer | undefined): Answer {
+function noHarm({ facts, memory, sampled, newSide }: Look): Answer {
   if (!facts.lost) return abstain(`No node turned bad, but ${NOT_CHECKED}: this driver may not list and watch pods.`);
   const unblamed = allSymptoms(newSide);
+  const hasStarted = ({ pod }: JudgedPod) =>
+    pod.state === "ready" && pod.createdMs >= (memory.updatedMs.get(pod.node) ?? Infinity);
+  const started = sampled.flatMap(({ pods = [] }) => pods.filter(hasStarted));
   const notes = [
-    ...(tested ? [tested.reason] : []),
+    `${plural(started.length, "pod")} started on the candidate.`,
     ...(unblamed.length > 0 ? [`Not blamed on the candidate: ${describeSymptoms(unblamed)}`] : []),
   ];
   if (!sampled.some(({ name, passedEarlier }) => !passedEarlier && facts.lists.get(name)?.pods.some(isWork)))
@@ -223,9 +224,7 @@ function answerOf(look: Look): Answer {
   if (look.newSide.length === 0) return abstain("No node that is up runs the candidate.");
   const harm = harmOf(look);
   if (harm.length > 0) return fail(describeSymptoms(harm));
-  const tested = judgeTests(look.facts.tests, look.patience);
-  if (tested?.outcome === "fail") return tested;
-  return tooSoon(look) ?? outage(look) ?? (tested?.outcome === "wait" ? tested : noHarm(look, tested));
+  return tooSoon(look) ?? outage(look) ?? noHarm(look);
 }
 
 export interface Judgement {

@@ -69,4 +69,6 @@ rules:
 {{ include "hashroll.boundRole" (merge (dict "namespace" "hashroll-test") .) }}
 rules:
   - { apiGroups: [""], resources: [pods], verbs: [create, delete] }
+  - { apiGroups: [""], resources: [pods/log], verbs: [get] }
+  - { apiGroups: [""], resources: [events], verbs: [list] }
 {{- end }}

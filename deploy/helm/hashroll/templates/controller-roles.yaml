@@ -29,7 +29,5 @@ rules:
 {{- end }}
 
 {{ include "hashroll.heartbeatsRole" $controller }}
-{{- if .Values.testImage }}
 {{ include "hashroll.testPodsRole" $controller }}
-{{- end }}
 {{- end }}

@@ -28,6 +28,4 @@ rules:
 {{- end }}
 
 {{ include "hashroll.heartbeatsRole" $operators }}
-{{- if .Values.testImage }}
 {{ include "hashroll.testPodsRole" $operators }}
-{{- end }}

@@ -233,8 +233,8 @@ spec:
           dyn(object).?metadata.?ownerReferences == dyn(oldObject).?metadata.?ownerReferences &&
           dyn(object).?spec.orValue({}).all(k, k == 'unschedulable' || dyn(oldObject).?spec.orValue({})[?k] == dyn(object).?spec.orValue({})[?k]) &&
           dyn(oldObject).?spec.orValue({}).all(k, k == 'unschedulable' || dyn(object).?spec.orValue({})[?k] == dyn(oldObject).?spec.orValue({})[?k]) &&
-          dyn(object).?metadata.?annotations.orValue({}).all(k, k == 'kubelet.kubernetes.io/config' || k == 'hashroll.io/drain' || dyn(oldObject).?metadata.?annotations.orValue({})[?k] == dyn(object).?metadata.?annotations.orValue({})[?k]) &&
-          dyn(oldObject).?metadata.?annotations.orValue({}).all(k, k == 'kubelet.kubernetes.io/config' || k == 'hashroll.io/drain' || dyn(object).?metadata.?annotations.orValue({})[?k] == dyn(oldObject).?metadata.?annotations.orValue({})[?k])) || !variables.confined
+          dyn(object).?metadata.?annotations.orValue({}).all(k, k == 'kubelet.kubernetes.io/config' || k == 'hashroll.io/drain' || k == 'karpenter.sh/do-not-disrupt' || k == 'cluster-autoscaler.kubernetes.io/scale-down-disabled' || dyn(oldObject).?metadata.?annotations.orValue({})[?k] == dyn(object).?metadata.?annotations.orValue({})[?k]) &&
+          dyn(oldObject).?metadata.?annotations.orValue({}).all(k, k == 'kubelet.kubernetes.io/config' || k == 'hashroll.io/drain' || k == 'karpenter.sh/do-not-disrupt' || k == 'cluster-autoscaler.kubernetes.io/scale-down-disabled' || dyn(object).?metadata.?annotations.orValue({})[?k] == dyn(oldObject).?metadata.?annotations.orValue({})[?k])) || !variables.confined
       message: This role may change nothing of a Node but its kubelet.kubernetes.io/config annotation, and what a drain needs.
       reason: Forbidden
     - expression: |-
@@ -244,6 +244,13 @@ spec:
             : string(dyn(oldObject).metadata.?annotations[?'hashroll.io/drain'].orValue('')).contains('"cordoned":true'))
           : !dyn(object).?spec.?unschedulable.orValue(false) || string(dyn(object).metadata.?annotations[?'hashroll.io/drain'].orValue('')).contains('"cordoned":true')) || !variables.confined
       message: This role may cordon a Node only with its hashroll.io/drain annotation, and may lift no other cordon.
+      reason: Forbidden
+    - expression: |-
+        !variables.isNode || ['karpenter.sh/do-not-disrupt', 'cluster-autoscaler.kubernetes.io/scale-down-disabled'].all(k,
+          string(dyn(oldObject).metadata.?annotations[?'hashroll.io/drain'].orValue('')).contains(k) || (string(dyn(object).metadata.?annotations[?'hashroll.io/drain'].orValue('')).contains(k)
+          ? !dyn(oldObject).metadata.?annotations[?k].hasValue()
+          : dyn(object).metadata.?annotations[?k] == dyn(oldObject).metadata.?annotations[?k])) || !variables.confined
+      message: This role may keep a Node from autoscalers only with its hashroll.io/drain annotation, and may remove no other such annotation.
       reason: Forbidden
     - expression: |-
         !variables.isNode || dyn(object).metadata.?annotations[?'kubelet.kubernetes.io/config'].orValue('') == dyn(oldObject).metadata.?annotations[?'kubelet.kubernetes.io/config'].orValue('') ||

@@ -1,5 +1,4 @@
 {{- /* Pod Security keeps the right to create pods here from being a way onto a node. */}}
-{{- if .Values.testImage }}
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -7,4 +6,3 @@ metadata:
   labels:
     {{ include "hashroll.label" . }}
     pod-security.kubernetes.io/enforce: restricted
-{{- end }}

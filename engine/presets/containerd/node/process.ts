@@ -26,7 +26,7 @@ const DUMP_TIMEOUT_MS = 60_000;
 /** A process may end between any two reads. */
 const orNothing = () => undefined;
 
-async function inspect(pid: string, namespace: string, targetDir: string): Promise<Containerd | undefined> {
+async function inspect(pid: string, namespace: string, targetDir: string | undefined): Promise<Containerd | undefined> {
   const [program = "", ...args] = (await readFile(`/proc/${pid}/cmdline`, "utf8")).replace(/\0$/, "").split("\0");
   if (basename(program) !== "containerd" || args.includes("dump")) return undefined;
   // Any pod can name a process "containerd". It cannot be root in the process namespace that the agent is in.
@@ -35,7 +35,7 @@ async function inspect(pid: string, namespace: string, targetDir: string): Promi
   const { values } = parseArgs({ args, options: FLAGS, strict: false });
   const configPath = resolve("/", String(values.config ?? DEFAULT_CONFIG));
   const root = `/proc/${pid}/root`;
-  if (!(await isSameDirectory(root + dirname(configPath), targetDir))) return undefined;
+  if (targetDir !== undefined && !(await isSameDirectory(root + dirname(configPath), targetDir))) return undefined;
   const config = await readFile(root + configPath)
     .then(parseToml)
     .catch(orNothing);
@@ -44,8 +44,8 @@ async function inspect(pid: string, namespace: string, targetDir: string): Promi
   return { pid, configPath, socket: root + String(address) };
 }
 
-/** The containerd whose config is in `targetDir`. Docker, for one, may run another. */
-export async function findContainerd(targetDir: string): Promise<Containerd | undefined> {
+/** The containerd whose config is in `targetDir`. Docker, for one, may run another. With no folder, the first. */
+export async function findContainerd(targetDir?: string): Promise<Containerd | undefined> {
   const namespace = await readlink("/proc/self/ns/pid").catch(() => "");
   for (const pid of (await readdir("/proc").catch(() => [])).filter((name) => /^\d+$/.test(name))) {
     const found = await inspect(pid, namespace, targetDir).catch(orNothing);

@@ -3,6 +3,7 @@ import type { Checks, Forecast } from "../../forecast.js";
 import type { Change, Problem } from "../../service.js";
 import { foreseeBoot } from "../../sysctl/node/protected-defaults.js";
 import { lackOfRoom } from "../headroom.js";
+import { foreseeDns } from "./cluster-dns.js";
 import { measure } from "./measure.js";
 import { foreseePaths } from "./paths.js";
 import { foreseePodLimit } from "./pod-processes.js";
@@ -27,6 +28,7 @@ export async function foresee(
     async () => ({ harm: lackOfRoom(kubelet, next, await measure(kubelet)).join(" ") || undefined }),
     () => foreseePodLimit(kubelet, next),
     () => foreseePaths(kubelet, next, change),
+    () => foreseeDns(kubelet, next),
     () => foreseeBoot(kubelet, change.roots, change.roots.get("sysctl")),
     async () => {
       const answer = await askKubelet(kubelet, dropIns, `${stateDir}/kubelet-check`, signal);
