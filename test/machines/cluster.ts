@@ -1,5 +1,6 @@
 // Two machines and a whole control plane.
-import { readFileSync, rmSync } from "node:fs";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { startCluster } from "../support/cluster.js";
 import { startProcess } from "../support/processes.js";
 import { startRollout } from "../support/rollout.js";
@@ -8,7 +9,9 @@ import { buildNodeTree } from "./disk.js";
 import { createNetwork, Machine } from "./machine.js";
 import { startRegistry } from "./registry.js";
 
-const NUMBERS = [1, 2];
+/** The last is for a machine that joins later. */
+const NUMBERS = [1, 2, 3];
+const KUBELET_CONFIG = "/etc/kubernetes/kubelet.yaml";
 const USERS = [
   { name: "operator", groups: ["hashroll:operators"] },
   ...NUMBERS.map((number) => ({ name: `system:node:n${number}`, groups: ["system:nodes"] })),
@@ -34,21 +37,32 @@ export async function startMachineCluster() {
   // The address of the `kubernetes` Service, which each node forwards to the API server.
   const server = "https://10.96.0.1";
   const kubeconfigOf = (user: string) => readFileSync(plane.kubeconfigFor(plane.tokens[user], { server }), "utf8");
-  const machines = NUMBERS.map((number) => {
+  const kubeletConfig = readFileSync(join(tree, KUBELET_CONFIG), "utf8");
+  function boot(number: number, moreSettings = ""): Machine {
     const files = {
       "/etc/kubernetes/kubelet.conf": kubeconfigOf(`system:node:n${number}`),
       "/etc/hashroll/kubeconfig": kubeconfigOf(`hashroll:agent:n${number}`),
+      [KUBELET_CONFIG]: kubeletConfig + moreSettings,
     };
-    return new Machine({ number, tree, apiPort, files });
-  });
-  rmSync(tree, { recursive: true });
-  for (const machine of machines) machine.powerOn();
+    const machine = new Machine({ number, tree, apiPort, files });
+    machine.powerOn();
+    return machine;
+  }
+  const machines = NUMBERS.slice(0, -1).map((number) => boot(number));
 
   const asOperator = { env: { KUBECONFIG: plane.kubeconfigFor(plane.tokens.operator) } };
   return {
     ...plane,
     machines,
     registry,
+
+    /** Boots the third machine, with these lines added to its kubelet's config. It is not among `machines`. */
+    addMachine: (settings: string) => boot(NUMBERS.at(-1), settings),
+
+    async removeMachine(machine: Machine): Promise<void> {
+      await machine.cutPower();
+      await plane.request("DELETE", `/api/v1/nodes/${machine.name}`);
+    },
 
     /** The items of a list, as the admin sees them. */
     async list(path: string) {

@@ -6,6 +6,7 @@ import { AGENTS } from "./agents.js";
 import { DRAINING } from "./draining.js";
 import { HARMFUL } from "./harmful.js";
 import { HARMLESS } from "./harmless.js";
+import { JOINING } from "./joining.js";
 import { NEW_PODS } from "./new-pods.js";
 import { log, LOG } from "./observer.js";
 import { POWER_CUT } from "./power-cut.js";
@@ -14,7 +15,7 @@ import type { Result, Scenario } from "./scenario.js";
 import { buildDebianRoot, buildImage, whatIsMissing } from "./supplies.js";
 import { WHOLE_NODE } from "./whole-node.js";
 
-const ALL = [...HARMFUL, ...NEW_PODS, ...HARMLESS, ...AGENTS, ...POWER_CUT, ...WHOLE_NODE, ...DRAINING];
+const ALL = [...HARMFUL, ...NEW_PODS, ...HARMLESS, ...AGENTS, ...JOINING, ...POWER_CUT, ...WHOLE_NODE, ...DRAINING];
 /** The rig cannot go back from agents on the hosts to a DaemonSet. */
 const hostsLast = (scenarios: readonly Scenario[]) =>
   ["DaemonSet", "host"].flatMap((kind) => scenarios.filter(({ agents }) => agents === kind));

@@ -38,6 +38,8 @@ export class Checks {
   private pausedMs = Infinity;
   private gap: { readonly fromMs: number; readonly untilMs: number } | undefined;
   private replacedCanaries = 0;
+  /** Since the present attempt began. */
+  private hasPersonActed = false;
   /** How many writes were not a driver's own. */
   personWrites = 0;
 
@@ -61,6 +63,7 @@ export class Checks {
     if (!isDriver || isNewAttempt) {
       this.replacedCanaries = 0;
       this.personWrites++;
+      this.hasPersonActed = !isNewAttempt || writer.who === "kubectl";
     }
     if (!before || !after || writer.who === "kubectl") return this.onEdit(after);
 
@@ -146,6 +149,10 @@ export class Checks {
 
     const nature = world.natureOf(before.meta.new.revision);
     world.require(candidate || !ALWAYS_HARMFUL.includes(nature), "evidence", () => `a ${nature} config was promoted`);
+    // A person may decide to go on, and a fleet that starts no pod on the old side either can prove nothing.
+    const isExcused =
+      this.hasPersonActed || before.meta.old.lost || world.natureOf(before.meta.old.revision) === "podless";
+    world.require(candidate || nature !== "podless" || isExcused, "test pod", () => "a podless config was promoted");
     const leftStage = !candidate || after.meta.progress?.stage > (before.meta.progress?.stage ?? Infinity);
     if (leftStage && before.cutoff > 0) this.requireEvidence(before);
     if (candidate && rises) this.requireWithinStage(before, after);

@@ -7,6 +7,7 @@ import { link, newLine, type Line } from "./link.js";
 import { Machine } from "./machine.js";
 import { MemoryStore } from "./memory-store.js";
 import { Process } from "./process.js";
+import { TestPods } from "./test-pods.js";
 import { TrackedRecord } from "./tracked-record.js";
 import type { World } from "./world.js";
 
@@ -26,9 +27,10 @@ export class Cluster {
     readonly world: World,
     readonly name: string,
   ) {
-    const { hasNodes, hasDrains, story } = world.shape;
+    const { hasNodes, hasDrains, hasTestPods, story } = world.shape;
     this.store = new MemoryStore(() => world.epochMs + world.time.nowMs, { withNodes: hasNodes });
     if (hasDrains) this.store.drains = this.drains = new Drains(this);
+    if (hasTestPods) this.store.testPods = new TestPods(this);
     this.records.push(new TrackedRecord(this, DEFAULT_RECORD));
     if (story === "groups" || story === "two records")
       this.records.push(new TrackedRecord(this, { ...DEFAULT_RECORD, name: "other" }));

@@ -55,7 +55,9 @@ export function newConfig(world: World, nature: Nature): Files {
   const { random, shape } = world;
   const names = ["a", shape.hasRoots ? `${ROOT}/b` : "b"];
   if (random.chance(0.6)) names.push(random.pick(["c", "d", STOCK[0]]));
-  return world.publish(configOf(`${nature} ${random.between(0, 1e9)}`, names, shape));
+  // A "podless" config leaves its service well. Only a test pod shows that no pod starts.
+  const text = shape.hasTestPods && ["late", "some", "flapping"].includes(nature) ? "podless" : nature;
+  return world.publish(configOf(`${text} ${random.between(0, 1e9)}`, names, shape));
 }
 
 /** What is in a target before an agent comes: the stock file, and at times one that some configs replace. */

@@ -125,7 +125,7 @@ export function link(cluster: Cluster, process: Process, line: Line): Store {
     line.openWatches--;
   };
 
-  const { nodes, drains } = store;
+  const { nodes, drains, testPods } = store;
   return {
     location: store.location,
     now: () => store.now() + skewMs,
@@ -151,6 +151,12 @@ export function link(cluster: Cluster, process: Process, line: Line): Store {
       mark: write(drains.mark),
       podsOn: call(drains.podsOn),
       evict: call(drains.evict),
+    },
+    testPods: testPods && {
+      imagesOn: call(testPods.imagesOn),
+      start: call(testPods.start),
+      look: call(testPods.look),
+      remove: call(testPods.remove),
     },
     close() {},
   };

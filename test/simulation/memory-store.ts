@@ -4,7 +4,7 @@ import { unavailable } from "../../engine/base/errors.js";
 import type { FleetNode, Heartbeat } from "../../engine/fleet/node.js";
 import { parseSelector } from "../../engine/fleet/selector.js";
 import { formatRef, type Ref } from "../../engine/record/record.js";
-import type { DrainSource, NodeSource, Sink, Store } from "../../engine/store/store.js";
+import type { DrainSource, NodeSource, Sink, Store, TestPodSource } from "../../engine/store/store.js";
 
 /** Items by key, and whoever is watching them. */
 export class Collection<T> {
@@ -49,6 +49,7 @@ export class MemoryStore implements Store {
   readonly location = "memory";
   readonly nodes: NodeSource | undefined;
   drains: DrainSource | undefined;
+  testPods: TestPodSource | undefined;
   /** By namespace/name. */
   readonly configMaps = new Collection<ConfigMap>();
   /** Both by the node's name. */

@@ -279,7 +279,7 @@ export class Service {
   private agent(boot: boolean, onRetired?: () => void): Agent {
     const { world, settings, machine, name } = this;
     const { drains } = machine.cluster;
-    const { size, idleReportEveryMs, story } = world.shape;
+    const { size, idleReportEveryMs, story, hasTestPods, hasRoots } = world.shape;
     const process = (this.process = new Process(world.time, world.random, () => {
       this.hasHadTrouble = true;
       machine.onAgentDeath(this);
@@ -316,6 +316,7 @@ export class Service {
       service: { ...process.steps(service), ...(drains && { disruption }) },
       drains: drains && { drainedBy: "driver", readMark, timeoutMs: DRAIN_TIMEOUT_MS, freshUntilMs: -Infinity },
       ...(hasLayouts(world.shape) && this.layoutParts(process, store, service.reload)),
+      ...(hasTestPods && { host: { ...SIZE, roots: hasRoots ? [ROOT] : [], preset: "kubelet" } }),
       ...{ ...settings, bootId: String(machine.boots), boot, onRetired },
       ...{ reportEveryMs: size.reportEveryMs, idleReportEveryMs, probeEveryMs: 10_000 },
       onEvent: ({ message }) => world.log(() => `${this.title} says: ${message}`),

@@ -37,6 +37,8 @@ export interface Shape {
   readonly hasDrains?: boolean;
   /** Its configs say so in a layout. Otherwise only the agents know. */
   readonly declaresDrains?: boolean;
+  /** Its agents have a preset, so that drivers start test pods. */
+  readonly hasTestPods?: boolean;
   /** How long an evicted pod takes to go. */
   readonly evictionMs?: number;
   /** Its configs have files for two services. */
@@ -68,6 +70,7 @@ export function shapeOf(seed: number, random: Random): Shape {
     ...{ story, size, strategy, hasNodes, hasDrains },
     declaresDrains: hasDrains && random.chance(0.5),
     evictionMs: hasDrains && random.chance(0.1) ? 35_000 : 0,
+    hasTestPods: hasDrains && seed % 2 === 0,
     hasRoots: seed % 7 === 3,
     hasTemplates: hasNodes && size === SHORT && random.chance(0.15),
     recoversSlowly: random.chance(0.3),

@@ -16,7 +16,6 @@ import { formatRef } from "../../record/record.js";
 import { knownFiles } from "../../store/archive.js";
 import type { TestPodSource } from "../../store/store.js";
 import { isStopped, type GateContext, type Judge, type Request } from "../judge.js";
-import { judgesWorkload } from "../workload/workload-gate.js";
 import { changesBetween, type NodeChange } from "./changes.js";
 import { runTest } from "./run-test.js";
 
@@ -50,7 +49,7 @@ export class TestPodGate implements Judge {
     const { record, strategy, progress, health, earlier, nowMs } = request;
     const { target, testImage, use, force } = this.context;
     const source = target.store.testPods;
-    if (!source || force || !judgesWorkload(target, record)) return undefined;
+    if (!source || force || strategy.spec.workload === false) return undefined;
     const files = (side: "old" | "new") => knownFiles(target, record, side);
     const changeOn = (this.changeOn ??= changesBetween(
       await files("old"),
@@ -106,7 +105,10 @@ export class TestPodGate implements Judge {
       if (!node) continue;
       const phase = phaseOf(node);
       const key = `${phase} ${test.node}`;
-      const isDue = !test[phase] && !isOver(test) && (phase === "before" || node.verdict === "ok");
+      // It may still be leaving an earlier candidate, whose harm would then excuse this one's. A node that is about to
+      // move to a group has no side there yet.
+      const runsItsSide = node.verdict === "ok" || (phase === "before" && request.record.meta.new?.isMove === true);
+      const isDue = !test[phase] && !isOver(test) && runsItsSide;
       if (isDue || (test[phase] && this.runs.get(key)?.result)) wanted.add(key);
       if (isDue && !this.runs.has(key)) this.runs.set(key, this.start(source, test, node, request));
     }
