@@ -1,5 +1,5 @@
 // What the server tells the page. The board comes in parts, and a part is sent only when it has changed.
-import type { FileDiff, Inventory, Listed, NodeState, RolloutEvent, Status } from "../../engine/index.js";
+import type { FileDiff, Inventory, Listed, NodeState, RolloutEvent, Status, Written } from "../../engine/index.js";
 
 /** Something that is read apart from the status, and can fail apart from it. */
 export interface Fetched<T> {
@@ -17,6 +17,8 @@ export type Entry = Listed & {
     readonly actual: Status["actual"];
     /** How many nodes this attempt has failed on. */
     readonly failures: number;
+    /** It is under way, and nothing is driving it. */
+    readonly lacksDriver: boolean;
     readonly stale: boolean;
   } | null;
 };
@@ -33,9 +35,10 @@ export interface Members {
 }
 
 export interface Condition {
-  /** "reverted" is an "updated" node that is among the status's failures: it is well again on the old side. */
-  readonly state: NodeState | "reverted";
+  readonly state: NodeState;
   readonly message: string;
+  /** How the candidate failed on a node that is meant to be on the old side now. */
+  readonly failure?: string | undefined;
 }
 
 /** Most nodes share a condition, so each is sent once. */
@@ -93,8 +96,5 @@ export interface InventoryView {
 }
 
 /** What a dry run of that move said. */
-export interface DryRun {
-  /** Null if it would work. */
-  readonly refusal: string | null;
-  readonly warnings: readonly string[];
-}
+export type DryRun =
+  { readonly refusal: string } | ({ readonly refusal: null } & Pick<Written, "warnings" | "skipped">);

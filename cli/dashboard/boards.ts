@@ -57,10 +57,12 @@ export class Boards {
 
   async dryRun(asked: string, { verb, to = "", expect = "" }: Partial<Record<string, string>>): Promise<DryRun> {
     const found = this.find(asked);
-    if ("trouble" in found) return { refusal: found.trouble, warnings: [] };
-    if (verb !== "advance" && verb !== "rollback") return { refusal: "There is no such move.", warnings: [] };
-    const { refusal, warnings } = await found.store.feedOf(found.ref).dryRun({ verb, to: parseFloat(to), expect });
-    return { refusal: refusal && inert(refusal), warnings: warnings.map(inert) };
+    if ("trouble" in found) return { refusal: found.trouble };
+    if (verb !== "advance" && verb !== "rollback") return { refusal: "There is no such move." };
+    const tried = await found.store.feedOf(found.ref).dryRun({ verb, to: parseFloat(to), expect });
+    return tried.refusal === null
+      ? { ...tried, warnings: tried.warnings.map(inert) }
+      : { refusal: inert(tried.refusal) };
   }
 
   async inventory(asked: string): Promise<InventoryView> {

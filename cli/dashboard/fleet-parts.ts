@@ -22,20 +22,21 @@ function conditionsOf(nodes: readonly PlacedNode[], failures: readonly NodeFailu
   const distinct: Condition[] = [];
   const indexes = new Map<string, number>();
   let characters = 0;
-  const indexOf = (state: Condition["state"], message: string): number => {
-    const key = state + message;
+  const indexOf = (condition: Condition): number => {
+    const { state, message, failure } = condition;
+    const key = `${state} ${message}${failure === undefined ? "" : `\0${failure}`}`;
     const known = indexes.get(key);
     if (known !== undefined) return known;
-    if (characters > MESSAGE_CHARACTERS && message !== LEFT_OUT) return indexOf(state, LEFT_OUT);
+    if (characters > MESSAGE_CHARACTERS && message !== LEFT_OUT)
+      return indexOf({ state, message: LEFT_OUT, failure: failure === undefined ? undefined : "" });
     characters += key.length;
     indexes.set(key, distinct.length);
-    return distinct.push({ state, message }) - 1;
+    return distinct.push(condition) - 1;
   };
   const errors = new Map(failures.map(({ node, message }) => [node, message]));
-  const of = nodes.map(({ node, side, state, message }) => {
-    const error = side === "old" && state === "updated" ? errors.get(node) : undefined;
-    return error === undefined ? indexOf(state, message) : indexOf("reverted", error);
-  });
+  const of = nodes.map(({ node, side, state, message }) =>
+    indexOf({ state, message, failure: side === "old" ? errors.get(node) : undefined }),
+  );
   return { distinct, of };
 }
 

@@ -16,13 +16,28 @@ import { encodeParts, type Part } from "./parts.js";
 const RETRY_MS = 2000;
 const DIFF_LINES = 2000;
 
+/** The most lines that any one file may show. Short files leave their share to the long ones. */
+function mostLinesOf(lengths: readonly number[]): number {
+  let left = DIFF_LINES;
+  for (const [index, length] of lengths.toSorted((a, b) => a - b).entries()) {
+    const share = Math.ceil(left / (lengths.length - index));
+    if (length > share) return share;
+    left -= length;
+  }
+  return DIFF_LINES;
+}
+
 async function diffOf(target: Target): Promise<DiffView[]> {
-  const files = (await diff(target)).files;
-  const share = Math.ceil(DIFF_LINES / files.length);
-  return files.map(({ patch, ...file }) => {
-    const lines = patch.replace(/^--- .*\n\+\+\+ .*\n|\n$/g, "").split("\n");
-    return { ...file, lines: lines.slice(0, share), linesLeftOut: Math.max(0, lines.length - share) };
-  });
+  const files = (await diff(target)).files.map(({ patch, ...file }) => ({
+    ...file,
+    lines: patch.replace(/^--- .*\n\+\+\+ .*\n|\n$/g, "").split("\n"),
+  }));
+  const most = mostLinesOf(files.map(({ lines }) => lines.length));
+  return files.map(({ lines, ...file }) => ({
+    ...file,
+    lines: lines.slice(0, most),
+    linesLeftOut: Math.max(0, lines.length - most),
+  }));
 }
 
 /** Watches one record. Its parts of the board are worked out only while a page asks for them. */
@@ -56,8 +71,9 @@ export class RecordFeed {
 
   get health(): Entry["health"] {
     if (!this.details) return null;
-    const { actual, failures } = this.details.status;
-    return { actual, failures: failures.length, stale: this.trouble !== null };
+    const { actual, failures, waits } = this.details.status;
+    const lacksDriver = waits.some(({ kind }) => kind === "driver");
+    return { actual, failures: failures.length, lacksDriver, stale: this.trouble !== null };
   }
 
   parts(): Part[] {
@@ -73,10 +89,10 @@ export class RecordFeed {
     const attempt = async (): Promise<DryRun> => {
       try {
         const move = verb === "advance" ? advance : rollback;
-        const { changed, warnings } = await move(this.target, { to, expect, dryRun: true });
-        return { refusal: changed ? null : "That would change nothing.", warnings };
+        const { changed, warnings, skipped } = await move(this.target, { to, expect, dryRun: true });
+        return changed ? { refusal: null, warnings, skipped } : { refusal: "That would change nothing." };
       } catch (error) {
-        return { refusal: messageOf(error), warnings: [] };
+        return { refusal: messageOf(error) };
       }
     };
     const result = this.lastDryRun.then(attempt);

@@ -20,6 +20,6 @@ export function describeUntil({ kind, until }: Wait, now: string): string {
 export function describeDriver({ driver, waits, at }: Status): string | undefined {
   if (!driver) return undefined;
   const age = wholeSeconds(Date.parse(at) - Date.parse(driver.at));
-  if (!driver.alive) return `none for ${age}`;
+  if (!driver.alive) return `stopped, last heard ${age} ago`;
   return waits.length > 0 ? `running, last heard ${age} ago` : driver.activity;
 }

@@ -9,7 +9,7 @@ import { STARTING, type Machine } from "./machine.js";
 
 export type Condition = Pick<
   Report,
-  "state" | "side" | "attempt" | "revision" | "reason" | "message" | "lastFailure" | "drift" | "drain"
+  "state" | "side" | "attempt" | "revision" | "reason" | "message" | "lastFailure" | "failedAtMs" | "drift" | "drain"
 >;
 
 /** False while the node is finding out how it is, so that a restart never reports health before its first probe. */
@@ -19,12 +19,13 @@ export function hasNews({ phase, reading, unhealthy }: Machine): boolean {
   return phase.name === "settled" || "plan" in phase;
 }
 
-/** A node can fail just as, or just after, another node's failure rolls the candidate back. That must still be heard. */
-function failureBeforeRollback({ state, reading: { choice } }: Machine): Report["lastFailure"] {
-  if (choice.kind === "hold" || choice.side === "new" || !choice.record.meta.new) return undefined;
+/** It is told after a rollback too, since a node can fail just after another node's failure has caused that. */
+function failureOfCandidate({ state, reading: { choice } }: Machine): Pick<Report, "lastFailure" | "failedAtMs"> {
+  if (choice.kind === "hold" || !choice.record.meta.new) return {};
   const failure = failureOf(state, namedSide(choice.record, "new"));
-  if (!failure || failure.blameless) return undefined;
-  return { attempt: failure.key, reason: failure.code, message: failure.message };
+  if (!failure || failure.blameless) return {};
+  const { key: attempt, code: reason, message, atMs: failedAtMs } = failure;
+  return { lastFailure: choice.side === "old" ? { attempt, reason, message } : undefined, failedAtMs };
 }
 
 export function whatTakesLong({ phase }: Machine): Reason | undefined {
@@ -50,7 +51,7 @@ export function conditionOf(machine: Machine, unsaved?: Reason): Condition {
     revision: state.pending && !state.pending.loaded ? undefined : (state.pending ?? state.running)?.revision,
     reason: reason?.code,
     message: reason && clip(reason.message, LIMITS.reportMessageLength),
-    lastFailure: failureBeforeRollback(machine),
+    ...failureOfCandidate(machine),
     drain: state.drain,
     drift: drift.length > 0 ? drift.slice(0, 16) : undefined,
   });

@@ -104,6 +104,12 @@ export function withFailure(state: State, failed: NodeSide, { code, message }: R
   return old && failureOf(noted, old) ? withRestOf(noted, old) : noted;
 }
 
+/** Gives each new failure the time of day. */
+export function withFailuresDated(state: State, atMs: number | undefined): State {
+  if (atMs === undefined || state.failures.every((failure) => failure.atMs !== undefined)) return state;
+  return { ...state, failures: state.failures.map((failure) => ({ ...failure, atMs: failure.atMs ?? atMs })) };
+}
+
 /** Forgets that the node failed its side, once for each time that a person says so. A rescue is finished first. */
 export function forgiven(state: State, { record, node, side }: Take): State {
   const atMs = retriedAtMs(record, node);

@@ -79,7 +79,8 @@ export class Loop {
       const before = this.machine;
       const news = { view: inbox.view, finished: this.finished.shift(), checkNow: this.checkAsked };
       this.checkAsked = false;
-      const machine = (this.machine = step(before, { ...news, nowMs: clock.elapsedMs(), random: clock.random() }));
+      const time = { nowMs: clock.elapsedMs(), wallMs: clock.wallMs?.(), random: clock.random() };
+      const machine = (this.machine = step(before, { ...news, ...time }));
       const wanted = [machine.action, machine.afterHook].filter((action) => action !== undefined);
 
       for (const action of this.jobs.keys()) if (!wanted.includes(action)) await this.end(action);

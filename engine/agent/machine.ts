@@ -109,6 +109,7 @@ export interface Result {
 
 export interface Observation {
   readonly nowMs: number;
+  readonly wallMs?: number | undefined;
   /** From 0 up to 1, to spread retries. */
   readonly random: number;
   readonly view: RecordView;

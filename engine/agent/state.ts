@@ -101,7 +101,9 @@ const StateSchema = v.object({
   drain: v.optional(DrainRequestSchema),
   /** The before hook has begun, and the after hook has not yet succeeded. */
   afterOwed: v.optional(v.boolean()),
-  failures: v.array(v.object({ ...side, code: v.string(), message: v.string(), blameless: v.boolean() })),
+  failures: v.array(
+    v.object({ ...side, code: v.string(), message: v.string(), blameless: v.boolean(), atMs: v.optional(v.number()) }),
+  ),
   /** Timestamp of the last `retry NODE` that was handled. */
   retriedAtMs: v.optional(v.number()),
   /** The directory that the ownership is about, and what it owned in earlier ones. */

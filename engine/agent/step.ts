@@ -3,7 +3,14 @@ import * as applying from "./applying.js";
 import { nextLook, probedWhileWaiting } from "./awaiting-drain.js";
 import { beginChecking, filesChecked, healthChecked } from "./checking.js";
 import { holdFor } from "./choice.js";
-import { closeJournal, desiredSide, judgeInterruption, LAST_GOOD, lastGoodSide } from "./fallback.js";
+import {
+  closeJournal,
+  desiredSide,
+  judgeInterruption,
+  withFailuresDated,
+  LAST_GOOD,
+  lastGoodSide,
+} from "./fallback.js";
 import { beginJoining, joined, mustJoin } from "./joining.js";
 import { block, hasThrown, nextBlocker, settle, type Machine, type Observation, type Result } from "./machine.js";
 import { accept, filesToApply, read, type Reading, type RecordView } from "./reading.js";
@@ -12,7 +19,7 @@ import { renderedRevision, withoutDrain, type NodeSide } from "./state.js";
 /** Half a restart is worse than a whole one, so a candidate's reload gets this long to end after a rollback. */
 const RELOAD_GRACE_MS = 6000;
 
-export function step(before: Machine, { nowMs, random, view, finished, checkNow }: Observation): Machine {
+export function step(before: Machine, { nowMs, wallMs, random, view, finished, checkNow }: Observation): Machine {
   let machine: Machine = { ...before, nowMs, random, checkAtMs: checkNow ? nowMs : before.checkAtMs };
   // The journal that is being saved was made from the state as it stands, so the record waits for one step.
   if (machine.phase.name !== "preparing") machine = readRecord(machine, view);
@@ -20,7 +27,7 @@ export function step(before: Machine, { nowMs, random, view, finished, checkNow 
   else if (finished && finished.action === machine.action) machine = actionEnded(machine, finished.result);
 
   machine = dropOvertakenWork(machine);
-  if (machine.phase.name === "settled") return whatNext(readRecord(machine, view));
+  if (machine.phase.name === "settled") return whatNext(readRecord(machine, view), wallMs);
   const pauseIsOver = !machine.action && nowMs >= machine.wakeAtMs;
   if (!pauseIsOver) return machine;
   const action = machine.phase.name === "awaiting-drain" ? nextLook(machine) : ({ kind: "probe" } as const);
@@ -144,9 +151,9 @@ function dropOvertakenWork(machine: Machine): Machine {
 }
 
 /** Decides what a settled node does next. */
-function whatNext(settled: Machine): Machine {
+function whatNext(settled: Machine, wallMs: number | undefined): Machine {
   const { settings, reading, nowMs } = settled;
-  const machine = { ...settled, state: judgeInterruption(settled.state, settings.bootId) };
+  const machine = { ...settled, state: withFailuresDated(judgeInterruption(settled.state, settings.bootId), wallMs) };
   const { state, blocker } = machine;
   const { pending, running } = state;
 
@@ -163,7 +170,7 @@ function whatNext(settled: Machine): Machine {
   const isRenamed = runsThisRevision && (running.side === "new" || running.key !== wanted.key);
   if (isRenamed && renderedRevision(state, running) === renderedRevision(state, wanted)) {
     const proven = running.proven && machine.unhealthy === undefined;
-    return whatNext({ ...machine, state: closeJournal(state, wanted, proven) });
+    return whatNext({ ...machine, state: closeJournal(state, wanted, proven) }, wallMs);
   }
 
   const mustWait = isBlocked(machine, wanted);

@@ -6,6 +6,8 @@ import { unavailable } from "./errors.js";
 export interface Clock {
   /** Milliseconds on a clock that never steps. Only differences mean anything. */
   elapsedMs(): number;
+  /** The time of day. It is only ever shown to people, so a clock may do without. */
+  wallMs?(): number;
   /** Resolves after `ms`, or at once when the signal aborts. Never rejects. */
   sleep(ms: number, signal?: AbortSignal): Promise<void>;
   /** Calls `action` after `ms`, unless the function that it returns is called first. */

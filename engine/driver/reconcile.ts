@@ -53,6 +53,7 @@ export interface Reconciled {
 /** The least time between looks while nothing is awaited, as in a bake. A failure is noticed that much later. */
 const QUIET_GAP_MS = 500;
 const RESTING_TICK_MS = 5000;
+const LAST_WRITE_MS = 2000;
 const METRIC_REPORTS_MS = 1000;
 /** Agents started beside the driver get this long to report before it concludes that there are none. */
 const FIRST_REPORT_MS = 10_000;
@@ -96,9 +97,18 @@ export class Reconciler {
       if (this.canaries) await this.drainer.letGo(this.canaries);
       await this.gates.close();
     });
+    await this.sayStopped();
     const health = this.fleet.behind ? undefined : this.health();
     const driven = { ending: ending ?? "interrupted", status: this.status(health) };
     return { driven, record: rollout.record, behind: nodesBehind(rollout.record, health) };
+  }
+
+  /** Without this, `status` would show a driver until its next sign of life was overdue. */
+  private async sayStopped(): Promise<void> {
+    const { record, ledger } = this.rollout;
+    if (!this.previous || !ledger || !isMoving(record)) return;
+    const keeping = this.rollout.keep({ ...ledger, stopped: true });
+    await scoped(undefined, (signal) => Promise.race([keeping, this.target.clock.sleep(LAST_WRITE_MS, signal)]));
   }
 
   private get until(): Until {

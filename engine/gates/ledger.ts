@@ -33,6 +33,8 @@ export interface Ledger {
   readonly tests?: readonly NodeTest[] | undefined;
   /** What the driver last saw and when, for `status` and the dashboard. */
   readonly at: string;
+  /** The driver has exited. */
+  readonly stopped?: boolean | undefined;
   readonly code: Activity;
   readonly activity: string;
   /** While the driver is held up, when it will give up and pause or roll back. */
@@ -53,6 +55,7 @@ const LedgerSchema = v.object({
   unwatchedUntil: v.optional(v.string()),
   tests: v.optional(v.array(NodeTestSchema)),
   at: v.string(),
+  stopped: v.optional(v.boolean()),
   code: v.fallback(v.picklist(ACTIVITIES), "moving"),
   activity: v.string(),
   deadline: v.optional(v.string()),
@@ -95,14 +98,18 @@ const SIGN_OF_LIFE_MS = 30_000;
 /** A sign of life may be late by a driver's sleep between looks, and by a slow look. */
 const LATE_MS = 15_000;
 
-export function isDriverAlive(record: RolloutRecord, ledger: Ledger | undefined, nowMs: number): boolean {
+export function wasWatchedLately(record: RolloutRecord, ledger: Ledger | undefined, nowMs: number): boolean {
   // A pause ends every driver, so one that was last heard before the resume is gone.
   if (!ledger || ledger.at < (storedProgress(record)?.resumed ?? "")) return false;
   return nowMs - Date.parse(ledger.at) <= SIGN_OF_LIFE_MS + LATE_MS;
 }
 
+export function isDriverAlive(record: RolloutRecord, ledger: Ledger | undefined, nowMs: number): boolean {
+  return !ledger?.stopped && wasWatchedLately(record, ledger, nowMs);
+}
+
 export function isWorthWriting(stored: Ledger | undefined, next: Ledger): boolean {
-  if (!stored) return true;
+  if (!stored || stored.stopped !== next.stopped) return true;
   const differs = (pick: (each: Ledger) => unknown) => JSON.stringify(pick(stored)) !== JSON.stringify(pick(next));
   const facts = ({ code, down, awaited, vanished, unwatchedUntil, tests, verdicts }: Ledger) => [
     // The driver that ends a stage has watched all of its bake, which the next one must be able to tell.

@@ -7,7 +7,7 @@ import { countVanished, type Vanished } from "../health/vanished.js";
 import type { Progress, RolloutRecord } from "../record/record.js";
 import { strategyOf, type Strategy } from "../record/strategy.js";
 import type { Fit } from "./fit.js";
-import { isDriverAlive, type Ledger } from "./ledger.js";
+import { wasWatchedLately, type Ledger } from "./ledger.js";
 import type { NodeTest } from "./test-pod/tests.js";
 import type { Answer } from "./verdict.js";
 
@@ -66,7 +66,7 @@ export function lookAt(
 
   // A gap after a whole bake takes nothing away, as when a stage waits days for its approval.
   const hasBaked = progress.approved === true || (ledger !== undefined && Date.parse(ledger.at) >= bakeEndsMs);
-  const isGap = record.cutoff > 0 && !hasBaked && !isDriverAlive(record, ledger, nowMs);
+  const isGap = record.cutoff > 0 && !hasBaked && !wasWatchedLately(record, ledger, nowMs);
   const unwatchedUntil = isGap ? new Date(nowMs).toISOString() : ledger?.unwatchedUntil;
   const remembered = { vanished, unwatchedUntil, tests: ledger?.tests ?? [] };
   return { record, strategy, progress, health, nowMs, awaited, bakingSinceMs, bakeEndsMs, ...remembered };

@@ -143,8 +143,9 @@ export class FleetCache {
 
   private noteFailure(report: HeardReport): void {
     const failure = failureIn(report);
-    if (failure && this.lastFailures.get(report.node)?.attempt !== failure.attempt)
-      this.lastFailures.set(report.node, failure);
+    const known = this.lastFailures.get(report.node)?.attempt;
+    if (failure && failure.attempt !== known) this.lastFailures.set(report.node, failure);
+    else if (report.state === "ready" && report.attempt === known) this.lastFailures.delete(report.node);
   }
 
   /** The fleet file, else the cluster's matching Nodes, else whoever has reported. Undefined with none of these. */

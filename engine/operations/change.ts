@@ -33,6 +33,8 @@ export interface Written extends Summary {
   readonly from: number;
   /** How many nodes change side; null where the fleet is not known. */
   readonly moved: number | null;
+  /** What a step by hand went without, as its event in the history names it. */
+  readonly skipped: readonly string[];
   readonly notes: readonly string[];
   readonly warnings: readonly string[];
 }
@@ -93,6 +95,7 @@ export function written(
   const moved = action === "promote" ? 0 : Math.abs(selected(before) - selected(after));
   const placement = fleet?.placement(after);
   const sealing = !before.sealed && after.sealed && before.files.old.size + before.files.new.size > 0;
+  const event = after.meta.events.at(-1);
   const isUnheard = writer.message !== undefined && after !== before && !after.sealed;
   const unheard = isUnheard ? ["A hand-written record has no history, so the message was not kept."] : [];
   return {
@@ -104,6 +107,7 @@ export function written(
     ...summaryOf(writer.ref, after, placement),
     from: percentOf(before.cutoff),
     moved: placement ? moved : null,
+    skipped: event === before.meta.events.at(-1) ? [] : (event?.skipped ?? []),
     notes: sealing
       ? [...notes, "This hand-written record is now sealed. To change its files: rollout start PATH"]
       : notes,

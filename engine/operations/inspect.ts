@@ -172,10 +172,9 @@ export type Listed =
 
 /** Every record of a namespace, or with undefined those of all namespaces that hashroll has written to. */
 export async function list(store: Store, namespace: string | undefined): Promise<Listed[]> {
-  const configMaps = await store.list(
-    namespace,
-    namespace === undefined && store.nodes ? `${KIND_LABEL}=record` : undefined,
-  );
+  const label = namespace === undefined && store.nodes ? `${KIND_LABEL}=record` : undefined;
+  const broken: Listed[] = [];
+  const configMaps = await store.list(namespace, label, (ref, problem) => broken.push({ ...ref, problem }));
   const desired = await listDesired(store, namespace);
   const listed = configMaps.filter(isRecord).map(async (configMap): Promise<Listed> => {
     const { namespace: home, name } = configMap.metadata;
@@ -191,5 +190,5 @@ export async function list(store: Store, namespace: string | undefined): Promise
       problem: null,
     };
   });
-  return (await Promise.all(listed)).sort((a, b) => formatRef(a).localeCompare(formatRef(b)));
+  return [...(await Promise.all(listed)), ...broken].sort((a, b) => formatRef(a).localeCompare(formatRef(b)));
 }

@@ -8,7 +8,7 @@ export const NodeFailureSchema = v.object({
   /** The attempt's id. */
   attempt: v.string(),
   node: v.string(),
-  /** When it was first heard of. */
+  /** When it failed, or else when that was first heard of. */
   at: v.string(),
   reason: v.nullable(v.string()),
   message: v.string(),
@@ -22,7 +22,7 @@ export function failureIn(report: HeardReport): NodeFailure | undefined {
   const failure = report.state === "failed" && report.side === "new" ? report : report.lastFailure;
   if (failure?.attempt === undefined) return undefined;
   const { attempt, reason = null, message = "" } = failure;
-  const at = new Date(report.heardMs).toISOString();
+  const at = new Date(Math.min(report.failedAtMs ?? Infinity, report.heardMs)).toISOString();
   return { attempt, node: report.node, at, reason, message: clip(message, LIMITS.reportMessageLength) };
 }
 

@@ -64,6 +64,8 @@ export const ReportSchema = v.object({
     v.optional(v.object({ attempt: text(80), reason: text(64), message: text(LIMITS.reportMessageLength) })),
     undefined,
   ),
+  /** When the candidate failed here, by the node's clock. It is shown, and decides nothing. */
+  failedAtMs: v.fallback(v.optional(v.pipe(v.number(), v.minValue(0))), undefined),
   sizing: v.fallback(v.optional(SizingSchema), undefined),
   /** What is in its roots, as `encodeInventory` writes it. */
   inventory: v.fallback(v.optional(v.string()), undefined),
@@ -88,7 +90,7 @@ export const ReportSchema = v.object({
 export type Report = v.InferOutput<typeof ReportSchema>;
 
 export interface HeardReport extends Report {
-  /** When the store received it, by the store's clock. The node's clock is never used. */
+  /** When the store received it, by the store's clock. The node's clock decides nothing. */
   readonly heardMs: number;
   /** It was tied to a Node object, so it stops counting when that Node is gone. */
   readonly owned?: boolean | undefined;

@@ -76,7 +76,7 @@ export interface Status extends Summary {
   readonly actual: Readonly<Record<NodeState | "runningNew" | "runningOld", number>> | null;
   /** The worst few nodes. */
   readonly problems: readonly NodeView[];
-  /** Every node that this attempt failed on, even if they are well again on the old side. */
+  /** Every node that this attempt failed on and that does not run it now, even if it is well again on the old side. */
   readonly failures: readonly NodeFailure[];
   readonly stages: readonly StageView[];
   /** What a driver was last doing. Null when none has driven this stage. */
@@ -157,6 +157,14 @@ export interface Observation {
   readonly warnings?: readonly string[];
 }
 
+/** Those of this attempt, but for nodes that were retried and now run it. The history keeps those too. */
+function standingFailures(record: RolloutRecord, failures: readonly NodeFailure[], health: FleetHealth | undefined) {
+  const ofAttempt = failures.filter(({ attempt }) => attempt === attemptId(record));
+  if (ofAttempt.length === 0) return [];
+  const well = new Set(health?.new.filter(({ state }) => state === "updated").map(({ node }) => node.name));
+  return addFailures([], ofAttempt).filter(({ node }) => !well.has(node));
+}
+
 export function statusOf(
   { store, ref, actor }: Target,
   { record, health, ledger, ...seen }: Observation,
@@ -195,7 +203,7 @@ export function statusOf(
     cordoned: cordonedFor(ref, health),
     actual,
     problems: problems.slice(0, PROBLEMS_SHOWN).map((node) => nodeViewOf(node, nowMs)),
-    failures: addFailures([], seen.failures?.filter(({ attempt }) => attempt === attemptId(record)) ?? []),
+    failures: standingFailures(record, seen.failures ?? [], health),
     stages,
     driver:
       current && phaseOf(record) === "progressing"

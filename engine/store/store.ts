@@ -91,8 +91,15 @@ export interface Store {
   now(): number;
 
   get(ref: Ref): Promise<ConfigMap | undefined>;
-  /** In one namespace or all; with `label` ("key" or "key=value"), only those that have it. */
-  list(namespace: string | undefined, label?: string): Promise<ConfigMap[]>;
+  /**
+   * In one namespace or all; with `label` ("key" or "key=value"), only those that have it.
+   * `onBroken` hears of each file that is meant as a record and is no ConfigMap.
+   */
+  list(
+    namespace: string | undefined,
+    label?: string,
+    onBroken?: (ref: Ref, problem: string) => void,
+  ): Promise<ConfigMap[]>;
   create(configMap: ConfigMap): Promise<ConfigMap>;
   /** Conditional on `metadata.resourceVersion`, as is `remove`. */
   update(configMap: ConfigMap): Promise<ConfigMap>;

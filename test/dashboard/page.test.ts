@@ -100,14 +100,14 @@ describeWith(["chromium"], "the dashboard in Chromium", () => {
     await record.node(first).once({ validate: "echo no such module; exit 1" });
     const { page, shows } = await open(server.url);
     await page.getByRole("searchbox").fill("SUCH MODULE");
-    await shows(".nodes", new RegExp(`^✕ ${first}\\s+zone-.\\s+new side\\s+failed.*no such module$`));
+    await shows(".nodes", new RegExp(`^✕ ${first}\\s+zone-.\\s+new side\\s+failed.*no such module$`, "s"));
     await page.locator(".map").focus();
     await page.keyboard.press("ArrowRight");
-    await shows(".pointed", /node-\d+.*silent/);
+    await shows(".pointed", /node-\d+.*silent/s);
     const { x, y } = await page.locator(".map").boundingBox();
     const cell = { x: 8, y: 30 + 58 * (NAMES.indexOf(first) % 2) };
     await page.mouse.move(x + cell.x, y + cell.y);
-    await shows(".pointed", new RegExp(`${first}\\s.*failed`));
+    await shows(".pointed", new RegExp(`${first}\\s.*failed`, "s"));
 
     const colour = () =>
       page.evaluate(
@@ -175,12 +175,14 @@ describeWith(["chromium"], "the dashboard in Chromium", () => {
       await page.getByLabel("Filter by state").selectOption(state);
       await shows(
         ".nodes",
-        new RegExp(`^. ${node}\\s+zone-${NAMES.indexOf(node) % 2}\\s+new side\\s+${state}[^\\n]*$`),
+        new RegExp(
+          `^. ${node}\\s+zone-${NAMES.indexOf(node) % 2}\\s+new side\\s+${state}\\nfrom [^\\n]*(\\n[^\\n]*)?$`,
+        ),
       );
     }
     await page.getByLabel("Filter by state").selectOption("updated");
     await shows(".pins", /First: node-7\s+Last: node-8/);
-    await shows(".nodes", /node-7\s.*pinned first[^]*node-8\s.*pinned last/);
+    await shows(".nodes", /node-7(\n.*){4}pinned first[^]*node-8(\n.*){4}pinned last/);
   });
 
   test("every match is listed, however many, by zone and side", async () => {

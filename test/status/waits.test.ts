@@ -74,7 +74,7 @@ test("a driver is alive all through a long bake, and is missed within a minute o
     await stop();
     await world.sleep(MINUTE);
     expect(kinds(await world.status())).toEqual(["driver", "bake"]);
-    expect(screen(await world.status())).toMatch(/Driver +none for 1m.*\nWaiting No driver is running/);
+    expect(screen(await world.status())).toMatch(/Driver +stopped, last heard 1m.*\nWaiting No driver is running/);
   }));
 
 const STATES: Record<string, [(world) => Promise<unknown>, string[]]> = {

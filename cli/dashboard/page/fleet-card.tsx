@@ -3,8 +3,8 @@ import { plural } from "../../../engine/format.js";
 import type { Status } from "../../../engine/index.js";
 import type { Board, Members, Move } from "../board.js";
 import { FleetMap } from "./fleet-map.js";
-import { matching, rowsOf, type Filter } from "./fleet.js";
-import { groupByKind, STATES } from "./kinds.js";
+import { matching, rowsOf, worstFirst, type Filter } from "./fleet.js";
+import { STATES } from "./kinds.js";
 import { Filters, NodeTable, Pointed, Swatch } from "./node-table.js";
 import { isAhead, Preview } from "./preview.js";
 
@@ -54,14 +54,8 @@ export function FleetCard({ board, status, isStale }: { board: Partial<Board>; s
     [members, conditions, selected, JSON.stringify(status.pins)],
   );
   const kinds = useMemo(() => rows.map(({ kind }) => kind), [rows]);
-  const worstFirst = useMemo(
-    () =>
-      groupByKind(kinds)
-        .reverse()
-        .flatMap(([, nodes]) => nodes.flatMap((node) => rows[node] ?? [])),
-    [rows],
-  );
-  const found = useMemo(() => matching(worstFirst, filter), [worstFirst, filter]);
+  const sorted = useMemo(() => worstFirst(rows), [rows]);
+  const found = useMemo(() => matching(sorted, filter), [sorted, filter]);
   const pointedRow = useMemo(() => (pointed === undefined ? undefined : rows[names.indexOf(pointed)]), [rows, pointed]);
   const bestMatch = filter.text?.trim() ? found[0] : undefined;
   const ahead = isAhead(move, status) ? move : undefined;

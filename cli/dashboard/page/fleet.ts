@@ -1,7 +1,7 @@
 // Unpacks the board's fleet. A node is its index among the members.
 import type { NodeState, Pin, SideName, Status } from "../../../engine/index.js";
-import type { Conditions, Members } from "../board.js";
-import { kindOf, type Kind } from "./kinds.js";
+import type { Condition, Conditions, Members } from "../board.js";
+import { groupByKind, kindOf, type Kind } from "./kinds.js";
 
 export interface Row {
   readonly index: number;
@@ -11,9 +11,17 @@ export interface Row {
   /** Undefined when no agent of the fleet has reported. */
   readonly state: NodeState | undefined;
   readonly kind: Kind;
+  /** It has failed, now or before the candidate was taken from it. */
+  readonly hasFailed: boolean;
   readonly message: string;
   readonly selectedAt: number;
   readonly pin: Pin | undefined;
+}
+
+function describe({ message, failure }: Condition): string {
+  if (failure === undefined) return message;
+  const now = message === "" || message === failure ? "" : `${message} · `;
+  return `${now}Failed on the candidate: ${failure}`;
 }
 
 export function rowsOf(members: Members, conditions: Conditions | undefined, { nodes, pins }: Status): Row[] {
@@ -27,13 +35,22 @@ export function rowsOf(members: Members, conditions: Conditions | undefined, { n
       name,
       zone: members.zones[members.zoneOf[index] ?? -1] ?? "",
       side,
-      state: condition?.state === "reverted" ? "updated" : condition?.state,
+      state: condition?.state,
       kind: kindOf(condition, side),
-      message: condition?.message ?? "",
+      hasFailed: condition?.state === "failed" || condition?.failure !== undefined,
+      message: condition ? describe(condition) : "",
       selectedAt: members.selectedAt[index] ?? 0,
       pin: pinned.get(name),
     };
   });
+}
+
+/** Nodes that failed and are not well again, and then the rest by their kind. */
+export function worstFirst(rows: readonly Row[]): Row[] {
+  const groups = groupByKind(rows.map(({ kind }) => kind)).reverse();
+  const byKind = groups.flatMap(([, nodes]) => nodes.flatMap((node) => rows[node] ?? []));
+  const isStillDown = ({ hasFailed, state }: Row) => hasFailed && state !== "updated";
+  return [...byKind.filter(isStillDown), ...byKind.filter((row) => !isStillDown(row))];
 }
 
 /** An empty or missing field lets every node through. */
@@ -51,10 +68,10 @@ export function matching(rows: readonly Row[], { text = "", state, side, zone }:
   const sought = text.trim().toLowerCase();
   const has = (words: string) => words.toLowerCase().includes(sought);
   const found = rows
-    .filter((row) => !state || row.state === state)
+    .filter((row) => !state || row.state === state || (state === "failed" && row.hasFailed))
     .filter((row) => !side || row.side === side)
     .filter((row) => !zone || zoneName(row.zone) === zone)
-    .filter((row) => sought === "" || has(row.name) || has(row.message));
+    .filter((row) => sought === "" || has(row.name) || has(row.message) || row.state === sought);
   const exact = found.find(({ name }) => name === sought);
   return exact ? [exact, ...found.filter((row) => row !== exact)] : found;
 }

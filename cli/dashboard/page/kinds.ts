@@ -34,5 +34,5 @@ export const isTrouble = (kind: Kind) => kind !== "new" && kind !== "old" && kin
 /** With no reports at all, a cell shows where its node should be. */
 export function kindOf(condition: Condition | undefined, side: SideName): Kind {
   if (condition && condition.state !== "updated") return condition.state;
-  return side;
+  return condition?.failure === undefined ? side : "reverted";
 }

@@ -8,7 +8,7 @@ import { Gates } from "./gates.js";
 import { Heading, progressOf } from "./heading.js";
 import { Inventory } from "./inventory.js";
 import { Diff, Events, Failures, Stages } from "./panels.js";
-import { RecordList } from "./record-list.js";
+import { RecordList, ToRecordList } from "./record-list.js";
 import { formatTime } from "../../render/waits.js";
 import { useBoard } from "./use-board.js";
 
@@ -54,6 +54,7 @@ function App() {
         {!status && !trouble && <p class="quiet">Reading the record…</p>}
         {status && <Record key={shown} board={board} status={status} isStale={Boolean(trouble)} />}
       </main>
+      <ToRecordList board={board} />
       <RecordList board={board} />
     </>
   );

@@ -25,7 +25,7 @@ function Cells({ row: { name, zone, side, state, kind, message, selectedAt, pin 
       <td class="quiet">
         from {selectedAt}%{pin && `, pinned ${pin}`}
       </td>
-      <td>{kind === "reverted" ? `Failed on the candidate: ${message}` : message}</td>
+      <td>{message}</td>
     </>
   );
 }

@@ -14,6 +14,12 @@ function stageNote({ state, bakeMs, bakeLeftMs, approve }: StageView, { phase }:
   return bakeLeftMs > 0 ? `${formatDuration(Math.ceil(bakeLeftMs / 1000) * 1000)} left` : "at the gates";
 }
 
+/** A stage goes further than its name when a person advanced past it, or when it had to be raised to select a node. */
+function realShare({ stage, percent }: StageView): string {
+  const real = `${Number(percent.toFixed(2))}%`;
+  return stage.endsWith("%") && stage !== real && stage !== `${percent}%` ? ` (at ${real})` : "";
+}
+
 export function Stages({ status }: { status: Status }) {
   const baked = ({ state, bakeMs, bakeLeftMs }: StageView) =>
     bakeLeftMs === null ? Number(state === "done") : 1 - bakeLeftMs / (bakeMs || 1);
@@ -21,7 +27,10 @@ export function Stages({ status }: { status: Status }) {
     <ol class="stages" aria-label="Stages">
       {status.stages.map((stage) => (
         <li class={stage.state} aria-current={stage.state === "current" ? "step" : undefined}>
-          <b>{stage.stage}</b>
+          <b>
+            {stage.stage}
+            <span class="quiet">{realShare(stage)}</span>
+          </b>
           <small>
             {stage.nodes !== null && `${plural(stage.nodes, "node")} · `}
             {stageNote(stage, status)}

@@ -27,7 +27,6 @@ function useDryRun(record: string, move: Move | undefined, status: Status): DryR
     const ask = async () => {
       const answer = await fetchJson<DryRun>("dry-run", { record, ...move, to: String(move.to) }).catch(() => ({
         refusal: "The dashboard's process did not say whether this would work. Slide again to ask.",
-        warnings: [],
       }));
       if (wanted) setKnown({ question, answer });
     };
@@ -40,12 +39,22 @@ function useDryRun(record: string, move: Move | undefined, status: Status): DryR
   return known?.question === question ? known.answer : undefined;
 }
 
+const SKIPPED: Record<string, string> = {
+  stages: "the stages on the way",
+  approval: "an approval",
+  bake: "the rest of the bake",
+  gates: "the gates of this stage",
+};
+const inWords = (skipped: readonly string[]) =>
+  new Intl.ListFormat("en").format(skipped.map((each) => SKIPPED[each] ?? each));
+
 function Offer({ move, dryRun, flags }: { move: Move; dryRun: DryRun | undefined; flags: string }) {
   if (!dryRun) return <p class="offer quiet">Checking whether that would work…</p>;
   if (dryRun.refusal !== null) return <p class="offer">It would be refused. {dryRun.refusal}</p>;
   return (
     <>
       <Command text={`rollout ${move.verb} --to ${move.to}% --expect ${move.expect} ${flags}`} />
+      {dryRun.skipped.length > 0 && <p class="note paused">It would skip {inWords(dryRun.skipped)}.</p>}
       {dryRun.warnings.map((warning) => (
         <p class="quiet">{warning}</p>
       ))}

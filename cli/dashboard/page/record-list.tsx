@@ -4,7 +4,7 @@ import type { Board, Entry } from "../board.js";
 const ILL_STATES = ["unhealthy", "holding", "silent", "drifted"] as const;
 
 function Marks({ record }: { record: Entry }) {
-  const { actual, failures = 0, stale } = record.health ?? {};
+  const { actual, failures = 0, lacksDriver, stale } = record.health ?? {};
   return (
     <span class="marks">
       {failures > 0 && <span class="badge fail">failed on {plural(failures, "node")}</span>}
@@ -15,6 +15,7 @@ function Marks({ record }: { record: Entry }) {
       ))}
       {record.problem === null && record.frozen && <span class="badge wait">frozen</span>}
       {record.problem === null && record.reverts !== null && <span class="badge pause">reverting</span>}
+      {lacksDriver && <span class="badge pause">no driver</span>}
       {stale && <span class="badge abstain">out of date</span>}
     </span>
   );
@@ -23,7 +24,11 @@ function Marks({ record }: { record: Entry }) {
 function RecordLink({ record, board }: { record: Entry; board: Partial<Board> }) {
   const phase = record.problem === null ? record.phase : "unreadable";
   return (
-    <a href={`#${record.key}`} aria-current={record.key === board.shown ? "page" : undefined}>
+    <a
+      href={`#${record.key}`}
+      aria-current={record.key === board.shown ? "page" : undefined}
+      onClick={() => scrollTo(0, 0)}
+    >
       {record.location !== board.location && <small>{record.location}</small>}
       <small>{record.namespace}/</small>
       <b>{record.name}</b>
@@ -33,6 +38,15 @@ function RecordLink({ record, board }: { record: Entry; board: Partial<Board> })
       </small>
       <Marks record={record} />
     </a>
+  );
+}
+
+/** On a narrow screen the list comes after the record. It is no link, since the address names the record. */
+export function ToRecordList({ board: { records } }: { board: Partial<Board> }) {
+  return (
+    <button class="to-records" onClick={() => document.querySelector("nav")?.scrollIntoView()}>
+      Records{records && ` (${records.items.length})`}
+    </button>
   );
 }
 

@@ -8,6 +8,7 @@ import { badInput, HashrollError, messageOf, unavailable } from "../../base/erro
 import { DEFAULT_RECORD, isRecordName } from "../../fleet/group.js";
 import { parseSelector } from "../../fleet/selector.js";
 import { LIMITS } from "../../base/limits.js";
+import { decodeText } from "../../base/text.js";
 import type { Ref } from "../../record/record.js";
 import type { Sink, Store } from "../../store/store.js";
 import { hostDisk, ifMissing } from "../host/disk.js";
@@ -48,16 +49,23 @@ export class DirectoryStore implements Store {
     throw badInput("other-namespace", message, { next });
   }
 
-  async list(namespace: string | undefined, label?: string): Promise<ConfigMap[]> {
+  async list(
+    namespace: string | undefined,
+    label?: string,
+    onBroken?: (ref: Ref, problem: string) => void,
+  ): Promise<ConfigMap[]> {
     const folders =
       label === undefined ? [this.root] : [this.root, join(this.root, "revisions"), join(this.root, "state")];
     const names = await this.guard(Promise.all(folders.map((folder) => readdir(folder).catch(ifMissing([])))));
-    const read = (name: string) =>
-      this.read({ name, namespace: namespace ?? DEFAULT_RECORD.namespace }).catch((error: unknown) => {
+    const read = (name: string) => {
+      const ref = { name, namespace: namespace ?? DEFAULT_RECORD.namespace };
+      return this.read(ref).catch(async (error: unknown) => {
+        if (!(error instanceof HashrollError) || error.kind !== "input") throw error;
         // The directory may hold other manifests, and anything else.
-        if (error instanceof HashrollError && error.kind === "input") return undefined;
-        throw error;
+        if (onBroken && (await this.isMeantAsRecord(ref))) onBroken(ref, error.message);
+        return undefined;
       });
+    };
     const stems = names.flat().flatMap((name) => (name.endsWith(".yaml") ? name.slice(0, -".yaml".length) : []));
     const matches = parseSelector(label ?? "");
     const anywhere = namespace === undefined || this.options.anyNamespace === true;
@@ -155,6 +163,15 @@ export class DirectoryStore implements Store {
     const path = this.pathOf(name);
     const file = await this.guard(this.bytesOf(path));
     return file && parseManifest(file.bytes, path, { name, namespace, resourceVersion: versionOf(file.bytes) });
+  }
+
+  /** For a file that does not parse: it has a record's keys, or nodes have reported on it. */
+  private async isMeantAsRecord(ref: Ref): Promise<boolean> {
+    const file = await this.bytesOf(this.pathOf(ref.name)).catch(() => undefined);
+    const text = file ? decodeText(file.bytes) : "";
+    if (/^kind: *(?!["']?configmap)\S/im.test(text)) return false;
+    if (/^\s*["']?(percent|rollout\.json|hashroll\.io\/kind)["']?\s*:/m.test(text)) return true;
+    return (await hostDisk.kindOf(this.reportsOf(ref))) === "folder";
   }
 
   private async write(configMap: ConfigMap, expected: string | undefined): Promise<ConfigMap> {

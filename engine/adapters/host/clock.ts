@@ -26,4 +26,10 @@ function sleep(ms: number, signal?: AbortSignal): Promise<void> {
 }
 
 /** Every wait whose length a user can set goes through this. */
-export const systemClock: Clock = { elapsedMs: () => performance.now(), sleep, after, random: Math.random };
+export const systemClock: Clock = {
+  elapsedMs: () => performance.now(),
+  wallMs: () => Date.now(),
+  sleep,
+  after,
+  random: Math.random,
+};
