@@ -1,18 +1,26 @@
-// Packs a directory as an image of one layer, in a tar of the OCI image layout. Needs GNU tar.
+// Packs a folder for each architecture as an image of one layer, in a tar of the OCI image layout. Needs GNU tar and gzip.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { gzipSync } from "node:zlib";
 
 const MEDIA_TYPE = "application/vnd.oci.image";
-/** Node.js and OCI have the same names for the other architectures. */
-const ARCHITECTURES = { x64: "amd64", ppc64: "ppc64le" };
 /** With these, the same files give the same digest whoever packs them, and whenever. */
-const REPRODUCIBLE = ["--sort=name", "--mtime=@0", "--owner=0", "--group=0", "--numeric-owner", "--mode=go=rX"];
+const REPRODUCIBLE = [
+  "--sort=name",
+  "--mtime=@0",
+  "--owner=0",
+  "--group=0",
+  "--numeric-owner",
+  "--mode=u=rwX,go=rX,a-s",
+  "--format=gnu",
+];
 
 const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
+
+/** The zlib in Node.js gives other bytes on another processor. */
+const gzip = (input) => execFileSync("gzip", ["--no-name"], { input, maxBuffer: Infinity });
 
 function tar(directory, output) {
   const args = ["--create", `--file=${output}`, "--force-local", `--directory=${directory}`, ...REPRODUCIBLE, "."];
@@ -20,10 +28,10 @@ function tar(directory, output) {
 }
 
 /**
- * `name` is a whole reference, such as docker.io/library/hashroll:0.2.0. `config` is the image's Entrypoint, Env, User
- * and the like. Returns the image's digest.
+ * `roots` has the folders, by architecture. `name` is a whole reference, such as docker.io/library/hashroll:0.2.0.
+ * `config` is the image's Entrypoint, Env, User and the like. Returns the image's digest.
  */
-export function writeOciArchive({ root, name, config, output }) {
+export function writeOciArchive({ roots, name, config, output }) {
   const layout = mkdtempSync(join(tmpdir(), "hashroll-"));
   const blobs = join(layout, "blobs/sha256");
 
@@ -34,27 +42,33 @@ export function writeOciArchive({ root, name, config, output }) {
   }
   const addJson = (kind, value) => addBlob(`${kind}.v1+json`, Buffer.from(JSON.stringify(value)));
 
-  try {
-    mkdirSync(blobs, { recursive: true });
+  function addImage([architecture, root]) {
     const layer = tar(root, "-");
-    const platform = { os: "linux", architecture: ARCHITECTURES[process.arch] ?? process.arch };
+    const platform = { os: "linux", architecture };
     const rootfs = { type: "layers", diff_ids: [`sha256:${sha256(layer)}`] };
     const manifest = addJson("manifest", {
       schemaVersion: 2,
       mediaType: `${MEDIA_TYPE}.manifest.v1+json`,
       config: addJson("config", { ...platform, config, rootfs }),
-      layers: [addBlob("layer.v1.tar+gzip", gzipSync(layer))],
+      layers: [addBlob("layer.v1.tar+gzip", gzip(layer))],
     });
+    return { ...manifest, platform };
+  }
+
+  try {
+    mkdirSync(blobs, { recursive: true });
+    const manifests = Object.entries(roots).map(addImage);
+    const image = addJson("index", { schemaVersion: 2, mediaType: `${MEDIA_TYPE}.index.v1+json`, manifests });
     // containerd names an imported image by the first. Registry tools select one by the second.
     const annotations = {
       "io.containerd.image.name": name,
       "org.opencontainers.image.ref.name": name.split(":").at(-1),
     };
-    const index = { schemaVersion: 2, manifests: [{ ...manifest, platform, annotations }] };
+    const index = { schemaVersion: 2, manifests: [{ ...image, annotations }] };
     writeFileSync(join(layout, "index.json"), JSON.stringify(index));
     writeFileSync(join(layout, "oci-layout"), JSON.stringify({ imageLayoutVersion: "1.0.0" }));
     tar(layout, output);
-    return manifest.digest;
+    return image.digest;
   } finally {
     rmSync(layout, { recursive: true });
   }

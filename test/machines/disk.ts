@@ -31,7 +31,12 @@ export function busyboxImage(): string {
   for (const name of ["sh", "sleep", "httpd", "nslookup", "unshare"]) symlinkSync("busybox", join(root, "bin", name));
   const output = join(tempDir("image"), "busybox.tar");
   // With no command it does nothing for ever, so it also serves as the pods' sandbox.
-  writeOciArchive({ root, name: BUSYBOX_IMAGE, config: { Cmd: ["/bin/sleep", "2147483647"] }, output });
+  writeOciArchive({
+    roots: { amd64: root },
+    name: BUSYBOX_IMAGE,
+    config: { Cmd: ["/bin/sleep", "2147483647"] },
+    output,
+  });
   return output;
 }
 

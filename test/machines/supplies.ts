@@ -12,7 +12,7 @@ const recipe = createHash("sha256").update(readFileSync(BUILD_ROOT)).digest("hex
 
 /** Debian as it comes, which is the slow part of a node's disk. Changing its recipe builds another. */
 export const DEBIAN_ROOT = join(CACHE, `node-root-${recipe}`);
-export const EXECUTABLE = join(ROOT, "build/rollout");
+export const EXECUTABLE = join(ROOT, "build/rollout-linux-amd64");
 export const IMAGE = join(ROOT, "build/image.tar");
 
 const KUBERNETES_PROGRAMS = [

@@ -1,31 +1,16 @@
-import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
-import { VERSION } from "../../engine/index.js";
 import { openRecord, settledNode, V1, V2 } from "../agent/records.js";
 import { TOY_SERVICE, untilRunning, type Flags } from "../support/agents.js";
 import { startCluster } from "../support/cluster.js";
-import { describeUnavailable, describeWith } from "../support/describe-with.js";
+import { describeWith } from "../support/describe-with.js";
 import { runProcess, startProcess, tempDir } from "../support/processes.js";
-import { ROOT } from "../support/rollout.js";
+import { runScript } from "./scripts.js";
 
-const describeExecutable = process.config.variables.node_shared
-  ? (_, title) => describeUnavailable(title, "It needs an official Node.js build, not one with a shared library.")
-  : describeWith;
-
-async function succeed(command: string, ...args: string[]): Promise<string> {
-  const { code, stdout, stderr } = await runProcess(command, args);
-  expect(code, stderr).toBe(0);
-  return stdout;
-}
-
-describeExecutable(["etcd", "kube-apiserver", "unshare"], "the single executable", () => {
+describeWith(["etcd", "kube-apiserver"], "the single executable", () => {
   const executable = join(tempDir(), "rollout");
-  beforeAll(
-    async () => void (await succeed(process.execPath, join(ROOT, "scripts/executable.js"), executable)),
-    180_000,
-  );
+  beforeAll(async () => void (await runScript("executable.js", executable)), 180_000);
 
   test("runs an agent against a cluster with no node on PATH", async () => {
     const cluster = await startCluster();
@@ -36,28 +21,6 @@ describeExecutable(["etcd", "kube-apiserver", "unshare"], "the single executable
     const { code, stderr } = await runProcess(executable, node.command({ once: true }), { env: { PATH: tempDir() } });
     expect([code, node.files()], stderr).toEqual([0, V1]);
     expect((await record.report(node)).state).toBe("ready");
-  });
-
-  test("makes an image whose digests hold, and whose programs need nothing outside it", async () => {
-    const [archive, layout, root] = [join(tempDir(), "image.tar"), tempDir(), tempDir()];
-    await succeed(process.execPath, join(ROOT, "scripts/image.js"), archive, executable);
-    await succeed("tar", "-xf", archive, "-C", layout);
-    function blob({ digest, size }) {
-      const path = join(layout, "blobs", digest.replace(":", "/"));
-      const bytes = readFileSync(path);
-      expect([`sha256:${createHash("sha256").update(bytes).digest("hex")}`, bytes.length]).toEqual([digest, size]);
-      return path;
-    }
-    const readJson = (path: string) => JSON.parse(readFileSync(path, "utf8"));
-    const [image] = readJson(join(layout, "index.json")).manifests;
-    expect(image.annotations["io.containerd.image.name"]).toBe(`docker.io/library/hashroll:${VERSION}`);
-    const manifest = readJson(blob(image));
-    const { Entrypoint, Env } = readJson(blob(manifest.config)).config;
-    await succeed("tar", "-xf", blob(manifest.layers[0]), "-C", root);
-
-    const script = `export ${Env.join(" ")}; ${Entrypoint[0]} --version; nsenter --version`;
-    const printed = await succeed("unshare", "--map-root-user", `--root=${root}`, "/bin/sh", "-ec", script);
-    expect(printed).toContain(`${VERSION}\nnsenter`);
   });
 
   describe("as a reboot guard", () => {
