@@ -1,7 +1,7 @@
 import { defineConfig } from "vitest/config";
 import { BaseSequencer } from "vitest/node";
 
-/** `npm run test:slow` runs these. With them `npm test` would take twice as long, and `.ci/run` over its 15 minutes. */
+/** The files that take longest. `npm run test:slow` runs only these. */
 const SLOW = [
   "agent/{drain,root}-crashes",
   "chaos/*",
@@ -12,14 +12,15 @@ const SLOW = [
   "driver/{draining,evidence,stages}",
   "install/{groups,pipeline}",
   "kubelet/mount",
-  "package/{examples,executable}",
+  "package/{examples,executable,image}",
   "presets/real-{containerd,kubelet}",
   "record/sequences",
   "simulation/planted",
 ].map((name) => `test/${name}.test.ts`);
 
 /** One of these that began last would run on alone, with the other workers idle. */
-const LONGEST = /test\/(simulation\/planted|docs\/runbook-typed|compat\/commands|chaos\/|kubelet\/|dashboard\/)/;
+const LONGEST =
+  /test\/(simulation\/planted|docs\/runbook-typed|compat\/commands|package\/image|agent\/\w+-crashes|driver\/draining|chaos\/|kubelet\/|dashboard\/)/;
 
 class LongestFirst extends BaseSequencer {
   async sort(files) {
@@ -32,7 +33,7 @@ class LongestFirst extends BaseSequencer {
 export default defineConfig(({ mode }) => ({
   test: {
     include: mode === "slow" ? SLOW : ["test/**/*.test.ts"],
-    exclude: mode === "quick" ? SLOW : [],
+    globalSetup: ["test/support/needs.ts"],
     setupFiles: ["test/support/setup.ts"],
     sequence: { sequencer: LongestFirst },
     testTimeout: 60_000,

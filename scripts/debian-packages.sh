@@ -1,13 +1,19 @@
 #!/usr/bin/env bash
-# Installs whichever of the tests' Debian packages are missing. It needs root.
+# Installs whichever of the tests' Debian packages are missing. It needs root. With --list, it only names them.
 set -euo pipefail
 
 missing=()
 /usr/bin/python3 -c 'import xxhash' 2>/dev/null || missing+=(python3-xxhash)
 for need in nginx:nginx-light containerd:containerd ip:iproute2 unshare:util-linux openssl:openssl \
-  chromium:chromium zsh:zsh fish:fish tmux:tmux lua5.1:lua5.1; do
+  chromium:chromium zsh:zsh fish:fish tmux:tmux lua5.1:lua5.1 git:git mount:mount \
+  skopeo:skopeo docker-registry:docker-registry qemu-aarch64:qemu-user shellcheck:shellcheck; do
   PATH="$PATH:/usr/sbin" command -v "${need%%:*}" >/dev/null || missing+=("${need##*:}")
 done
+if [[ ${1-} == --list ]]; then
+  command -v promtool >/dev/null || missing+=(prometheus)
+  echo "${missing[*]}"
+  exit 0
+fi
 if ((${#missing[@]} == 0)) && command -v promtool >/dev/null; then exit 0; fi
 
 apt-get update -qq

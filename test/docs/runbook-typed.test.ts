@@ -1,5 +1,4 @@
 // Each command in the runbook is typed into a shell as it is printed, twice, in the trouble that it is printed for.
-// It takes minutes, so it has a command of its own: npm run test:slow.
 import { afterAll, beforeAll, expect, test } from "vitest";
 import * as engine from "../../engine/index.js";
 import { startCluster, type Cluster } from "../support/cluster.js";

@@ -1,4 +1,4 @@
-import { spawnSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { hash } from "node:crypto";
 import { accessSync, constants, existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, statSync } from "node:fs";
 import { homedir } from "node:os";
@@ -7,6 +7,7 @@ import { takeLock } from "./lock.js";
 
 export const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "hashroll");
 const CONDA_PROGRAMS = [
+  "actionlint",
   "etcd",
   "etcdctl",
   "helm",
@@ -16,12 +17,22 @@ const CONDA_PROGRAMS = [
   "kubectl",
   "kubelet",
   "prometheus",
+  "syft",
 ];
 // The minor version is the one that the kubelet preset's field list describes.
-const CONDA_PACKAGES = ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd", "prometheus", "kubernetes-helm=4"];
+const CONDA_PACKAGES = [
+  "kubernetes-server=1.34",
+  "kubernetes-client=1.34",
+  "etcd",
+  "prometheus",
+  "kubernetes-helm=4",
+  "syft",
+  "actionlint",
+];
 /** Named after its packages, so that a cache from before one was added is not taken for whole. */
 const PREFIX = join(CACHE, `tools-${hash("sha256", CONDA_PACKAGES.join()).slice(0, 8)}`);
 const DEBIAN_SCRIPT = join(import.meta.dirname, "../../scripts/debian-packages.sh");
+const MICROMAMBA_GUIDE = "https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html";
 const INSTALL_TIMEOUT_MS = 600_000;
 
 let installFailure: string | undefined;
@@ -54,13 +65,31 @@ export function howToGet(name: string): string {
   );
 }
 
-/**
- * Only as root in a container. On a machine with systemd, installing nginx and containerd also starts them as
- * services, which its owner should be the one to decide.
- */
+/** On a machine with systemd, installing nginx and containerd also starts them, which is for its owner to decide. */
+const mayInstallPackages = () => process.getuid?.() === 0 && !existsSync("/run/systemd/system") && !!locate("apt-get");
+
+const missingPrograms = () => CONDA_PROGRAMS.filter((name) => !locate(name));
+const missingPackages = () => execFileSync("bash", [DEBIAN_SCRIPT, "--list"], { encoding: "utf8" }).trim();
+
+/** What a person must install before all the tests can run. It changes nothing. */
+export function whatCannotBeInstalled(): string[] {
+  const [packages, programs] = [missingPackages(), missingPrograms()];
+  const needs = [];
+  if (packages && !mayInstallPackages()) needs.push(`Debian's packages ${packages}. Run: sudo ${DEBIAN_SCRIPT}`);
+  if (programs.length > 0 && !locate("micromamba"))
+    needs.push(`micromamba on PATH (${MICROMAMBA_GUIDE}). With it they fetch ${programs.join(", ")} from conda-forge.`);
+  return needs;
+}
+
+/** Returns how to get whatever could not be installed. */
+export function installEverything(): string[] {
+  if (missingPackages()) installDebianPackages();
+  const [packages, program] = [missingPackages(), CONDA_PROGRAMS.find((name) => !findTool(name))];
+  return [packages, program].flatMap((name) => (name ? howToGet(name) : []));
+}
+
 export function installDebianPackages(): void {
-  const isContainerRoot = process.getuid?.() === 0 && !existsSync("/run/systemd/system");
-  if (!isContainerRoot || !locate("apt-get")) debianFailure = "that is done unasked only as root in a Debian container";
+  if (!mayInstallPackages()) debianFailure = "that is done unasked only as root in a Debian container";
   if (debianFailure !== undefined) return;
 
   mkdirSync(CACHE, { recursive: true });
