@@ -1,14 +1,18 @@
-// The agents themselves, with no rollout: what they tell of their nodes, and an upgrade of them that goes wrong.
+// The agents themselves, with no rollout: what they tell of their nodes, their image, and an upgrade of them that goes wrong.
 import { setTimeout as sleep } from "node:timers/promises";
+import { VERSION } from "../../engine/index.js";
 import { until } from "../support/processes.js";
 import { BUSYBOX_IMAGE } from "./disk.js";
 import { PATIENCE_MS, type View } from "./observer.js";
+import { REGISTRY } from "./registry.js";
 import { HEADER, type Rig } from "./rig.js";
 import { unmet, type Result, type Scenario } from "./scenario.js";
+import { IMAGE } from "./supplies.js";
 
 const HOTFIX = "99-hotfix.conf";
 const DROP_INS = "/etc/kubernetes/kubelet.conf.d";
 const DAEMONSET = "daemonset/hashroll-agent -n kube-system";
+const CONTROLLER = "deployment/hashroll-controller -n kube-system";
 /** Three times the DaemonSet's `minReadySeconds`, after which it would go on to the next node. */
 const HOLD_MS = 90_000;
 
@@ -72,6 +76,51 @@ async function upgradeToBrokenImage(rig: Rig): Promise<Result> {
   }
 }
 
+const CTR = "ctr -n k8s.io";
+const IMPORTED = `docker.io/library/hashroll:${VERSION}`;
+/** A machine that still had the imported image, or a container of it, would download no layer. */
+const FORGET_IMAGE = `
+  while ${CTR} containers ls | grep -q hashroll; do sleep 1; done
+  digest=$(${CTR} images ls name==${IMPORTED} | awk 'NR == 2 { print $3 }')
+  ${CTR} images rm --sync $(${CTR} images ls -q target.digest==$digest)`;
+
+async function pullFromRegistry(rig: Rig): Promise<Result> {
+  const { cluster, observer } = rig;
+  const { admin, machines, registry } = cluster;
+  const image = await registry.push(IMAGE, `hashroll:${VERSION}`);
+  const setAgents = (image: string, nodeSelector: object | null) => {
+    const spec = { nodeSelector, containers: [{ name: "agent", image }] };
+    return admin(`patch ${DAEMONSET} --patch ${JSON.stringify({ spec: { template: { spec } } })}`);
+  };
+  const untilRolledOut = () => admin(`rollout status ${DAEMONSET} --timeout=${PATIENCE_MS}ms`);
+  try {
+    await admin(`scale ${CONTROLLER} --replicas=0`);
+    await setAgents(IMPORTED, { nowhere: "true" });
+    await observer.until("hashroll's pods to go", ({ pods }) => !pods.some(({ name }) => name.startsWith("hashroll-")));
+    await Promise.all(machines.map((machine) => machine.shell(FORGET_IMAGE)));
+    await setAgents(image, { nowhere: null });
+    await untilRolledOut();
+    const running = agentPods(await observer.look()).filter(({ ready }) => ready);
+    const layers = registry.blobsServed().filter(({ bytes }) => bytes > 10_000_000);
+    return {
+      nodesReached: running.length,
+      podsLost: 0,
+      rollbackMs: undefined,
+      verdict: `The registry served ${layers.length} layers, and ${running.length} agents are Ready.`,
+      failures: unmet({
+        "each machine downloads the layer": layers.length >= machines.length,
+        "only one architecture is downloaded": new Set(layers.map(({ digest }) => digest)).size === 1,
+        "each runs a Ready agent": running.length === machines.length,
+      }),
+    };
+  } finally {
+    for (const machine of machines) await machine.shell(`${CTR} images tag --force ${image} ${IMPORTED}`);
+    await setAgents(`hashroll:${VERSION}`, { nowhere: null });
+    await admin(`scale ${CONTROLLER} --replicas=2`);
+    await untilRolledOut();
+  }
+}
+
 export const AGENTS: Scenario[] = [
   {
     name: "inventory",
@@ -86,5 +135,12 @@ export const AGENTS: Scenario[] = [
     meanwhile: "it is no candidate, but the DaemonSet's next image",
     agents: "DaemonSet",
     run: upgradeToBrokenImage,
+  },
+  {
+    name: "pull-image",
+    settings: `image: ${REGISTRY}/hashroll:${VERSION}`,
+    meanwhile: "it is no candidate, but the agents' image, pulled from a registry",
+    agents: "DaemonSet",
+    run: pullFromRegistry,
   },
 ];

@@ -13,6 +13,12 @@ export async function startRegistry() {
   const registry = startProcess(tool("docker-registry"), ["serve", join(directory, "config.yml")]);
   await registry.until(() => registry.output().includes("listening on"), "the registry");
   return {
+    /** Each download so far, from its access log. */
+    blobsServed: () =>
+      [...registry.output().matchAll(/"GET \S+\/blobs\/(sha256:\w+)\S* HTTP\S+" 20\d (\d+)/g)].map(
+        ([, digest, bytes]) => ({ digest, bytes: Number(bytes) }),
+      ),
+
     /** Pushes an OCI archive, and returns the name by which nodes pull it. */
     async push(archive: string, name: string): Promise<string> {
       const places = [`oci-archive:${archive}`, `docker://127.0.0.1:80/${name}`];
