@@ -2,7 +2,7 @@ import type { Cluster } from "../waves/cluster.js";
 import { connect, type ConnectOptions } from "./connect.js";
 
 export interface ClustersOptions extends Omit<ConnectOptions, "dir" | "context" | "fleet"> {
-  /** Commas part waves. `+` or a pattern puts contexts in one wave: "staging,eu-1+us-1,prod-*". */
+  /** Separate waves with commas. `+` or a pattern puts contexts in one wave: "staging,eu-1+us-1,prod-*". */
   readonly contexts: string;
 }
 

@@ -16,7 +16,7 @@ export interface StrategyInput extends Readonly<Record<string, unknown>> {
   readonly spread?: readonly string[] | undefined;
 }
 
-/** Commas part the items, unless semicolons do, which leaves "12,5" a decimal. */
+/** Items are separated by commas. If the list has a semicolon they are separated by that, and "12,5" is a decimal. */
 function itemsOf(list: string): string[] {
   return list
     .replace(/\s+(?=%|node)/gi, "")

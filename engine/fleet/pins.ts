@@ -8,7 +8,7 @@ import { nameFromArgument, type FleetNode } from "./node.js";
 import { parseSelector } from "./selector.js";
 
 export interface PinOptions {
-  /** Nodes to reach before every other, in this order. An item may hold several, parted by commas. */
+  /** Nodes to reach before every other, in this order. An item may hold several, separated by commas. */
   readonly first?: readonly string[] | undefined;
   /** Nodes to reach after every other, in a stage of their own. */
   readonly last?: readonly string[] | undefined;

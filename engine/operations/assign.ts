@@ -27,7 +27,7 @@ export interface AssignOptions extends Pick<DriveOptions, "metrics" | "gates" | 
   readonly nodes?: readonly string[] | undefined;
   /** Also the Nodes that match this. */
   readonly selector?: string | undefined;
-  /** Over the group's standing strategy. The bake is for each node. */
+  /** Over the group's default strategy. The bake is for each node. */
   readonly strategy?: StrategySpec | undefined;
   readonly dryRun?: boolean | undefined;
   readonly onProgress?: ((node: string, activity: string, code: Activity) => void) | undefined;

@@ -8,7 +8,7 @@ import { percentOf } from "../record/share.js";
 import type { Stamp } from "../record/transitions.js";
 import { summaryOf, type Summary } from "../status/status.js";
 import { actorOf, requireRecord, stampOf } from "../store/target.js";
-import { writeRecord, type Change } from "../store/write.js";
+import { writeRecord, type RecordChange } from "../store/write.js";
 import type { Writer } from "../store/writer.js";
 
 export interface WriteOptions {
@@ -67,7 +67,7 @@ export async function change(
   writer: Writer,
   expect: string | undefined,
   transition: (record: RolloutRecord, stamp: Stamp) => RolloutRecord | Promise<RolloutRecord>,
-): Promise<Change> {
+): Promise<RecordChange> {
   let first: RolloutRecord | undefined;
   return writeRecord(writer, async (current) => {
     const { record: before } = requireRecord(writer, current);
@@ -86,7 +86,7 @@ export async function change(
 export function written(
   writer: Writer,
   action: string,
-  { before, after, warnings = [] }: Change,
+  { before, after, warnings = [] }: RecordChange,
   fleet: FleetCache | undefined,
   notes: readonly string[] = [],
 ): Written {

@@ -33,7 +33,7 @@ import { LOST_OLD_SIDE } from "../status/status.js";
 import { filesOf, knownFiles } from "../store/archive.js";
 import type { FleetCache } from "../health/fleet-cache.js";
 import { stampOf, unusableRecord, type Target } from "../store/target.js";
-import type { Change } from "../store/write.js";
+import type { RecordChange } from "../store/write.js";
 import { requireExpected, type WriteOptions } from "./change.js";
 import { failedBefore, type FailedBefore } from "./failed-before.js";
 import { fleetKinds, kindWarnings, requireSomeNodeRenders, withEveryKindFirst } from "./kinds.js";
@@ -44,9 +44,9 @@ import { requireSameFolders, withScope, type ScopeOptions } from "./scope.js";
 export interface StartOptions
   extends WriteOptions, ScopeOptions, PinOptions, Pick<DriveOptions, "signal" | "onStatus"> {
   readonly salt?: number | undefined;
-  /** Laid over the record's standing strategy, for this candidate. */
+  /** Laid over the record's default strategy, for this candidate. */
   readonly strategy?: StrategySpec | undefined;
-  /** Lay `strategy` over the standing one for later candidates too. */
+  /** Lay `strategy` over the default one for later candidates too. */
   readonly saveStrategy?: boolean | undefined;
   /** Displace a candidate that is above 0%, or start again on a record that was edited or restored. */
   readonly replace?: boolean | undefined;
@@ -98,8 +98,8 @@ function requireStorable(namespace: string, files: Files): void {
   requireSendable(encodeRevision(namespace, files), "Split them between records.");
 }
 
-/** A standing strategy that this release cannot read can be replaced, but not built on. */
-function standingOf({ meta }: RolloutRecord, replaceable: boolean | undefined): StrategySpec {
+/** A default strategy that this release cannot read can be replaced, but not built on. */
+function defaultStrategyOf({ meta }: RolloutRecord, replaceable: boolean | undefined): StrategySpec {
   try {
     return mergeStrategy(meta.standing, undefined);
   } catch (error) {
@@ -148,7 +148,7 @@ export async function draft(
   options: StartOptions,
   fleet: FleetCache,
   action: string,
-): Promise<Change> {
+): Promise<RecordChange> {
   const { record, found } = baseRecord(target, current, options.replace);
   const revision = revisionOf(files);
   if (options.source !== undefined && options.source === record.meta.source) return { before: record, after: record };
@@ -182,8 +182,8 @@ export async function draft(
   const oldIsStored = byReference && base.meta.old.ref !== undefined;
   // The old side's files, unless they are to stay where they are.
   const old = lost || oldIsStored ? undefined : await filesOf(target, base, "old");
-  const standing = standingOf(base, options.saveStrategy);
-  const spec = mergeStrategy(standing, options.strategy);
+  const defaults = defaultStrategyOf(base, options.saveStrategy);
+  const spec = mergeStrategy(defaults, options.strategy);
   requirePinSelectors(spec);
   const nodes = fleet.members(base.meta);
   const isComplete = nodes !== undefined && (target.fleet ?? target.store.nodes) !== undefined;
@@ -229,7 +229,7 @@ export async function draft(
   if (earlier) warnings.push(earlier.message);
   if (earlier?.salt === salt) warnings.push("It keeps its salt, to reach the same nodes first. For others: --salt N");
   warnings.push(...pinWarnings, ...oldAgentWarnings(after, fleet), ...kindWarnings(after, fleet, kinds));
-  const dropped = describeDroppedGates(standing, spec);
+  const dropped = describeDroppedGates(defaults, spec);
   if (dropped !== undefined) warnings.push(dropped);
   if (isMarkedBad(record, revision))
     warnings.push(`${shortRevision(revision)} was reverted as bad. See: rollout history`);

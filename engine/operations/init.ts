@@ -17,7 +17,7 @@ import { requireExpected, written, type WriteOptions, type Written } from "./cha
 import { requireFiles, withScope, type ScopeOptions } from "./scope.js";
 
 export interface InitOptions extends WriteOptions, ScopeOptions {
-  /** The standing strategy: what every candidate of this record begins with. */
+  /** The default strategy: what every candidate of this record begins with. */
   readonly strategy?: StrategySpec | undefined;
   /** Create it although agents are already waiting for it. */
   readonly force?: boolean | undefined;

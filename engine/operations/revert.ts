@@ -13,7 +13,7 @@ import { mergeStrategy } from "../record/strategy.js";
 import type { Status } from "../status/status.js";
 import { knownFiles } from "../store/archive.js";
 import { load, requireRecord, stampOf, type Target } from "../store/target.js";
-import { writeRecord, type Change } from "../store/write.js";
+import { writeRecord, type RecordChange } from "../store/write.js";
 import { writerFor, type Writer } from "../store/writer.js";
 import { requireExpected, revisionPrefix, written, type WriteOptions, type Written } from "./change.js";
 import { requireBack } from "./endings.js";
@@ -92,7 +92,7 @@ export async function wayBack(
 }
 
 /** The write that begins a revert. With `now` it ends it too. */
-function firstWrite(writer: Writer, options: RevertOptions): Promise<Change> {
+function firstWrite(writer: Writer, options: RevertOptions): Promise<RecordChange> {
   return writeRecord(writer, async (current) => {
     const { record: before, configMap } = requireRecord(writer, current);
     const files = await wayBack(writer, before, options);

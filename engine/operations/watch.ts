@@ -1,7 +1,7 @@
 import { scoped } from "../base/clock.js";
 import { decodeLedger, ledgerRef } from "../gates/ledger.js";
 import { FleetCache } from "../health/fleet-cache.js";
-import { SharedWatch } from "../health/shared-watch.js";
+import { StoreMonitor } from "../health/store-monitor.js";
 import { HashrollError, messageOf } from "../base/errors.js";
 import { FEEDS_LABEL } from "../record/desired.js";
 import { feedsOf, gitStatusOf } from "../status/git.js";
@@ -34,7 +34,7 @@ export async function watchRecord(
   const { store, ref, clock } = target;
   let loaded = await load(target);
   await scoped(options.signal, async (signal) => {
-    const shared = SharedWatch.join(target, signal);
+    const shared = StoreMonitor.join(target, signal);
     const fleet = new FleetCache(target, shared.nodeWatch);
     const records = liveConfigMaps(fleet.wakeup.notify);
     const ledgers = liveConfigMaps(fleet.wakeup.notify);

@@ -16,12 +16,12 @@ import {
 
 /** A rollout that this lets go on gets a new deadline. */
 export function lift(record: RolloutRecord, kinds: readonly HoldKind[], stamp: Stamp): RolloutRecord {
-  const standing = kinds.filter((kind) => record.holds[kind]);
-  if (standing.length === 0) return record;
-  const lifted = { ...record, holds: { ...record.holds, ...Object.fromEntries(standing.map((k) => [k, undefined])) } };
+  const held = kinds.filter((kind) => record.holds[kind]);
+  if (held.length === 0) return record;
+  const lifted = { ...record, holds: { ...record.holds, ...Object.fromEntries(held.map((k) => [k, undefined])) } };
   const progress = storedProgress(record);
   if (!progress || isMoving(record)) return lifted;
-  const approved = standing.includes("approval") || progress.approved;
+  const approved = held.includes("approval") || progress.approved;
   return withProgress(lifted, { ...progress, resumed: iso(stamp), moved: iso(stamp), approved });
 }
 

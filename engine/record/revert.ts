@@ -26,13 +26,13 @@ export interface WayBack {
   readonly maxInFlight?: StrategySpec["maxInFlight"];
 }
 
-/** Of the record's standing strategy, a revert keeps only the pace. */
+/** Of the record's default strategy, a revert keeps only the pace. */
 function revertStrategy(record: RolloutRecord, { maxInFlight }: WayBack): StrategySpec {
-  const standing = readableStrategy(isReverting(record) ? record : amend(record, { strategy: undefined }))?.spec ?? {};
-  const pace = { stages: [100], maxInFlight: maxInFlight ?? standing.maxInFlight, deadline: standing.deadline };
+  const defaults = readableStrategy(isReverting(record) ? record : amend(record, { strategy: undefined }))?.spec ?? {};
+  const pace = { stages: [100], maxInFlight: maxInFlight ?? defaults.maxInFlight, deadline: defaults.deadline };
   // Where agents cannot report, time paces the slices, and the bake says how much.
-  const hasReports = (standing.evidence ?? "reports") === "reports";
-  return hasReports ? { ...pace, bake: "0s" } : { ...pace, evidence: "none", bake: standing.bake };
+  const hasReports = (defaults.evidence ?? "reports") === "reports";
+  return hasReports ? { ...pace, bake: "0s" } : { ...pace, evidence: "none", bake: defaults.bake };
 }
 
 /** Whether a revert to this revision has begun, and can go on from where it is. */

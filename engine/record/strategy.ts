@@ -56,7 +56,7 @@ function stagesOf(spec: StrategySpec, bakeMs: number): Stage[] {
     if (!earlier) return;
     const why = `Stages must rise, but ${formatShare(share)} comes after ${formatShare(earlier.share)}.`;
     throw badInput("bad-strategy", why, {
-      next: "List them in rising order. Commas part them, so write a decimal with a point: 12.5%",
+      next: "List them in rising order. Commas separate them, so write a decimal with a point: 12.5%",
     });
   });
   return stages.some(isFull) ? stages : [...stages, { share: { cutoff: FULL }, approve: false, bakeMs }];

@@ -158,7 +158,7 @@ export interface Observation {
 }
 
 /** Those of this attempt, but for nodes that were retried and now run it. The history keeps those too. */
-function standingFailures(record: RolloutRecord, failures: readonly NodeFailure[], health: FleetHealth | undefined) {
+function unresolvedFailures(record: RolloutRecord, failures: readonly NodeFailure[], health: FleetHealth | undefined) {
   const ofAttempt = failures.filter(({ attempt }) => attempt === attemptId(record));
   if (ofAttempt.length === 0) return [];
   const well = new Set(health?.new.filter(({ state }) => state === "updated").map(({ node }) => node.name));
@@ -203,7 +203,7 @@ export function statusOf(
     cordoned: cordonedFor(ref, health),
     actual,
     problems: problems.slice(0, PROBLEMS_SHOWN).map((node) => nodeViewOf(node, nowMs)),
-    failures: standingFailures(record, seen.failures ?? [], health),
+    failures: unresolvedFailures(record, seen.failures ?? [], health),
     stages,
     driver:
       current && phaseOf(record) === "progressing"

@@ -38,8 +38,8 @@ const WAYS_ON: readonly (readonly [holds: HoldKind[], Wait["kind"], message: str
 function forHolds({ record }: WaitFacts): Wait[] {
   if (isReverting(record))
     return [{ kind: "resume", message: "A person must go on with it: rollout revert", until: null }];
-  const standing = WAYS_ON.filter(([kinds]) => holdsOn(record).some(({ kind }) => kinds.includes(kind)));
-  return standing.map(([, kind, message]) => ({ kind, message, until: null }));
+  const needed = WAYS_ON.filter(([kinds]) => holdsOn(record).some(({ kind }) => kinds.includes(kind)));
+  return needed.map(([, kind, message]) => ({ kind, message, until: null }));
 }
 
 function forDriver(facts: WaitFacts): Wait | undefined {

@@ -12,7 +12,7 @@ import { sameEvent, signEvents, spillEvents } from "./history.js";
 import type { Target } from "./target.js";
 import type { Writer } from "./writer.js";
 
-export interface Change {
+export interface RecordChange {
   readonly before: RolloutRecord;
   /** The same object as `before` when there is nothing to write. */
   readonly after: RolloutRecord;
@@ -21,13 +21,13 @@ export interface Change {
   readonly warnings?: readonly string[];
 }
 
-export function isRollback({ before, after }: Change): boolean {
+export function isRollback({ before, after }: RecordChange): boolean {
   if (attemptId(before) !== attemptId(after) || before.meta.old.revision !== after.meta.old.revision) return false;
   return after.cutoff < before.cutoff || (after.state !== before.state && "reason" in after.state);
 }
 
 /** The sides that the change drops from the record. */
-function departingSides({ before, after }: Change): SideName[] {
+function departingSides({ before, after }: RecordChange): SideName[] {
   const staying = [after.meta.old.revision, after.meta.new?.revision];
   return (["old", "new"] as const).filter((side) => {
     const seal = before.meta[side];
@@ -39,7 +39,7 @@ function departingSides({ before, after }: Change): SideName[] {
  * The ConfigMap to write in place of `current`, once whatever the change drops is stored elsewhere. Dying between
  * the two leaves a spare copy and loses nothing.
  */
-async function prepare(target: Target, current: ConfigMap | undefined, change: Change): Promise<ConfigMap> {
+async function prepare(target: Target, current: ConfigMap | undefined, change: RecordChange): Promise<ConfigMap> {
   const { before, after } = change;
   for (const [side, files] of change.byReference ?? []) await archive(target, files, side);
   if (!current) return encodeRecord(after, blankConfigMap(target.ref, "record"));
@@ -64,7 +64,7 @@ async function prepare(target: Target, current: ConfigMap | undefined, change: C
 }
 
 /** Drops the revisions that the change has made surplus. The write stands either way, so a failure is a warning. */
-async function pruneAfter(target: Target, change: Change): Promise<string[]> {
+async function pruneAfter(target: Target, change: RecordChange): Promise<string[]> {
   try {
     if (departingSides(change).length > 0) await prune(target);
     return [];
@@ -77,19 +77,19 @@ async function pruneAfter(target: Target, change: Change): Promise<string[]> {
  * Whether a later read shows our write: it is what we sent, or it has moved on since and holds the event that we
  * logged. A write that logs nothing cannot be recognised then, and is safe to decide again.
  */
-function hasLanded({ before, after }: Change, sent: ConfigMap, now: ConfigMap): boolean {
+function hasLanded({ before, after }: RecordChange, sent: ConfigMap, now: ConfigMap): boolean {
   if (isDeepStrictEqual(now.data, sent.data)) return true;
   const event = after.meta.events.at(-1);
   if (!event || event === before.meta.events.at(-1)) return false;
   return decodeRecord(now).record?.meta.events.some((each) => sameEvent(each, event)) ?? false;
 }
 
-async function signed(target: Target, change: Change): Promise<Change> {
+async function signed(target: Target, change: RecordChange): Promise<RecordChange> {
   return { ...change, after: await signEvents(target, change.before, change.after) };
 }
 
 /** For a driver, which has its own loop: one try, on condition that the record is still `current`. */
-export async function writeOnce(target: Target, current: ConfigMap, change: Change) {
+export async function writeOnce(target: Target, current: ConfigMap, change: RecordChange) {
   const stored = await target.store.update(await prepare(target, current, await signed(target, change)));
   return { stored, warnings: await pruneAfter(target, change) };
 }
@@ -97,8 +97,8 @@ export async function writeOnce(target: Target, current: ConfigMap, change: Chan
 /** For a verb: reads, decides and writes, and decides again after each lost race. A dry run only decides. */
 export async function writeRecord(
   writer: Writer,
-  decide: (current: ConfigMap | undefined) => Change | Promise<Change>,
-): Promise<Change> {
+  decide: (current: ConfigMap | undefined) => RecordChange | Promise<RecordChange>,
+): Promise<RecordChange> {
   if (writer.dryRun) return decide(await writer.store.get(writer.ref));
   let replacedOne = false as boolean;
   const change = await commit(writer, async (current) => {

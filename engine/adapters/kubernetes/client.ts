@@ -57,7 +57,7 @@ const PAGE_SIZE = 500;
 const LIST_RESTARTS = 3;
 const MAX_REDIRECTS = 10;
 const MAX_WARNINGS = 100;
-/** One of the comma-parted values of a Warning header. Kubernetes sends only the code 299. */
+/** One of the comma-separated values of a Warning header. Kubernetes sends only the code 299. */
 const WARNING = /299 \S+ "((?:[^"\\]|\\.)*)"/g;
 
 /** Requests to one API server. Failures are `HashrollError`s, except that an abort throws its signal's reason. */

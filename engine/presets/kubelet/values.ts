@@ -43,7 +43,7 @@ const aCipherSuite = must(
 );
 const LABEL = "[a-zA-Z0-9](?:[-\\w.]{0,61}[a-zA-Z0-9])?";
 
-/** By the fields that they apply to, parted by spaces. `*` stands for any key of a map, and `[]` for any item of a list. */
+/** By the fields that they apply to, separated by spaces. `*` stands for any key of a map, and `[]` for any item of a list. */
 const CHECKS: Record<string, Check> = {
   "eventBurst eventRecordQPS kubeAPIBurst kubeAPIQPS registryBurst registryPullQPS": atLeast(0),
   "maxOpenFiles maxPods podsPerCore": atLeast(0),

@@ -9,10 +9,10 @@ import { NodeWatch } from "./fleet-cache.js";
 const PING_EVERY_MS = 5000;
 const PING_PATIENCE_MS = 5000;
 
-const open = new WeakMap<Store, SharedWatch>();
+const open = new WeakMap<Store, StoreMonitor>();
 
 /** One watch of the store's Nodes, and one check that the store still answers. Both end with their last user. */
-export class SharedWatch {
+export class StoreMonitor {
   readonly nodeWatch = new NodeWatch();
   /** Why the store gave no answer when it was last asked. */
   silence: unknown;
@@ -20,8 +20,8 @@ export class SharedWatch {
   private users = 0;
 
   /** For use until the signal aborts. */
-  static join(target: Target, signal: AbortSignal): SharedWatch {
-    const shared = open.get(target.store) ?? new SharedWatch();
+  static join(target: Target, signal: AbortSignal): StoreMonitor {
+    const shared = open.get(target.store) ?? new StoreMonitor();
     if (signal.aborted) return shared;
     if (shared.users++ === 0) {
       open.set(target.store, shared);
