@@ -222,6 +222,5 @@ const SetAsideSchema = v.pick(StateSchema, ["target", "rootDirs", "sides", "mana
 export type SetAside = v.InferOutput<typeof SetAsideSchema>;
 
 export function decodeSetAside(bytes: Uint8Array): SetAside | undefined {
-  const parsed = readJson(SetAsideSchema, Buffer.from(bytes).toString());
-  return parsed.problem === undefined ? parsed.value : undefined;
+  return readJson(SetAsideSchema, Buffer.from(bytes).toString()).value;
 }

@@ -2,8 +2,8 @@
 // there, and writing it neither wakes a node nor races a driver.
 import * as v from "valibot";
 import { readJson } from "../base/json.js";
-import { blankConfigMap, ownName } from "../record/configmap.js";
-import type { Ref, RolloutEvent } from "../record/record.js";
+import { blankConfigMap, refBeside } from "../record/configmap.js";
+import type { RolloutEvent } from "../record/record.js";
 import { commit } from "../store/commit.js";
 import type { Target } from "../store/target.js";
 
@@ -18,16 +18,13 @@ const BookmarkSchema = v.object({
 
 export type Bookmark = v.InferOutput<typeof BookmarkSchema>;
 
-const bookmarkRef = ({ namespace, name }: Ref): Ref => ({ namespace, name: ownName("announced", name) });
-
 export async function readBookmark({ store, ref }: Target): Promise<Bookmark | undefined> {
-  const configMap = await store.get(bookmarkRef(ref));
-  const parsed = readJson(BookmarkSchema, configMap?.data?.[KEY] ?? "");
-  return parsed.problem === undefined ? parsed.value : undefined;
+  const configMap = await store.get(refBeside(ref, "announced"));
+  return readJson(BookmarkSchema, configMap?.data?.[KEY] ?? "").value;
 }
 
 export function writeBookmark(target: Target, bookmark: Bookmark): Promise<undefined> {
-  const ref = bookmarkRef(target.ref);
+  const ref = refBeside(target.ref, "announced");
   const data = { [KEY]: JSON.stringify(bookmark) };
   return commit({ ...target, ref }, (current) => ({
     write: { ...(current ?? blankConfigMap(ref, "announced")), data },

@@ -42,8 +42,7 @@ export const QUEUE_VALID_MS = 12 * 60_000;
 /** A mark that cannot be read counts as none. */
 export function decodeDrainMark(json: string | undefined): DrainMark | undefined {
   if (json === undefined) return undefined;
-  const parsed = readJson(DrainMarkSchema, json);
-  return parsed.problem === undefined ? parsed.value : undefined;
+  return readJson(DrainMarkSchema, json).value;
 }
 
 /** Whether the mark takes one of the places of nodes that may be out of service. */

@@ -4,7 +4,7 @@ import { OUTCOMES, type Verdict } from "./verdict.js";
 import type { Vanished } from "../health/vanished.js";
 import type { Ref, RolloutRecord } from "../record/record.js";
 import { storedProgress } from "../record/state.js";
-import { blankConfigMap, ownName, type ConfigMap } from "../record/configmap.js";
+import { blankConfigMap, refBeside, type ConfigMap } from "../record/configmap.js";
 import { readJson } from "../base/json.js";
 
 const ACTIVITIES = [
@@ -70,9 +70,7 @@ const LedgerSchema = v.object({
   ),
 });
 
-export function ledgerRef({ namespace, name }: Ref): Ref {
-  return { namespace, name: ownName("ledger", name) };
-}
+export const ledgerRef = (record: Ref) => refBeside(record, "ledger");
 
 export function encodeLedger(record: Ref, { awaited, ...ledger }: Ledger, base: ConfigMap | undefined): ConfigMap {
   const gaps = awaited?.buckets.map((bucket, index) => bucket - (awaited.buckets[index - 1] ?? 0));

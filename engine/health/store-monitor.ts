@@ -1,7 +1,7 @@
 // What all who look at one store have in common, however many records they look at.
 import { withDeadline } from "../base/clock.js";
 import { hasCode } from "../base/errors.js";
-import { ownName } from "../record/configmap.js";
+import { refBeside } from "../record/configmap.js";
 import type { Store } from "../store/store.js";
 import type { Target } from "../store/target.js";
 import { NodeWatch } from "./fleet-cache.js";
@@ -40,7 +40,7 @@ export class StoreMonitor {
   private async keepPinging({ store, ref, clock }: Target): Promise<void> {
     const { signal } = this.stop;
     // No such object exists, so the answer is small.
-    const ping = () => store.get({ namespace: ref.namespace, name: ownName("ping", ref.name) });
+    const ping = () => store.get(refBeside(ref, "ping"));
     while (true) {
       await clock.sleep(PING_EVERY_MS, signal);
       if (signal.aborted) return;

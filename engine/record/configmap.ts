@@ -44,6 +44,9 @@ export function ownName(kind: string, name: string): string {
   return valid ? plain : `${OWN_PREFIX}${kind}.${nameDigest(name)}`;
 }
 
+/** A ConfigMap that hashroll keeps beside a record, such as its history. */
+export const refBeside = ({ namespace, name }: Ref, kind: string): Ref => ({ namespace, name: ownName(kind, name) });
+
 /** The files whose keys begin with `prefix`, from both `data` and `binaryData`. */
 export function filesUnder(prefix: string, { data, binaryData }: Contents): Files {
   const under = (values: Contents["data"], encoding: "utf8" | "base64") =>

@@ -99,8 +99,7 @@ export interface HeardReport extends Report {
 /** A report is untrusted. One that is malformed, huge or of another format counts as none: the node is silent. */
 export function decodeReport(json: string | undefined): Report | undefined {
   if (json === undefined || json.length > LIMITS.reportBytes) return undefined;
-  const parsed = readJson(ReportSchema, json);
-  return parsed.problem === undefined ? parsed.value : undefined;
+  return readJson(ReportSchema, json).value;
 }
 
 /** A store stamps reports in whole seconds, and its clock is known to within one. */

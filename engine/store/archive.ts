@@ -58,7 +58,7 @@ export async function listArchived({ store, ref }: Target): Promise<Archived[]> 
     .map((configMap) => {
       const claim = readJson(ClaimSchema, configMap.metadata.annotations?.[claimKey(ref)] ?? "");
       const files = revisionFiles(configMap);
-      const { at, was } = claim.problem === undefined ? claim.value : { at: "", was: "old" as const };
+      const { at, was } = claim.value ?? { at: "", was: "old" as const };
       return { revision: revisionOf(files), files, at, was, configMap };
     })
     .sort((a, b) => b.at.localeCompare(a.at));

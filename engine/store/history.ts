@@ -1,7 +1,7 @@
 // Events are written into the record, in the same write as the change they describe, and moved from there to a
 // history ConfigMap in batches so that the record stays small. Failures of nodes go straight to the history.
 import * as v from "valibot";
-import { blankConfigMap, ownName, type ConfigMap } from "../record/configmap.js";
+import { blankConfigMap, refBeside, type ConfigMap } from "../record/configmap.js";
 import { readJson } from "../base/json.js";
 import { HashrollError } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
@@ -26,9 +26,7 @@ const HistorySchema = v.looseObject({
 /** Why the controller would not start what Git asked for. `request` tells which version of that it was. */
 export type Refusal = v.InferOutput<typeof RefusalSchema>;
 
-export function historyRef({ namespace, name }: Ref): Ref {
-  return { namespace, name: ownName("history", name) };
-}
+export const historyRef = (record: Ref) => refBeside(record, "history");
 
 interface StoredHistory {
   readonly events: readonly RolloutEvent[];
@@ -37,8 +35,7 @@ interface StoredHistory {
 }
 
 function decodeHistory(configMap: ConfigMap | undefined): StoredHistory | undefined {
-  const parsed = readJson(HistorySchema, configMap?.data?.[KEY] ?? '{"format":1,"events":[]}');
-  return parsed.problem === undefined ? parsed.value : undefined;
+  return readJson(HistorySchema, configMap?.data?.[KEY] ?? '{"format":1,"events":[]}').value;
 }
 
 /** `next`, with the writer's identity and message in each event that it adds to `stored`. */

@@ -3,7 +3,7 @@
 import * as v from "valibot";
 import { readJson } from "../../base/json.js";
 import type { Pod } from "../../fleet/pod.js";
-import { blankConfigMap, ownName, type ConfigMap } from "../../record/configmap.js";
+import { blankConfigMap, refBeside, type ConfigMap } from "../../record/configmap.js";
 import type { Ref } from "../../record/record.js";
 import type { Evidence, JudgedNode } from "./evidence.js";
 
@@ -158,9 +158,7 @@ export function nextBaseline(
 
 const KEY = "baseline.json";
 
-export function baselineRef({ namespace, name }: Ref): Ref {
-  return { namespace, name: ownName("baseline", name) };
-}
+export const baselineRef = (record: Ref) => refBeside(record, "baseline");
 
 export function encodeBaseline(record: Ref, baseline: Baseline, base: ConfigMap | undefined): ConfigMap {
   return { ...(base ?? blankConfigMap(baselineRef(record), "baseline")), data: { [KEY]: JSON.stringify(baseline) } };
