@@ -40,6 +40,20 @@ export function hasCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && "code" in error && codes.includes(String(error.code));
 }
 
+/** For `.catch`: an expected failure gives undefined, and a bug is still thrown. */
+export function ignoreExpected(error: unknown): undefined {
+  if (!(error instanceof HashrollError)) throw error;
+}
+
+/** What `attempt` returns, or undefined if it fails in an expected way. */
+export function tryTo<Value>(attempt: () => Value): Value | undefined {
+  try {
+    return attempt();
+  } catch (error) {
+    return ignoreExpected(error);
+  }
+}
+
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }

@@ -7,7 +7,7 @@ import { plural } from "../base/text.js";
 import type { DriveOptions } from "../driver/reconcile.js";
 import { disruptionOf } from "../presets/disruption.js";
 import { withDisruption } from "../record/disruption.js";
-import { badInput, HashrollError, refused } from "../base/errors.js";
+import { badInput, refused, tryTo } from "../base/errors.js";
 import type { FleetNode } from "../fleet/node.js";
 import { asksForPins, requirePinSelectors, resolvePins, type PinOptions } from "../fleet/pins.js";
 import { chooseSalt } from "../fleet/salt.js";
@@ -100,12 +100,8 @@ function requireStorable(namespace: string, files: Files): void {
 
 /** A default strategy that this release cannot read can be replaced, but not built on. */
 function defaultStrategyOf({ meta }: RolloutRecord, replaceable: boolean | undefined): StrategySpec {
-  try {
-    return mergeStrategy(meta.standing, undefined);
-  } catch (error) {
-    if (replaceable && error instanceof HashrollError) return {};
-    throw error;
-  }
+  const read = () => mergeStrategy(meta.standing, undefined);
+  return replaceable ? (tryTo(read) ?? {}) : read();
 }
 
 /** Whether `next` would only begin again, with another salt, an attempt that has not yet reached anyone. */

@@ -1,6 +1,6 @@
 import { checkStrategy, readAllowance, WORKLOAD, type StrategySpec } from "./strategy-schema.js";
 import { plural } from "../base/text.js";
-import { badInput, HashrollError } from "../base/errors.js";
+import { badInput, tryTo } from "../base/errors.js";
 import { ZONE_LABEL } from "../base/labels.js";
 import { usesDrain } from "./disruption.js";
 import { parseDuration } from "../base/duration.js";
@@ -112,12 +112,7 @@ function strategyIn(meta: RolloutRecord["meta"]): Strategy {
 
 /** For what must go on without one, as a rollback must. */
 export function readableStrategy(record: RolloutRecord): Strategy | undefined {
-  try {
-    return strategyOf(record);
-  } catch (error) {
-    if (error instanceof HashrollError) return undefined;
-    throw error;
-  }
+  return tryTo(() => strategyOf(record));
 }
 
 /** The stages as they were understood, for a person to check. */

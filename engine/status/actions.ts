@@ -1,5 +1,5 @@
 // Which verbs would change a record as it stands. Each is tried with the verb's own transition. Pure.
-import { HashrollError } from "../base/errors.js";
+import { tryTo } from "../base/errors.js";
 import { resume } from "../record/holds.js";
 import { isReverting } from "../record/purpose.js";
 import type { RolloutRecord } from "../record/record.js";
@@ -10,12 +10,7 @@ import { retry, type Stamp } from "../record/transitions.js";
 export type Action = "pause" | "resume" | "retry" | "rollback" | "revert" | "unfreeze";
 
 function changes(record: RolloutRecord, transition: () => RolloutRecord): boolean {
-  try {
-    return transition() !== record;
-  } catch (error) {
-    if (error instanceof HashrollError) return false;
-    throw error;
-  }
+  return (tryTo(transition) ?? record) !== record;
 }
 
 export function actionsOf(record: RolloutRecord, stamp: Stamp): Action[] {

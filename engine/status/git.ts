@@ -1,5 +1,5 @@
 // How a record stands to what Git asks of it.
-import { HashrollError } from "../base/errors.js";
+import { ignoreExpected, tryTo } from "../base/errors.js";
 import { listSome } from "../base/text.js";
 import type { ConfigMap } from "../record/configmap.js";
 import { FEEDS_LABEL, readDesired, requestOf } from "../record/desired.js";
@@ -67,15 +67,6 @@ function fateIn(record: RolloutRecord, revision: string): Fate | undefined {
   return ["overridden", `is not in use: ${other}. The next commit replaces that.`];
 }
 
-function revisionIn(desired: ConfigMap): string | null {
-  try {
-    return revisionOf(readDesired(desired).files);
-  } catch (error) {
-    if (error instanceof HashrollError) return null;
-    throw error;
-  }
-}
-
 export function describeRivals(feeds: readonly ConfigMap[]): string {
   return `${listSome(feeds.map(({ metadata }) => metadata.name))} all feed this record, so none is followed.`;
 }
@@ -87,7 +78,7 @@ export function gitStatusOf({ record, feeds, history }: GitFacts): GitStatus | n
   const configMap = desired.metadata.name;
   if (rival) return { configMap, revision: null, outcome: "refused", differs: true, message: describeRivals(feeds) };
 
-  const revision = revisionIn(desired);
+  const revision = tryTo(() => revisionOf(readDesired(desired).files)) ?? null;
   const refusal = refusalIn(history);
   const unstarted: Fate =
     refusal?.request === requestOf(feeds) ? ["refused", `was refused. ${refusal.message}`] : PENDING;
@@ -109,10 +100,7 @@ export function feedsOf({ name }: Ref, ofItsNamespace: Iterable<ConfigMap>): Con
 
 /** Whoever may not list ConfigMaps sees no Git. */
 export async function listDesired(store: Store, namespace: string | undefined): Promise<ConfigMap[]> {
-  return store.list(namespace, FEEDS_LABEL).catch((error: unknown) => {
-    if (error instanceof HashrollError) return [];
-    throw error;
-  });
+  return (await store.list(namespace, FEEDS_LABEL).catch(ignoreExpected)) ?? [];
 }
 
 /** `desired` is what `listDesired` gave for the record's namespace. */

@@ -3,7 +3,7 @@
 import * as v from "valibot";
 import { blankConfigMap, refBeside, type ConfigMap } from "../record/configmap.js";
 import { readJson } from "../base/json.js";
-import { HashrollError } from "../base/errors.js";
+import { ignoreExpected } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
 import { clip } from "../base/text.js";
 import { mergeFailures, NodeFailureSchema, type NodeFailure } from "../record/failure.js";
@@ -96,15 +96,10 @@ export async function keepRefusal(target: Target, refusal: Refusal | undefined):
 }
 
 /** Resolves with all that are kept, or undefined if they could not be. That never stops a rollout or a rollback. */
-export async function keepFailures(target: Target, seen: readonly NodeFailure[]) {
+export function keepFailures(target: Target, seen: readonly NodeFailure[]) {
   const add = (history: StoredHistory) =>
     seen.length === 0 ? history : { ...history, failures: mergeFailures(history.failures ?? [], seen) };
-  try {
-    return (await updateHistory(target, add))?.failures ?? [];
-  } catch (error) {
-    if (error instanceof HashrollError) return undefined;
-    throw error;
-  }
+  return updateHistory(target, add).then((history) => history?.failures ?? [], ignoreExpected);
 }
 
 /**
