@@ -5,7 +5,7 @@ import { systemClock } from "../adapters/host/clock.js";
 import { hostDisk } from "../adapters/host/disk.js";
 import type { Agent, AgentEvent } from "../agent/agent.js";
 import { STATE_FILE } from "../agent/state.js";
-import { backoffMs } from "../base/clock.js";
+import { keepTrying } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { sayOnce } from "../base/say-once.js";
 import type { NodeLink } from "./node-link.js";
@@ -37,14 +37,7 @@ export async function retireAgent({ latest, stateDir, send, emit }: Retiring, si
   emit({ level: "info", event: "state", message });
 
   const warn = sayOnce((text) => emit({ level: "warn", event: "report", message: text }));
-  for (let failures = 0; latest && send && !signal.aborted; failures++) {
-    try {
-      await send(latest.ref, { ...latest.report, state: "left" }, signal);
-      break;
-    } catch (error) {
-      warn(`Cannot report: ${messageOf(error)}`);
-      await systemClock.sleep(backoffMs(systemClock, failures, 500, 30_000), signal);
-    }
-  }
-  while (!signal.aborted) await systemClock.sleep(3_600_000, signal);
+  const sayLeft = async () => latest && send?.(latest.ref, { ...latest.report, state: "left" }, signal);
+  await keepTrying(systemClock, signal, sayLeft, (error) => warn(`Cannot report: ${messageOf(error)}`));
+  await systemClock.sleep(Infinity, signal);
 }

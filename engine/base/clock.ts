@@ -21,6 +21,25 @@ export function backoffMs(clock: Pick<Clock, "random">, failures: number, baseMs
   return clock.random() * Math.min(maxMs, baseMs * 2 ** failures);
 }
 
+/** Calls `attempt` until it resolves, with a growing pause after each failure. False if the signal aborted first. */
+export async function keepTrying(
+  clock: Clock,
+  signal: AbortSignal,
+  attempt: () => Promise<void>,
+  onFailure: (error: unknown) => void,
+): Promise<boolean> {
+  for (let failures = 0; !signal.aborted; failures++) {
+    try {
+      await attempt();
+      return true;
+    } catch (error) {
+      if (!(signal.aborted as boolean)) onFailure(error);
+    }
+    await clock.sleep(250 + backoffMs(clock, failures, 500, 30_000), signal);
+  }
+  return false;
+}
+
 /** Lets a loop sleep until something may have changed. A notification that comes while it is awake is kept for its next wait. */
 export class Wakeup {
   private notified = false;

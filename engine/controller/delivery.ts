@@ -1,5 +1,5 @@
 // Getting announcements to a receiver that may be slow, down or gone. No rollout ever waits for any of this.
-import { backoffMs, Wakeup, type Clock } from "../base/clock.js";
+import { keepTrying, Wakeup, type Clock } from "../base/clock.js";
 import { hasCode, messageOf } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
 import { sayOnce } from "../base/say-once.js";
@@ -52,28 +52,18 @@ export class Delivery {
 
   /** Tries until the receiver has taken it, or refused it for good. False if the signal aborted first. */
   async deliver(announcement: Announcement, signal: AbortSignal): Promise<boolean> {
-    const { clock } = this;
     const warn = sayOnce(this.onTrouble);
-    try {
-      for (let failures = 0; !signal.aborted; failures++) {
-        try {
-          await this.send(announcement, signal);
-          return true;
-        } catch (error) {
-          if (signal.aborted as boolean) break;
-          if (hasCode(error, UNACCEPTABLE)) {
-            warn(`The ${announcement.event} notice ${announcement.id} was dropped: ${messageOf(error)}`);
-            return true;
-          }
-          this.failing.add(announcement);
-          warn(`A notice was not delivered, and will be tried again: ${messageOf(error)}`);
-        }
-        await clock.sleep(250 + backoffMs(clock, failures, 500, 30_000), signal);
-      }
-      return false;
-    } finally {
-      this.failing.delete(announcement);
-    }
+    const dropIfRefused = (error: unknown) => {
+      if (!hasCode(error, UNACCEPTABLE)) throw error;
+      warn(`The ${announcement.event} notice ${announcement.id} was dropped: ${messageOf(error)}`);
+    };
+    const send = () => this.send(announcement, signal).catch(dropIfRefused);
+    const isOver = await keepTrying(this.clock, signal, send, (error) => {
+      this.failing.add(announcement);
+      warn(`A notice was not delivered, and will be tried again: ${messageOf(error)}`);
+    });
+    this.failing.delete(announcement);
+    return isOver;
   }
 
   /** For a complaint, which no history holds. A restart loses the queue, but the next leader meets the same cause. */
