@@ -13,6 +13,7 @@ import { compare, differingKeys, type Comparison, type Loaded } from "../compare
 import { valueEnding, type Values } from "../conflicts.js";
 import { containerdSettings, isConfigFile, isRegistryFile, itemsOf, MAIN_FILE, registryFolderOf } from "../settings.js";
 import { dumpConfig, type Containerd } from "./process.js";
+import { orNothing } from "../../linux/node/proc.js";
 
 const NEEDS_FILES_IN_IT = /\.cni\.(bin_dirs?|conf_dir)$|\.cni_conf_dir$/;
 const NEEDS_TO_EXIST = /\.(conf_template|base_runtime_spec|runtime_path|options\.BinaryName)$/i;
@@ -24,7 +25,6 @@ const PULLS_BY_TRANSFER = Object.entries({
   image_pull_with_sync_fs: "false",
   max_concurrent_downloads: "3",
 });
-const orNothing = () => undefined;
 
 /** All in the root but registries' files. A link is followed as the host has it, where the host can be seen. */
 export async function readConfigFolder(targetDir: string, daemon: Containerd | undefined): Promise<Files> {

@@ -1,6 +1,6 @@
 // The running containerd, as /proc shows it, and what its own binary makes of a config.
 import { execFile } from "node:child_process";
-import { mkdir, readdir, readFile, readlink, rm, stat, writeFile } from "node:fs/promises";
+import { mkdir, readFile, readlink, rm, writeFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import type { TomlTable } from "smol-toml";
@@ -9,6 +9,7 @@ import { clip, oneLine } from "../../../base/text.js";
 import type { Files } from "../../../record/files.js";
 import { isSameDirectory } from "../../kubelet/node/process.js";
 import { leavesOf, MAIN_FILE, parseToml } from "../settings.js";
+import { hostProcesses, orNothing } from "../../linux/node/proc.js";
 
 export interface Containerd {
   readonly pid: string;
@@ -23,15 +24,10 @@ const DEFAULT_SOCKET = "/run/containerd/containerd.sock";
 const SOCKET_SETTING = /^(plugins\.io\.containerd\.server\.v1\.)?grpc\.address$/;
 const FLAGS = { config: { type: "string", short: "c" }, address: { type: "string", short: "a" } } as const;
 const DUMP_TIMEOUT_MS = 60_000;
-/** A process may end between any two reads. */
-const orNothing = () => undefined;
 
-async function inspect(pid: string, namespace: string, targetDir: string | undefined): Promise<Containerd | undefined> {
-  const [program = "", ...args] = (await readFile(`/proc/${pid}/cmdline`, "utf8")).replace(/\0$/, "").split("\0");
-  if (basename(program) !== "containerd" || args.includes("dump")) return undefined;
-  // Any pod can name a process "containerd". It cannot be root in the process namespace that the agent is in.
-  if ((await readlink(`/proc/${pid}/ns/pid`)) !== namespace || (await stat(`/proc/${pid}`)).uid !== 0) return undefined;
+const isContainerd = (program: string, args: string[]) => basename(program) === "containerd" && !args.includes("dump");
 
+async function inspect(pid: string, args: string[], targetDir: string | undefined): Promise<Containerd | undefined> {
   const { values } = parseArgs({ args, options: FLAGS, strict: false });
   const configPath = resolve("/", String(values.config ?? DEFAULT_CONFIG));
   const root = `/proc/${pid}/root`;
@@ -46,9 +42,8 @@ async function inspect(pid: string, namespace: string, targetDir: string | undef
 
 /** The containerd whose config is in `targetDir`. Docker, for one, may run another. With no folder, the first. */
 export async function findContainerd(targetDir?: string): Promise<Containerd | undefined> {
-  const namespace = await readlink("/proc/self/ns/pid").catch(() => "");
-  for (const pid of (await readdir("/proc").catch(() => [])).filter((name) => /^\d+$/.test(name))) {
-    const found = await inspect(pid, namespace, targetDir).catch(orNothing);
+  for await (const { pid, args } of hostProcesses(isContainerd)) {
+    const found = await inspect(pid, args, targetDir).catch(orNothing);
     if (found) return found;
   }
   return undefined;

@@ -1,8 +1,9 @@
 // The machine's memory, disks and processes, measured as its kubelet measures them for eviction.
-import { readFile, statfs } from "node:fs/promises";
+import { statfs } from "node:fs/promises";
 import type { Gauge, Measurements } from "../headroom.js";
 import { fieldIn } from "../launch.js";
 import type { KubeletProcess } from "./process.js";
+import { textOf } from "../../linux/node/proc.js";
 
 /** Where each runtime keeps its images unless told otherwise, by a word in the name of its socket. */
 const IMAGE_DIRECTORIES = {
@@ -12,8 +13,6 @@ const IMAGE_DIRECTORIES = {
 };
 /** The pods' control group, under the systemd driver and under cgroupfs. */
 const POD_CGROUPS = ["kubepods.slice", "kubepods"];
-
-const textOf = (path: string) => readFile(path, "utf8").catch(() => "");
 
 /** The number after a name, in a file of one on each line. NaN if it is not there. */
 function figureIn(text: string, name: string): number {

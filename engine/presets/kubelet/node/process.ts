@@ -9,6 +9,7 @@ import type { Change } from "../../service.js";
 import { DISTRIBUTIONS } from "../distributions.js";
 import { mergeConfig, parseFlags, type Launch } from "../launch.js";
 import { sizingOfLaunch } from "../sizing.js";
+import { hostProcesses, orNothing } from "../../linux/node/proc.js";
 
 export interface KubeletProcess extends Launch {
   readonly pid: string;
@@ -28,8 +29,6 @@ export interface KubeletProcess extends Launch {
 
 /** Linux reports process times in hundredths of a second on every architecture that a kubelet runs on. */
 const TICKS_PER_SECOND = 100;
-/** A process may end between any two reads. */
-const orNothing = () => undefined;
 
 async function startOf(pid: string): Promise<number | undefined> {
   const line = await readFile(`/proc/${pid}/stat`, "utf8").catch(orNothing);
@@ -61,14 +60,9 @@ async function k3sArgs(pid: string, targetDir: string): Promise<string[]> {
 
 type Command = Pick<KubeletProcess, "args" | "isInsideK3s">;
 
-/** Any pod can name a process "kubelet". It cannot be root in the process namespace that the agent is in. */
-async function kubeletCommand(pid: string, namespace: string, targetDir: string): Promise<Command | undefined> {
-  const [program = "", ...args] = (await readFile(`/proc/${pid}/cmdline`, "utf8")).replace(/\0$/, "").split("\0");
-  const isInsideK3s = K3S_TITLE.test([program, ...args].join(" "));
-  if ((basename(program) !== "kubelet" && !isInsideK3s) || args.includes("--version")) return undefined;
-  const isOurs = (await readlink(`/proc/${pid}/ns/pid`)) === namespace && (await stat(`/proc/${pid}`)).uid === 0;
-  return isOurs ? { args: isInsideK3s ? await k3sArgs(pid, targetDir) : args, isInsideK3s } : undefined;
-}
+const isK3s = (program: string, args: readonly string[]) => K3S_TITLE.test([program, ...args].join(" "));
+const isKubelet = (program: string, args: readonly string[]) =>
+  (basename(program) === "kubelet" || isK3s(program, args)) && !args.includes("--version");
 
 /** Follows a link by hand: kubelet-server-current.pem is an absolute one, which the kernel would look up in our own root. */
 export async function readAsKubelet({ pathOf }: Pick<KubeletProcess, "pathOf">, path: string): Promise<Buffer> {
@@ -127,11 +121,10 @@ export async function readsFrom(kubelet: KubeletProcess, directory: string): Pro
 
 /** This node's kubelet: the one that reads `targetDir`, or failing that one that was not given another node's name. */
 export async function findKubelet(node: string, targetDir: string): Promise<KubeletProcess | undefined> {
-  const namespace = await readlink("/proc/self/ns/pid").catch(() => "");
   let other: KubeletProcess | undefined;
-  for (const pid of (await readdir("/proc").catch(() => [])).filter((name) => /^\d+$/.test(name))) {
-    const command = await kubeletCommand(pid, namespace, targetDir).catch(orNothing);
-    const kubelet = command && (await inspect(pid, command));
+  for await (const { pid, program, args } of hostProcesses(isKubelet)) {
+    const isInsideK3s = isK3s(program, args);
+    const kubelet = await inspect(pid, { args: isInsideK3s ? await k3sArgs(pid, targetDir) : args, isInsideK3s });
     if (!kubelet) continue;
     if (await readsFrom(kubelet, targetDir)) return kubelet;
     if ([node, ""].includes(normalizeName(kubelet.flags.get("hostname-override") ?? ""))) other ??= kubelet;

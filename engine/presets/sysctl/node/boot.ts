@@ -3,13 +3,12 @@ import { readdir, readFile } from "node:fs/promises";
 import { release } from "node:os";
 import type { RootChange } from "../../service.js";
 import { kernelSettings, type KernelSettings } from "../settings.js";
+import { textOf } from "../../linux/node/proc.js";
 
 /** A pod with hostPID finds the host's files here, and so does a process on the host. */
 const HOST = "/proc/1/root";
 /** The weakest first. */
 const DIRECTORIES = ["/lib", "/usr/lib", "/usr/local/lib", "/run", "/etc"].map((top) => `${HOST}${top}/sysctl.d`);
-
-const textOf = (path: string) => readFile(path, "utf8").catch(() => "");
 
 async function filesIn(directory: string): Promise<Map<string, Uint8Array>> {
   const files = new Map<string, Uint8Array>();

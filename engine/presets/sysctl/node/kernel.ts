@@ -3,9 +3,9 @@ import { constants } from "node:fs";
 import { readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { globMatcher, isPattern, swapSeparators } from "../settings.js";
 import { normalizeValue } from "../values.js";
+import { orNothing } from "../../linux/node/proc.js";
 
 const procPath = (key: string) => `/proc/sys/${swapSeparators(key)}`;
-const orNothing = () => undefined;
 
 /** Undefined if this kernel has no such setting, or only lets it be written. */
 export function runningValue(key: string): Promise<string | undefined> {

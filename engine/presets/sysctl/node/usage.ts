@@ -1,12 +1,12 @@
 // Compares a limit that is being lowered with what the machine uses now.
-import { readdir, readFile, readlink, stat } from "node:fs/promises";
+import { readdir, readlink, stat } from "node:fs/promises";
 import type { Forecast } from "../../forecast.js";
 import { KERNEL_LIMITS, type Resource } from "../limits.js";
 import { integerOf } from "../values.js";
 import { runningValue } from "./kernel.js";
+import { textOf } from "../../linux/node/proc.js";
 
 /** A process may end between any two reads. */
-const textOf = (path: string) => readFile(path, "utf8").catch(() => "");
 const namesIn = (path: string) => readdir(path).catch(() => []);
 const linkOf = (path: string) => readlink(path).catch(() => "");
 const processes = async () => (await namesIn("/proc")).filter((name) => /^\d+$/.test(name));
