@@ -34,6 +34,8 @@ export const selfTestVerb: Run = async () => {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = "443" } = process.env;
   if (!host)
     throw new HashrollError("input", "usage", "self-test runs in a pod, where KUBERNETES_SERVICE_HOST is set.");
+  // A lookup cannot be cancelled, and by default one that gets no answer takes a minute or more.
+  process.env.RES_OPTIONS = "timeout:1 attempts:1";
   const [network, dns] = await Promise.all([
     problemOf(`could not reach the Service at ${host}:${port}`, () => reach(host, Number(port))),
     // A short name, so that the pod's search domains are tested too.
@@ -42,5 +44,5 @@ export const selfTestVerb: Run = async () => {
   const result = `${JSON.stringify({ network, dns })}\n`;
   if (existsSync(TERMINATION_LOG)) writeFileSync(TERMINATION_LOG, result);
   process.stdout.write(result);
-  if (network || dns) process.exitCode = 1;
+  if (network || dns) throw new HashrollError("unavailable", "self-test", [network, dns].filter(Boolean).join("; "));
 };

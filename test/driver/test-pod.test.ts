@@ -78,6 +78,18 @@ test.for([NO_DNS, NO_SANDBOX])(
     }),
 );
 
+test("a canary whose tests took most of the deadline is still cordoned on its way back", () =>
+  withTestPods({ fate: onNew(NO_DNS) }, async (world) => {
+    const { look } = world.store.testPods;
+    world.store.testPods.look = (pod) => world.sleep(3 * MINUTE).then(() => look(pod));
+    await world.start();
+    const running = world.run();
+    while ((await world.status()).phase !== "rolled-back") await world.sleep(500);
+    await world.sleep(2000);
+    expect(world.marked()).toEqual([expect.stringMatching(/testing$/)]);
+    await running;
+  }));
+
 test("a harmless candidate is promoted, with one cordon and three tests for each stage", () =>
   withTestPods({ size: 200 }, async (world) => {
     await world.start({ stages: ["1node", 50, 100], bake: "1m" });

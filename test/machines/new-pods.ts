@@ -12,15 +12,18 @@ import { runTrial, verdictOf } from "./trial.js";
 
 const CRI = 'plugins."io.containerd.grpc.v1.cri"';
 const NODES_OWN = readFileSync(join(ROOT, "test/machines/node/etc/containerd/config.toml"), "utf8");
-const LAYOUT = { "hashroll.layout.yaml": "roots: [sysctl, containerd]\n" };
+const inRoot = (root: string, path: string, text: string) => ({
+  "hashroll.layout.yaml": `roots: [${root}]\n`,
+  [`${root}/${path}`]: text,
+});
 const VOUCHED = [...TAKEOVER_FIELDS, "clusterDNS", "clusterDomain", "protectKernelDefaults"];
 const REPLACE_EVERY_MS = 20_000;
 
 const kubelet = (settings: string) => ({ settings, files: { [DROP_IN]: `${HEADER}${settings}\n` } });
-const kernel = (settings: string) => ({ settings, files: { ...LAYOUT, "sysctl/60-limits.conf": `${settings}\n` } });
+const kernel = (settings: string) => ({ settings, files: inRoot("sysctl", "60-limits.conf", `${settings}\n`) });
 const containerd = (settings: string, text: string, path = "config.toml") => ({
   settings,
-  files: { ...LAYOUT, [`containerd/${path}`]: text },
+  files: inRoot("containerd", path, text),
 });
 const replacing = (key: string, value: string) =>
   containerd(`${key} = "${value}"`, NODES_OWN.replace(new RegExp(`${key} = .*`), `${key} = "${value}"`));
@@ -35,7 +38,7 @@ options = { SystemdCgroup = true }
 const HARMS = [
   { name: "cluster-dns", ...kubelet("clusterDNS: [10.96.0.11]"), verdict: /Refused.*does not resolve/ },
   { name: "cluster-domain", ...kubelet("clusterDomain: cluster.example"), verdict: /Refused.*does not resolve/ },
-  { name: "no-logs", ...kubelet("enableDebuggingHandlers: false"), verdict: /test pod.*reading its log/ },
+  { name: "no-logs", ...kubelet("enableDebuggingHandlers: false"), verdict: /enableDebuggingHandlers is false/ },
   { name: "empty-cni", ...replacing("conf_dir", "/mnt"), verdict: /Refused.*is empty/ },
   { name: "sandbox-image", ...replacing("sandbox_image", `${REGISTRY}/paws:3`), verdict: /test pod.*SandBox/ },
   {

@@ -49,13 +49,14 @@ export function isOnItsWayBack(name: string, { record, reports, nowMs }: Seen): 
   return report.state === "applying" || report.side === "new";
 }
 
-/** What any other driver leaves in place. A cordon for a test never outlasts the deadline, even if its driver has died. */
+/** What any other driver leaves in place. A cordon whose driver has died lasts one deadline, and so does one on the way back. */
 export function canariesLeftBy(seen: Seen): [string, CanaryStep][] {
   const { ref, record, nodes, nowMs, deadlineMs } = seen;
+  const hasJustEnded = nowMs - Date.parse(record.meta.events.at(-1)?.at ?? "") < deadlineMs;
   function stays(name: string, { step, attempt, at }: DrainMark): boolean {
     const isYoung = nowMs - Date.parse(at) < deadlineMs;
     const isUnderWay = attempt === MOVE ? isYoung : phaseOf(record) === "progressing" && attempt === attemptId(record);
-    return step === "kept" ? isUnderWay : isYoung && (isUnderWay || isOnItsWayBack(name, seen));
+    return step === "kept" ? isUnderWay : (isYoung && isUnderWay) || (hasJustEnded && isOnItsWayBack(name, seen));
   }
   const left: [string, CanaryStep][] = [];
   for (const { name, drain: mark } of nodes.values()) {
