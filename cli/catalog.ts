@@ -72,7 +72,7 @@ const MOVING: readonly Verb[] = [
     summary: "for a pipeline: start these files if they are new, and drive them to the end",
     details: "It may be run again, killed, or run twice at once. With --auto the controller drives, and it waits.",
     flags: { ...sets.CHECKS, ...STARTING, ...sets.GATES },
-    examples: ["rollout apply config/ --preset kubelet", "rollout apply config/ --replace --auto"],
+    examples: ["rollout apply config/", "rollout apply config/ --replace --auto"],
     load: async () => (await import("./verbs/apply.js")).applyVerb,
     loadForClusters: async () => (await clusters()).applyVerb,
   },
@@ -187,11 +187,16 @@ const LOOKING: readonly Verb[] = [
     loadForClusters: async () => (await clusters()).statusVerb,
   },
   {
-    usage: "plan",
-    summary: "lay out the whole rollout, or show who one step would move",
-    flags: { ...sets.PLAN, ...sets.FLEET },
-    examples: ["rollout plan", "rollout plan --to 25% --fleet nodes.csv"],
-    load: async () => (await import("./verbs/inspect.js")).planVerb,
+    usage: "plan [paths...]",
+    summary: "show what starting these files would do, or lay out the rollout under way",
+    details: "It writes nothing. With a PATH it exits 3 if start or a driver would refuse.",
+    flags: { ...sets.PLAN, ...sets.PLAN_CONFIG, ...sets.FLEET },
+    examples: [
+      "rollout plan config/",
+      "rollout plan config/ --contexts 'staging,prod-*' --markdown",
+      "rollout plan --to 25% --fleet nodes.csv",
+    ],
+    load: async () => (await import("./verbs/plan.js")).planVerb,
     loadForClusters: async () => (await clusters()).planVerb,
   },
   {
@@ -239,9 +244,9 @@ const LOOKING: readonly Verb[] = [
   {
     usage: "lint <paths...>",
     summary: "check files as start would; needs no cluster",
-    details: "A KubeletConfiguration is recognised by its kind. Any file is searched for credentials. Errors exit 2.",
+    details: "It reads a config folder, or the manifest of a desired ConfigMap. Errors exit 2.",
     flags: { ...sets.CHECKS, ...sets.LINT, ...sets.FLEET },
-    examples: ["rollout lint config/", "rollout lint --preset kubelet --old main/config/ config/"],
+    examples: ["rollout lint config/", "rollout lint --old main/config/ config/"],
     load: async () => (await import("./verbs/lint.js")).lintVerb,
   },
   {

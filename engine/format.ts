@@ -7,7 +7,7 @@ export { parseRef } from "./fleet/group.js";
 export { describeMisfit } from "./gates/fit.js";
 export { formatManifests } from "./install/object.js";
 export { describeFinding } from "./presets/finding.js";
-export { summarizeRisks } from "./presets/risk-summary.js";
+export { fieldsToAllow, summarizeRisks } from "./presets/risk-summary.js";
 export { shortRevision } from "./record/files.js";
 export { formatRef } from "./record/record.js";
 export { describeFreeze } from "./record/state.js";

@@ -1,5 +1,6 @@
 # A GitHub Actions workflow that rolls out kubelet/ on each push to main. docs/pipelines.md explains it.
-# Both runners need the rollout command. Only the second has a kubeconfig, for a member of hashroll:operators.
+# Both runners need the rollout command and a kubeconfig: the first for a member of hashroll:viewers, and the second for
+# a member of hashroll:operators.
 name: kubelet config
 on:
   pull_request:
@@ -13,9 +14,17 @@ permissions:
 jobs:
   check:
     runs-on: [self-hosted, hashroll]
+    permissions:
+      contents: read
+      pull-requests: write
     steps:
       - uses: actions/checkout@v4
-      - run: rollout lint --preset kubelet kubelet/
+      - run: rollout plan kubelet/ --replace --markdown > plan.md
+      # A plan that refuses fails the job, and is posted all the same.
+      - if: ${{ !cancelled() && github.event_name == 'pull_request' }}
+        run: gh pr comment ${{ github.event.number }} --body-file plan.md
+        env:
+          GH_TOKEN: ${{ github.token }}
 
   roll-out:
     if: github.event_name == 'push'
@@ -29,4 +38,4 @@ jobs:
         with:
           # Not this run's commit: running an old job again must not bring its files back.
           ref: main
-      - run: rollout apply kubelet/ --preset kubelet --replace --message "commit $(git rev-parse --short HEAD)"
+      - run: rollout apply kubelet/ --replace --message "commit $(git rev-parse --short HEAD)"

@@ -36,7 +36,7 @@ export const SCOPE = {
 export const CHECKS = {
   preset: choice(
     "--preset <name>",
-    "kubelet: refuse what a kubelet would ignore, die of, or be stranded by",
+    "every file outside a root must be for this program (default: check each file as what it says it is)",
     PRESET_NAMES,
   ),
   allow: repeated("--allow-field <path>", "a risky or unknown kubelet field that you mean to change"),
@@ -133,6 +133,17 @@ export const UNDO = {
 export const WAIT = { expect: WRITE.expect };
 export const STATUS = { watch: toggle("-w, --watch", "keep it up to date") };
 export const PLAN = { to: text("--to <share>", "25, 25% or 3nodes") };
+export const PLAN_CONFIG = {
+  markdown: toggle("--markdown", "with a PATH: print a comment for a pull request").conflicts("json"),
+  ...CHECKS,
+  replace: CANDIDATE.replace,
+  salt: CANDIDATE.salt,
+  first: CANDIDATE.first,
+  last: CANDIDATE.last,
+  byReference: CANDIDATE.byReference,
+  ...SCOPE,
+  ...STRATEGY,
+};
 export const INVENTORY = {
   write: text("--write <dir>", "write a group's settings to this new folder, as a config to start from"),
   like: text("--like <node>", "with --write: a node of that group (default: the largest group)"),

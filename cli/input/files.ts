@@ -1,7 +1,6 @@
-import { describeFinding, summarizeRisks, shellWord } from "../../engine/format.js";
-import { checkFiles, fieldsToAllow, knownNodes, knownOldSide, lint, requireClean } from "../../engine/index.js";
-import { LAYOUT_FILE, LIMITS, type NodeFacts, type Target } from "../../engine/index.js";
-import { readConfigFiles, readInputFile, type Files, type Finding } from "../../engine/index.js";
+import { describeFinding, fieldsToAllow, shellWord, summarizeRisks } from "../../engine/format.js";
+import { LIMITS, readConfig, readConfigFiles, readInputFile, requireClean } from "../../engine/index.js";
+import type { CheckOptions, Config, Files, Finding } from "../../engine/index.js";
 import { CHECKS } from "../flags/sets.js";
 import { red, type Line } from "../render/lines.js";
 import { warning } from "../render/terminal.js";
@@ -17,14 +16,6 @@ export async function readPaths(call: Invocation, paths: readonly string[]): Pro
   return files;
 }
 
-/** Throws if a file, as any of these nodes would get it, does not parse or breaks the schema. */
-export async function checkArguments(call: Invocation, files: Files, nodes?: readonly NodeFacts[]): Promise<void> {
-  const { schema: source } = call.read(CHECKS);
-  const schema =
-    source === undefined ? undefined : { source, bytes: await readInputFile(source, LIMITS.documentBytes) };
-  await checkFiles(files, schema, nodes);
-}
-
 /** The command as it was typed, with the flag that lets these findings pass. Undefined if no flag does. */
 export function commandThatGoesAhead(findings: readonly Finding[]): string | undefined {
   const fields = fieldsToAllow(findings);
@@ -36,30 +27,33 @@ export function commandThatGoesAhead(findings: readonly Finding[]): string | und
   return `rollout ${typed.map(shellWord).join(" ")} ${flag}`;
 }
 
-/**
- * The files for a side, judged against the record's old side.
- * With `--preset` or a layout an error refuses them. Otherwise every finding is only a warning.
- */
-export async function readSide(call: Invocation): Promise<Files> {
-  const { preset, allow } = call.read(CHECKS);
+/** Prints all but the first error, which it throws. Clusters with the same old side give the same findings. */
+function refuser(call: Invocation, preset: CheckOptions["preset"]): CheckOptions["onErrors"] {
+  const printed = new Set<string>();
+  return (findings) => {
+    const shown = summarizeRisks(findings);
+    const first = shown.find(({ severity }) => severity === "error");
+    const others = shown.filter((finding) => finding !== first && !printed.has(describeFinding(finding)));
+    for (const finding of others) printed.add(describeFinding(finding));
+    call.err.print(others.map(findingLine));
+    if (first) requireClean([first], preset, commandThatGoesAhead(findings));
+  };
+}
+
+export interface GivenConfig {
+  /** As they were read, for the engine's functions. */
+  readonly files: Files;
+  readonly config: Config;
+  readonly checks: CheckOptions;
+}
+
+/** The config that the arguments name. A manifest also chooses the record, unless a flag does. */
+export async function readGivenConfig(call: Invocation): Promise<GivenConfig> {
+  const { preset, allow, schema: source } = call.read(CHECKS);
   const files = await readPaths(call, call.args);
-  const hasLayout = files.has(LAYOUT_FILE);
-  // Files that need no fleet to be checked are checked before any connection is made.
-  if (!hasLayout) await checkArguments(call, files);
-  async function judge(target: Target): Promise<Finding[]> {
-    const old = await knownOldSide(target);
-    const nodes = await knownNodes(target, old, files);
-    if (hasLayout) await checkArguments(call, files, nodes);
-    return lint(files, { preset, allow, old, nodes });
-  }
-  // Clusters with the same old side give the same findings.
-  const everywhere = (await Promise.all((await call.targets()).map(judge))).flat();
-  const findings = [...new Map(everywhere.map((finding) => [JSON.stringify(finding), finding])).values()];
-  const shown = summarizeRisks(findings).map((finding): Finding =>
-    preset || hasLayout ? finding : { ...finding, severity: "warning" },
-  );
-  const firstError = shown.find(({ severity }) => severity === "error");
-  call.err.print(shown.filter((finding) => finding !== firstError).map(findingLine));
-  if (firstError) requireClean([firstError], preset, commandThatGoesAhead(findings));
-  return files;
+  const config = readConfig(files);
+  call.defaultRecord = config.record;
+  const schema =
+    source === undefined ? undefined : { source, bytes: await readInputFile(source, LIMITS.documentBytes) };
+  return { files, config, checks: { preset, allow, schema, onErrors: refuser(call, preset) } };
 }

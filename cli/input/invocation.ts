@@ -5,6 +5,7 @@ import {
   connect,
   connectClusters,
   type Cluster,
+  type Config,
   EXIT_CODES,
   HashrollError,
   unavailable,
@@ -32,6 +33,8 @@ export class Invocation extends Output {
   readonly connection: Omit<GlobalFlags, "fleet">;
   /** What --contexts says. */
   readonly contexts: string | undefined;
+  /** The record that a manifest feeds, for whatever of it no flag gives. */
+  defaultRecord: Config["record"];
   private readonly typedFlags: RecordFlags;
   private readonly values: Record<string, unknown>;
   private opened: Target | undefined;
@@ -76,7 +79,11 @@ export class Invocation extends Output {
   async clusters(): Promise<readonly Cluster[]> {
     const { dir, context, ...connection } = this.connection;
     if ((dir ?? context) !== undefined) throw badInput("usage", "--contexts goes with neither --context nor --dir.");
-    return (this.openedClusters ??= await connectClusters({ ...connection, contexts: this.contexts ?? "" }));
+    return (this.openedClusters ??= await connectClusters({
+      ...this.defaultRecord,
+      ...connection,
+      contexts: this.contexts ?? "",
+    }));
   }
 
   /** The record in every cluster of --contexts, or else the one record. */
@@ -90,7 +97,7 @@ export class Invocation extends Output {
     if (this.opened) return this.opened;
     const path = wanted ? this.read(FLEET).fleet : undefined;
     const fleet = path === undefined ? undefined : await (await import("./fleet.js")).readFleet(path, this.err);
-    this.opened = await connect({ ...this.connection, fleet });
+    this.opened = await connect({ ...this.defaultRecord, ...this.connection, fleet });
     return this.opened;
   }
 
@@ -100,7 +107,7 @@ export class Invocation extends Output {
   }
 
   override completeCommands(text: string): string {
-    return completeCommands(this.program, text, this.typedFlags);
+    return completeCommands(this.program, text, { ...this.defaultRecord, ...this.typedFlags });
   }
 }
 

@@ -1,5 +1,5 @@
 import { describeMisfit, formatDuration, plural } from "../../engine/format.js";
-import type { Fit, FullPlan, Plan } from "../../engine/index.js";
+import type { FileDiff, Fit, FullPlan, Plan } from "../../engine/index.js";
 import { renderDiff, renderFieldChanges } from "./diff.js";
 import { renderKinds } from "./kinds.js";
 import { advice, bold, count, dim, red, table, type Line } from "./lines.js";
@@ -9,7 +9,7 @@ const ZONES_SHOWN = 4;
 const DIFF_LINES_SHOWN = 60;
 const MISFITS_SHOWN = 20;
 
-function renderFit(fit: Fit | null): Line[] {
+export function renderFit(fit: Fit | null): Line[] {
   if (!fit) return [];
   const { misfits, unknown, unchecked } = fit;
   if (misfits.length === 0)
@@ -27,8 +27,27 @@ export function renderPlan({ from, to, changing, total, fit, warnings }: Plan): 
   return [head, ...changing.map((name) => `  ${name}`), ...renderFit(fit), ...warnings.map(warning)];
 }
 
+/** `whereRest` follows the count of the lines that are left out. */
+export function renderPatch(diff: readonly FileDiff[], whereRest: string): Line[] {
+  const patch = renderDiff(diff);
+  const unshown = patch.length - DIFF_LINES_SHOWN;
+  return [
+    ...patch.slice(0, DIFF_LINES_SHOWN),
+    ...(unshown > 0 ? [[advice(plural(unshown, "more line") + whereRest)]] : []),
+  ];
+}
+
+export function describeLength({ total, expectedMs, stages }: FullPlan): string {
+  const approvals = stages.some(({ approve }) => approve) ? " plus approvals" : "";
+  return `${plural(total, "node")}, in about ${formatDuration(expectedMs)}${approvals}.`;
+}
+
+export function describeDisruptions({ disruptions: { restart, drain, reboot } }: FullPlan): string {
+  return `Nodes that only restart a service: ${count(restart)}. Drained first: ${count(drain)}. Drained and rebooted: ${count(reboot)}.`;
+}
+
 export function renderFullPlan(plan: FullPlan): Line[] {
-  const { stages, canaries, total, expectedMs, diff, fields, kinds, fit, warnings } = plan;
+  const { stages, canaries, diff, fields, kinds, fit, warnings } = plan;
   const zones = [...new Set(stages.flatMap((stage) => Object.keys(stage.zones)))].sort();
   const shown = zones.slice(0, ZONES_SHOWN);
   const hasControlPlane = stages.some(({ controlPlane }) => controlPlane > 0);
@@ -50,21 +69,18 @@ export function renderFullPlan(plan: FullPlan): Line[] {
         .join(", "),
     ),
   ]);
-  const patch = renderDiff(diff);
   const unnamed = (stages[0]?.adds ?? 0) - canaries.length;
   return [
     ...table([head.map(bold), ...rows], { right: head.slice(1, -1).map((_, index) => index + 1) }),
     ...(zones.length > shown.length ? [[dim(`${plural(zones.length - shown.length, "more zone")} in --json`)]] : []),
     "",
-    `${plural(total, "node")}, in about ${formatDuration(expectedMs)}${stages.some(({ approve }) => approve) ? " plus approvals" : ""}.`,
+    describeLength(plan),
+    describeDisruptions(plan),
     `First canaries: ${canaries.join(", ") || "none"}${unnamed > 0 ? ` and ${count(unnamed)} more` : ""}`,
     "",
     ...renderFieldChanges(fields),
     ...(fields.length > 0 ? [""] : []),
-    ...patch.slice(0, DIFF_LINES_SHOWN),
-    ...(patch.length > DIFF_LINES_SHOWN
-      ? [[advice(`${plural(patch.length - DIFF_LINES_SHOWN, "more line")}: rollout diff`)]]
-      : []),
+    ...renderPatch(diff, ": rollout diff"),
     ...(kinds.some(({ files }) => files.length > 0) || kinds.length > 1 ? ["", ...renderKinds(kinds)] : []),
     ...renderFit(fit),
     ...warnings.map(warning),

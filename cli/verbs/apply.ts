@@ -1,5 +1,5 @@
 import { apply, start, type Written } from "../../engine/index.js";
-import { readSide } from "../input/files.js";
+import { readGivenConfig } from "../input/files.js";
 import { readGates } from "../input/gates.js";
 import type { Invocation } from "../input/invocation.js";
 import { startRequest } from "../input/start-request.js";
@@ -7,13 +7,17 @@ import { showEnding } from "../render/ending.js";
 import { showProgress } from "../render/progress.js";
 import { warning } from "../render/terminal.js";
 import { renderWritten, showWritten } from "../render/written.js";
+import { requireDrivable } from "./plan.js";
 
 export async function applyVerb(call: Invocation) {
-  const files = await readSide(call);
-  const request = { ...(await startRequest(call)), ...readGates(call), ...showProgress(call) };
+  const given = await readGivenConfig(call);
+  const { files } = given;
+  const request = { ...(await startRequest(call, given)), ...readGates(call), ...showProgress(call) };
   const target = await call.target();
   if (request.dryRun) {
-    showWritten(call, await start(target, files, { ...request, ifChanged: true }));
+    const started = await start(target, files, { ...request, ifChanged: true });
+    await requireDrivable(call, files, { ...request, ifChanged: true });
+    showWritten(call, started);
     return 0;
   }
 

@@ -21,16 +21,17 @@ import {
   watchClusters,
 } from "../../engine/index.js";
 import type { Cluster, InCluster, Target, WavesDriven, Written } from "../../engine/index.js";
-import { INIT, PLAN, REVERT, ROLLBACK, SCOPE, STATUS, STRATEGY, WAIT, WRITE } from "../flags/sets.js";
-import { readSide } from "../input/files.js";
+import { PLAN, REVERT, ROLLBACK, STATUS, STRATEGY, WAIT, WRITE } from "../flags/sets.js";
+import { readGivenConfig } from "../input/files.js";
 import { readGates } from "../input/gates.js";
 import type { Invocation } from "../input/invocation.js";
-import { startRequest } from "../input/start-request.js";
+import { initRequest, startRequest } from "../input/start-request.js";
 import { concludeClusters, renderClusters, renderWaves, showClustersProgress } from "../render/clusters.js";
 import { showClusterWrite, stableConfigs } from "../render/clusters.js";
 import { bold, green, red, yellow, type Line } from "../render/lines.js";
 import { renderFullPlan, renderPlan } from "../render/plan.js";
 import { nextStep } from "../render/terminal.js";
+import { planConfigVerb, plansConfig, requireDrivable } from "./plan.js";
 
 /** The waves are printed before the first write. */
 async function announced(call: Invocation): Promise<readonly Cluster[]> {
@@ -82,15 +83,17 @@ async function showPlans<Plan>(
 }
 
 export async function initVerb(call: Invocation) {
-  const files = await readSide(call);
-  const strategy = await readStrategy(call.read(STRATEGY));
-  const request = { ...call.read({ ...INIT, ...SCOPE, ...WRITE }), strategy };
-  return showWrites(call, await initClusters(await announced(call), files, request));
+  const given = await readGivenConfig(call);
+  const request = await initRequest(call, given);
+  return showWrites(call, await initClusters(await announced(call), given.files, request));
 }
 
 export async function startVerb(call: Invocation) {
-  const [files, request] = [await readSide(call), await startRequest(call)];
-  const code = showWrites(call, await startWaves(await announced(call), files, request));
+  const given = await readGivenConfig(call);
+  const request = await startRequest(call, given);
+  const started = await startWaves(await announced(call), given.files, request);
+  await requireDrivable(call, given.files, request);
+  const code = showWrites(call, started);
   if (!call.json && !request.dryRun) call.out.print([nextStep("rollout plan, then rollout run")]);
   return code;
 }
@@ -106,10 +109,15 @@ export async function runVerb(call: Invocation) {
 }
 
 export async function applyVerb(call: Invocation) {
-  const files = await readSide(call);
-  const request = { ...(await startRequest(call)), ...readGates(call) };
+  const given = await readGivenConfig(call);
+  const { files } = given;
+  const request = { ...(await startRequest(call, given)), ...readGates(call) };
   const clusters = await announced(call);
-  if (request.dryRun) return showWrites(call, await startWaves(clusters, files, { ...request, ifChanged: true }));
+  if (request.dryRun) {
+    const started = await startWaves(clusters, files, { ...request, ifChanged: true });
+    await requireDrivable(call, files, { ...request, ifChanged: true });
+    return showWrites(call, started);
+  }
   const onStarted = (started: readonly InCluster<Written>[]) => started.forEach((each) => showClusterWrite(call, each));
   const driving = { ...showClustersProgress(call, clusters), onStarted, signal: call.signal };
   return showWavesEnding(call, await applyWaves(clusters, files, { ...request, ...driving }));
@@ -122,6 +130,7 @@ export async function waitVerb(call: Invocation) {
 }
 
 export function planVerb(call: Invocation) {
+  if (plansConfig(call)) return planConfigVerb(call);
   const { to } = call.read(PLAN);
   if (to === undefined) return showPlans(call, (target) => planAll(target), renderFullPlan);
   parseShare(to);

@@ -1,23 +1,14 @@
 // The verbs that read a record once and print what they find.
 import { formatRef, shortRevision } from "../../engine/format.js";
-import { diff, history, list, parseShare, plan, planAll, which } from "../../engine/index.js";
-import { LIST, PLAN } from "../flags/sets.js";
+import { diff, history, list, which } from "../../engine/index.js";
+import { LIST } from "../flags/sets.js";
 import type { Invocation } from "../input/invocation.js";
 import { renderDiff, renderFieldChanges } from "../render/diff.js";
 import { renderHistory } from "../render/history.js";
 import { renderFiles } from "../render/kinds.js";
 import { bold, dim, red, table, yellow } from "../render/lines.js";
-import { renderFullPlan, renderPlan } from "../render/plan.js";
 import { phaseSpan, stateSpan } from "../render/status.js";
 import { nextStep, warning } from "../render/terminal.js";
-
-export async function planVerb(call: Invocation) {
-  const { to } = call.read(PLAN);
-  if (to !== undefined) parseShare(to);
-  const target = await call.target();
-  if (to === undefined) call.show(await call.busy("Reading the fleet", planAll(target)), renderFullPlan);
-  else call.show(await call.busy("Reading the fleet", plan(target, to)), renderPlan);
-}
 
 export async function whichVerb(call: Invocation) {
   call.show(

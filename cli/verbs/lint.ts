@@ -1,7 +1,7 @@
 import { plural, summarizeRisks } from "../../engine/format.js";
-import { EXIT_CODES, factsOf, fieldChanges, lint, previewKinds } from "../../engine/index.js";
-import { CHECKS, FLEET, LINT } from "../flags/sets.js";
-import { checkArguments, commandThatGoesAhead, findingLine, readPaths } from "../input/files.js";
+import { checkConfig, EXIT_CODES } from "../../engine/index.js";
+import { FLEET, LINT } from "../flags/sets.js";
+import { commandThatGoesAhead, findingLine, readGivenConfig, readPaths } from "../input/files.js";
 import { readFleet } from "../input/fleet.js";
 import type { Invocation } from "../input/invocation.js";
 import { renderFieldChanges } from "../render/diff.js";
@@ -12,17 +12,14 @@ const NO_OLD_SIDE =
   "With no old side, every field counts as a change. Give the files that nodes run now as --old PATH.";
 
 export async function lintVerb(call: Invocation) {
-  const { preset, allow, oldPaths, fleet } = call.read({ ...CHECKS, ...LINT, ...FLEET });
-  const files = await readPaths(call, call.args);
-  const nodes = fleet === undefined ? undefined : (await readFleet(fleet, call.err)).map((node) => factsOf(node));
-  await checkArguments(call, files, nodes);
+  const { oldPaths, fleet: fleetPath } = call.read({ ...LINT, ...FLEET });
+  const { files, config, checks } = await readGivenConfig(call);
+  const fleet = fleetPath === undefined ? undefined : await readFleet(fleetPath, call.err);
   const old = oldPaths && (await readPaths(call, oldPaths));
-  const findings = lint(files, { preset, allow, old, nodes });
-  const kinds = previewKinds(files, nodes);
-  const ok = findings.every(({ severity }) => severity !== "error");
-  const fields = old && fieldChanges(old, files);
+  const checked = await checkConfig(files, { ...checks, old, fleet });
+  const { ok, findings, fields, kinds } = checked;
 
-  call.show({ ok, findings, fields, kinds }, () => {
+  call.show(checked, () => {
     const shown = summarizeRisks(findings);
     const errors = shown.filter(({ severity }) => severity === "error").length;
     const command = commandThatGoesAhead(findings);
@@ -30,7 +27,7 @@ export async function lintVerb(call: Invocation) {
       ...renderKinds(kinds),
       ...renderFieldChanges(fields ?? []),
       ...shown.map(findingLine),
-      `${plural(files.size, "file")}: ${plural(errors, "error")}, ${plural(shown.length - errors, "warning")}.`,
+      `${plural(config.files.size, "file")}: ${plural(errors, "error")}, ${plural(shown.length - errors, "warning")}.`,
       ...(command !== undefined && !old ? [NO_OLD_SIDE] : []),
       ...(command === undefined ? [] : [nextStep(command)]),
     ];

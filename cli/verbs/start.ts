@@ -1,24 +1,26 @@
 // The verbs that give a record its files.
-import { init, readStrategy, start, undo } from "../../engine/index.js";
-import { INIT, SCOPE, STRATEGY, UNDO, WRITE } from "../flags/sets.js";
-import { readSide } from "../input/files.js";
+import { init, start, undo } from "../../engine/index.js";
+import { UNDO } from "../flags/sets.js";
+import { readGivenConfig } from "../input/files.js";
 import type { Invocation } from "../input/invocation.js";
-import { startRequest } from "../input/start-request.js";
+import { initRequest, startRequest } from "../input/start-request.js";
 import { showProgress } from "../render/progress.js";
 import { showWritten } from "../render/written.js";
+import { requireDrivable } from "./plan.js";
 
 export async function initVerb(call: Invocation) {
-  const files = await readSide(call);
-  const strategy = await readStrategy(call.read(STRATEGY));
-  const request = { ...call.read(INIT), ...call.read(SCOPE), ...call.read(WRITE), strategy };
-  showWritten(call, await call.busy("Creating the record", init(await call.target(), files, request)));
+  const given = await readGivenConfig(call);
+  const request = await initRequest(call, given);
+  showWritten(call, await call.busy("Creating the record", init(await call.target(), given.files, request)));
 }
 
 export async function startVerb(call: Invocation) {
-  const files = await readSide(call);
-  const request = { ...(await startRequest(call)), ...showProgress(call) };
-  const starting = start(await call.target(), files, request);
-  showWritten(call, await (request.replace ? starting : call.busy("Reading the fleet and choosing a salt", starting)));
+  const given = await readGivenConfig(call);
+  const request = { ...(await startRequest(call, given)), ...showProgress(call) };
+  const starting = start(await call.target(), given.files, request);
+  const started = await (request.replace ? starting : call.busy("Reading the fleet", starting));
+  await requireDrivable(call, given.files, request);
+  showWritten(call, started);
 }
 
 export async function undoVerb(call: Invocation) {

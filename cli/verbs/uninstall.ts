@@ -32,12 +32,7 @@ export async function uninstallVerb(call: Invocation) {
       next: "Leave out --name and --namespace, and unset ROLLOUT_NAME and ROLLOUT_NAMESPACE.",
     });
   }
-  let last = "";
   const onProgress = (message: string) => {
-    // A count that falls is no news.
-    const kind = message.replace(/[\d,]+ nodes?/, "");
-    if (kind === last) return;
-    last = kind;
     call.out.erase();
     call.err.print([message]);
   };

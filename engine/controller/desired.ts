@@ -1,23 +1,19 @@
 // GitOps: Git owns a plain ConfigMap of desired files, and the record stays hashroll's, so no sync undoes a rollback.
-import { checkFiles } from "../layout/check-files.js";
 import { OWN_PREFIX, type ConfigMap } from "../record/configmap.js";
-import { FEEDS_LABEL, readDesired, requestOf, STRATEGY_KEY } from "../record/desired.js";
+import { FEEDS_LABEL, readDesired, requestOf } from "../record/desired.js";
 import { decodeRecord } from "../record/codec.js";
-import { parseStrategyFile } from "../record/strategy-schema.js";
 import { clip, quote } from "../base/text.js";
 import { badInput, HashrollError, hasCode, refused } from "../base/errors.js";
 import { isRecordName } from "../fleet/group.js";
 import { change } from "../operations/change.js";
 import { unlessNodesBehind } from "../operations/endings.js";
-import { knownNodes } from "../operations/kinds.js";
-import { knownOldSide } from "../operations/known-old-side.js";
+import { ALLOW_ANNOTATION, readDesiredConfig } from "../operations/config.js";
 import { rollback } from "../operations/rollback.js";
 import { start } from "../operations/start.js";
-import { describeFinding } from "../presets/finding.js";
-import { lint, requireClean } from "../presets/lint.js";
-import { parsePresetName } from "../presets/registry.js";
+import type { Finding } from "../presets/finding.js";
+import { requireClean } from "../presets/lint.js";
 import { fieldsToAllow } from "../presets/risk-summary.js";
-import { revisionOf, shortRevision, type Files } from "../record/files.js";
+import { revisionOf, shortRevision } from "../record/files.js";
 import { hasLiveCandidate } from "../record/state.js";
 import { amend, requireNotMarkedBad } from "../record/transitions.js";
 import { describeRivals } from "../status/git.js";
@@ -25,24 +21,14 @@ import { keepRefusal } from "../store/history.js";
 import type { Target } from "../store/target.js";
 import { writerFor } from "../store/writer.js";
 
-const PRESET_ANNOTATION = "hashroll.io/preset";
-const ALLOW_ANNOTATION = "hashroll.io/allow-fields";
-
 /** The message becomes an Event, which a person reads. */
 const EVENT_LENGTH = 1000;
 
-/** Judges the files against the old side, as `start` does. Throws the first error, and returns the warnings. */
-async function lintDesired(target: Target, { metadata }: ConfigMap, files: Files): Promise<string[]> {
-  const { [PRESET_ANNOTATION]: named, [ALLOW_ANNOTATION]: allowed = "" } = metadata.annotations ?? {};
-  const preset = named === undefined ? undefined : parsePresetName(named, PRESET_ANNOTATION);
-  const old = await knownOldSide(target);
-  const nodes = await knownNodes(target, old, files);
-  await checkFiles(files, undefined, nodes);
-  const findings = lint(files, { preset, allow: [allowed], old, nodes });
+/** Git has no flags, so its way past a risky field is an annotation. */
+function refuseWithAnnotation({ metadata }: ConfigMap, findings: readonly Finding[]): void {
   const fields = fieldsToAllow(findings).join(",");
-  const annotate = `Add ${fields} to the annotation ${ALLOW_ANNOTATION} of ${metadata.name}.`;
-  requireClean(findings, preset, fields === "" ? undefined : annotate);
-  return findings.map(describeFinding);
+  if (fields !== "")
+    requireClean(findings, undefined, `Add ${fields} to the annotation ${ALLOW_ANNOTATION} of ${metadata.name}.`);
 }
 
 /** Brings the record in step with the desired ConfigMap, once for each revision. Says what it did, if anything. */
@@ -50,8 +36,7 @@ export async function feedRecord(target: Target, desired: ConfigMap, signal: Abo
   const { name } = target.ref;
   if (!isRecordName(name) || name.startsWith(OWN_PREFIX) || name === desired.metadata.name)
     throw badInput("bad-name", `The label ${FEEDS_LABEL} is ${quote(name)}, and must name a record other than this.`);
-  const { files, strategyFile } = readDesired(desired);
-  const source = revisionOf(files);
+  const source = revisionOf(readDesired(desired).files);
   const revision = shortRevision(source);
 
   const stored = await target.store.get(target.ref);
@@ -73,13 +58,15 @@ export async function feedRecord(target: Target, desired: ConfigMap, signal: Abo
     });
   }
 
-  const strategy = strategyFile && parseStrategyFile(strategyFile, STRATEGY_KEY);
-  const warnings = await lintDesired(target, desired, files);
+  // Its settings are read only now, so that a mistake in them never keeps Git from taking a candidate back.
+  const { files, ...settings } = readDesiredConfig(desired);
+  const onErrors = (findings: readonly Finding[]) => refuseWithAnnotation(desired, findings);
   // Never `replace` a record that is at rest: that would seal an edit in place, which is for a person to judge.
   const replace = record !== undefined && record.cutoff > 0;
   // All this was decided on the record as it was read, and taking a candidate off its nodes can take long.
   const expect = record && (record.meta.new ?? record.meta.old).revision;
-  const { changed } = await start(target, files, { strategy, source, replace, expect, auto: true, signal });
+  const request = { ...settings, onErrors, source, replace, expect, auto: true, signal };
+  const { changed, warnings } = await start(target, files, request);
   const message = [`Started ${revision} from ${desired.metadata.name}.`, ...warnings].join(" ");
   return changed ? { event: "start", message: clip(message, EVENT_LENGTH), revision } : undefined;
 }

@@ -4,6 +4,7 @@ import type { Driven } from "../driver/reconcile.js";
 import { revisionOf, type Files } from "../record/files.js";
 import type { Target } from "../store/target.js";
 import type { Written } from "./change.js";
+import { withConfig } from "./config.js";
 import { status } from "./inspect.js";
 import { run, type RunOptions } from "./run.js";
 import { start, type StartOptions } from "./start.js";
@@ -33,7 +34,8 @@ export async function finish(target: Target, revision: string, options: ApplyOpt
  * Starts these files unless they are the candidate or the old side already, and drives them to the end. With `auto`
  * the controller drives, and this waits. The ending is "done" if they were the old side from the start.
  */
-export async function apply(target: Target, files: Files, options: ApplyOptions = {}): Promise<Applied> {
+export async function apply(target: Target, config: Files, given: ApplyOptions = {}): Promise<Applied> {
+  const [files, options] = withConfig(config, given);
   const revision = revisionOf(files);
   const started = await start(target, files, { ...options, ifChanged: true });
   options.onStarted?.(started);

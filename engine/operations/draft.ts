@@ -35,6 +35,7 @@ import type { FleetCache } from "../health/fleet-cache.js";
 import { stampOf, unusableRecord, type Target } from "../store/target.js";
 import type { RecordChange } from "../store/write.js";
 import { requireExpected, type WriteOptions } from "./change.js";
+import type { CheckOptions } from "./check-config.js";
 import { failedBefore, type FailedBefore } from "./failed-before.js";
 import { fleetKinds, kindWarnings, requireSomeNodeRenders, withEveryKindFirst } from "./kinds.js";
 import { recoverOldSide, type Recovery } from "./old-side.js";
@@ -42,7 +43,7 @@ import { oldAgentWarnings } from "./pinning.js";
 import { requireSameFolders, withScope, type ScopeOptions } from "./scope.js";
 
 export interface StartOptions
-  extends WriteOptions, ScopeOptions, PinOptions, Pick<DriveOptions, "signal" | "onStatus"> {
+  extends WriteOptions, CheckOptions, ScopeOptions, PinOptions, Pick<DriveOptions, "signal" | "onStatus"> {
   readonly salt?: number | undefined;
   /** Laid over the record's default strategy, for this candidate. */
   readonly strategy?: StrategySpec | undefined;
@@ -224,7 +225,7 @@ export async function draft(
 
   if (earlier) warnings.push(earlier.message);
   if (earlier?.salt === salt) warnings.push("It keeps its salt, to reach the same nodes first. For others: --salt N");
-  warnings.push(...pinWarnings, ...oldAgentWarnings(after, fleet), ...kindWarnings(after, fleet, kinds));
+  warnings.push(...pinWarnings, ...oldAgentWarnings(after, fleet), ...kindWarnings(after, fleet, kinds, files));
   const dropped = describeDroppedGates(defaults, spec);
   if (dropped !== undefined) warnings.push(dropped);
   if (isMarkedBad(record, revision))

@@ -14,9 +14,11 @@ import { stampOf, type Target } from "../store/target.js";
 import { writeRecord } from "../store/write.js";
 import { writerFor } from "../store/writer.js";
 import { requireExpected, written, type WriteOptions, type Written } from "./change.js";
-import { requireFiles, withScope, type ScopeOptions } from "./scope.js";
+import { requireSound, type CheckOptions } from "./check-config.js";
+import { withConfig } from "./config.js";
+import { withScope, type ScopeOptions } from "./scope.js";
 
-export interface InitOptions extends WriteOptions, ScopeOptions {
+export interface InitOptions extends WriteOptions, CheckOptions, ScopeOptions {
   /** The default strategy: what every candidate of this record begins with. */
   readonly strategy?: StrategySpec | undefined;
   /** Create it although agents are already waiting for it. */
@@ -24,8 +26,9 @@ export interface InitOptions extends WriteOptions, ScopeOptions {
 }
 
 /** Creates the record with these files as the old side. Never overwrites anything. */
-export async function init(target: Target, files: Files = NO_FILES, options: InitOptions = {}): Promise<Written> {
-  requireFiles(files);
+export async function init(target: Target, config: Files = NO_FILES, given: InitOptions = {}): Promise<Written> {
+  const [files, options] = withConfig(config, given);
+  const warnings = await requireSound(target, files, options);
   const writer = writerFor(target, options);
   const { store, ref } = writer;
   const spec = mergeStrategy(undefined, options.strategy);
@@ -56,7 +59,7 @@ export async function init(target: Target, files: Files = NO_FILES, options: Ini
     const created = logged(amend(unsealed, { standing }), stampOf(writer), "init");
     const after = withDetails(created, { forced: options.force });
     requireRoom(after, encodeRecord(after, blankConfigMap(ref, "record")));
-    return { before: emptyRecord(), after };
+    return { before: emptyRecord(), after, warnings };
   });
   return written(writer, "init", outcome, fleet);
 }

@@ -10,6 +10,7 @@ import { nameFromArgument } from "../fleet/node.js";
 import { LIMITS } from "../base/limits.js";
 import { fieldChanges } from "../presets/changes.js";
 import type { FieldChange } from "../presets/preset.js";
+import { LAYOUT } from "../record/features.js";
 import { revisionOf } from "../record/files.js";
 import { pinOf, type Pin } from "../record/pins.js";
 import { formatRef, isMarkedBad } from "../record/record.js";
@@ -20,7 +21,7 @@ import { listDesired, readGit, type GitStatus } from "../status/git.js";
 import { nodeViewOf, statusOf, summaryOf, type Status, type Summary } from "../status/status.js";
 import { fleetHealth } from "../health/fleet-health.js";
 import type { NodeState } from "../health/node-health.js";
-import { filesOf, listArchived } from "../store/archive.js";
+import { filesOf, knownFiles, listArchived } from "../store/archive.js";
 import { readFleet } from "../health/fleet-cache.js";
 import { failuresIn, historyRef, readEvents } from "../store/history.js";
 import type { Store } from "../store/store.js";
@@ -32,13 +33,14 @@ import { findRevision } from "./revisions.js";
 /** Where the fleet should be, beside where it is. A part of the fleet that cannot be read is a warning. */
 export async function status(target: Target): Promise<Status> {
   const { record, configMap } = await load(target);
-  const [{ fleet, ledger, health }, kept, git] = await Promise.all([
+  const [{ fleet, ledger, health }, kept, git, files] = await Promise.all([
     observe(target, record, { tolerant: true }),
     record.meta.new && target.store.get(historyRef(target.ref)).catch(() => undefined),
     listDesired(target.store, target.ref.namespace).then((desired) => readGit(target, record, desired)),
+    record.meta.requires.includes(LAYOUT) ? knownFiles(target, record, record.meta.new ? "new" : "old") : undefined,
   ]);
   const failures = [...failuresIn(kept), ...fleet.failures(record)];
-  const seen = { record, health, ledger, failures, git, warnings: fleet.warnings };
+  const seen = { record, health, ledger, failures, git, files, warnings: fleet.warnings };
   return statusOf({ ...target, ref: configMap.metadata }, seen);
 }
 

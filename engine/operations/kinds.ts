@@ -5,7 +5,7 @@ import { listSome, plural } from "../base/text.js";
 import { isControlPlane, type FleetNode } from "../fleet/node.js";
 import { Placement } from "../fleet/placement.js";
 import { readFleet, type FleetCache } from "../health/fleet-cache.js";
-import { factsOf, kindsOf, type Kind, type Kinds } from "../layout/kinds.js";
+import { factsOf, kindsOf, unprovenWarnings, type Kind, type Kinds } from "../layout/kinds.js";
 import { rootsOf, TARGET, type NodeFacts } from "../layout/node-files.js";
 import { previewKind, type KindPreview } from "../layout/preview.js";
 import { changesOnNode } from "../presets/changes.js";
@@ -14,12 +14,13 @@ import { decodeRecord } from "../record/codec.js";
 import { LAYOUT_FILE } from "../record/features.js";
 import type { Files } from "../record/files.js";
 import type { Pins } from "../record/pins.js";
-import type { Meta, RolloutRecord } from "../record/record.js";
+import { emptyRecord, type Meta, type RolloutRecord } from "../record/record.js";
 import { cutoffAt } from "../record/share.js";
 import { stageViews } from "../status/stages.js";
 import type { Target } from "../store/target.js";
 import { rootsOfNodes } from "./inventory.js";
 import { withPresentValues } from "./present-values.js";
+import { withScope, type ScopeOptions } from "./scope.js";
 
 export const hasLayout = (...sides: Files[]) => sides.some((files) => files.has(LAYOUT_FILE));
 
@@ -28,13 +29,17 @@ function factsIn(fleet: FleetCache, scope: Pick<Meta, "group" | "selector">): No
 }
 
 /** The record's nodes, for `lint` to render these sides for. Nothing is read unless one of them has a layout. */
-export async function knownNodes(target: Target, ...sides: Files[]): Promise<NodeFacts[] | undefined> {
+export async function knownNodes(
+  target: Target,
+  scope: ScopeOptions,
+  ...sides: Files[]
+): Promise<NodeFacts[] | undefined> {
   if (!hasLayout(...sides)) return undefined;
   const [stored, fleet] = await Promise.all([
     target.store.get(target.ref),
     readFleet(target, { need: "reports", tolerant: true }),
   ]);
-  return factsIn(fleet, (stored && decodeRecord(stored).record?.meta) ?? {});
+  return factsIn(fleet, withScope((stored && decodeRecord(stored).record) ?? emptyRecord(), scope).meta);
 }
 
 /** Undefined if neither side has a layout. `fleet` must have the reports. */
@@ -128,10 +133,18 @@ function missingRootWarnings(fleet: FleetCache, kinds: readonly Kind[]): string[
   );
 }
 
-export function kindWarnings(record: RolloutRecord, fleet: FleetCache, found: Kinds | undefined): string[] {
+export function kindWarnings(
+  record: RolloutRecord,
+  fleet: FleetCache,
+  found: Kinds | undefined,
+  candidate: Files,
+): string[] {
   if (!found) return [];
   const { kinds, failures } = found;
-  const warnings = missingRootWarnings(fleet, kinds);
+  const warnings = [
+    ...missingRootWarnings(fleet, kinds),
+    ...unprovenWarnings(candidate, () => factsIn(fleet, record.meta)),
+  ];
   if (failures[0]) {
     const names = listSome(failures.map(({ node }) => node));
     warnings.push(

@@ -17,7 +17,7 @@ import { awaitNodes, nodesIn, type UninstallState } from "./leaving-nodes.js";
 import { revert } from "./revert.js";
 import { rollback } from "./rollback.js";
 import { requireMetrics, run, type RunOptions } from "./run.js";
-import { start } from "./start.js";
+import { stage } from "./start.js";
 
 export interface LeaveOptions extends Omit<RunOptions, "expect" | "message"> {
   /** Roll out an empty side first, through the stages and gates. By default nodes keep their files. */
@@ -44,8 +44,12 @@ async function waitFor(
   what: string,
 ) {
   const limitMs = Math.min(deadlineMsOf(record, options), isRetired(record) ? RETIRING_MS : Infinity);
-  const onWait = (nodes: readonly string[]) =>
-    options.onProgress?.(`${formatRef(target.ref)}: waiting for ${plural(nodes.length, "node")} to ${what}.`);
+  let said = false;
+  const onWait = (nodes: readonly string[]) => {
+    if (!said)
+      options.onProgress?.(`${formatRef(target.ref)}: waiting for ${plural(nodes.length, "node")} to ${what}.`);
+    said = true;
+  };
   const states = await awaitNodes(target, record, { awaited, limitMs, signal: options.signal, onWait });
   if (states) return states;
   throw unavailable("interrupted", "Interrupted.", { next: "Run the same command to go on." });
@@ -100,7 +104,7 @@ async function removeFiles(target: Target, options: LeaveOptions): Promise<void>
   const { record } = await load(target);
   if (record.meta.new?.revision !== EMPTY) {
     await settle(target, options);
-    await start(target, NO_FILES, { strategy, message: MESSAGE });
+    await stage(target, NO_FILES, { strategy, message: MESSAGE }, "start");
   }
   options.onProgress?.(`${formatRef(target.ref)}: removing its files, stage by stage.`);
   requireArrived(await run(target, { strategy, metrics, gates, testImage, signal, onStatus, onTrouble }));

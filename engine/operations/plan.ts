@@ -2,7 +2,7 @@ import { plural } from "../base/text.js";
 import { verdictsOf } from "../driver/admit.js";
 import { resizingBy } from "../driver/fit/check-fit.js";
 import { assessBalance } from "../fleet/balance.js";
-import type { Placement } from "../fleet/placement.js";
+import { Placement } from "../fleet/placement.js";
 import { isControlPlane, ZONE_LABEL } from "../fleet/node.js";
 import { refused } from "../base/errors.js";
 import { liveCutoff, type RolloutRecord } from "../record/record.js";
@@ -12,6 +12,8 @@ import { requireCandidate } from "../record/transitions.js";
 import { sameOnEveryNode } from "../layout/kinds.js";
 import { changesOnNode } from "../presets/changes.js";
 import type { Files } from "../record/files.js";
+import { countDisruptions } from "../presets/disruption.js";
+import type { Disruption } from "../record/disruption.js";
 import type { FieldChange } from "../presets/preset.js";
 import { filesOf, knownFiles } from "../store/archive.js";
 import { diffFiles, type FileDiff } from "../status/diff.js";
@@ -68,6 +70,15 @@ export interface FullPlan extends Plan {
   readonly kinds: readonly PlannedKind[];
   /** The bakes still to come, and SLICE_MS for each slice. Approvals and time windows come on top. */
   readonly expectedMs: number;
+  /** How many of the nodes still to move need each of these, as far as the two sides tell. */
+  readonly disruptions: Readonly<Record<Disruption, number>>;
+}
+
+/** Why `start` or a driver would not go on. */
+export interface Refusal {
+  readonly code: string;
+  readonly message: string;
+  readonly next?: string | undefined;
 }
 
 /** A guess at how long a slice takes to apply and report. */
@@ -98,7 +109,8 @@ async function planOf(target: Target, { record, placement, ...placed }: Placed, 
   const context = { target, fleet: seen?.fleet ?? placed.fleet, use: "glance" } as const;
   const rulings = await admitOnce(context, look, goal > record.cutoff ? changing : []);
   const checked = rulings.find(({ fit }) => fit)?.fit;
-  const stops = rulings.filter((ruling) => stopsPerson(ruling) && !ruling.fit).map(({ message }) => message);
+  const stops = rulings.filter(stopsPerson);
+  const remarks = stops.filter(({ fit }) => !fit).map(({ message }) => message);
   const plan: Plan = {
     from: percentOf(record.cutoff),
     to: percentOf(goal),
@@ -106,9 +118,9 @@ async function planOf(target: Target, { record, placement, ...placed }: Placed, 
     total: placement.nodes.length,
     fit: checked ? { misfits: checked.misfits, unknown: checked.unknown, unchecked: checked.unchecked } : null,
     gates: verdictsOf(look, rulings),
-    warnings: [...warnings, ...stops, ...(checked ? doubtsOf(checked) : [])],
+    warnings: [...warnings, ...remarks, ...(checked ? doubtsOf(checked) : [])],
   };
-  return { plan, checked, seen };
+  return { plan, checked, seen, stops };
 }
 
 function withEffectOnFleet(change: FieldChange, checked: Finding["fit"]): FieldChange {
@@ -132,14 +144,15 @@ async function fieldsOnNodes(
 }
 
 /** Reads nothing unless a side has a layout. */
-async function readKinds(target: Target, record: RolloutRecord): Promise<Pick<FullPlan, "kinds" | "warnings">> {
+async function readKinds(target: Target, record: RolloutRecord) {
   const [old, candidate] = [await knownFiles(target, record, "old"), await knownFiles(target, record, "new")];
-  if (!hasLayout(old, candidate)) return { kinds: [], warnings: [] };
+  if (!hasLayout(old, candidate)) return { found: undefined, kinds: [], warnings: [] };
   const fleet = await readFleet(target, { need: "reports", tolerant: true });
   const found = fleetKinds(fleet, record.meta, old, candidate);
   return {
+    found,
     kinds: found ? planKinds(record, fleet, found, candidate, target.store.now()) : [],
-    warnings: kindWarnings(record, fleet, found),
+    warnings: kindWarnings(record, fleet, found, candidate),
   };
 }
 
@@ -160,11 +173,16 @@ export async function planAll(
   target: Target,
   options: Pick<RunOptions, "strategy" | "expect"> = {},
 ): Promise<FullPlan> {
-  const { record: stored, fleet, placement } = await loadPlaced(target);
+  const { record: stored, fleet } = await loadPlaced(target);
   requireExpected(stored, options.expect);
   const spec = mergeStrategy(strategyOf(stored).spec, options.strategy);
   requireSamePins(strategyOf(stored).spec, spec);
-  const record = { ...stored, meta: { ...stored.meta, strategy: spec } };
+  return (await planRecord(target, { ...stored, meta: { ...stored.meta, strategy: spec } }, fleet)).plan;
+}
+
+/** Lays out a record that need not be stored. `stops` are the gates that would not let its driver through now. */
+export async function planRecord(target: Target, record: RolloutRecord, fleet: FleetCache) {
+  const placement = fleet.placement(record) ?? new Placement([], record.meta);
   const strategy = strategyOf(record);
   const inFlight = inFlightLimit(strategy, placement.nodes.length);
   const stages = stageViews(record, placement, target.store.now()).map((view, index, views): PlannedStage => {
@@ -182,6 +200,7 @@ export async function planAll(
   const shares = strategy.stages.map(({ share }) => share);
   const { unmet } = assessBalance(placement.nodes, record.meta.salt, shares, strategy.spread, record.meta.pins);
   const warnings = unmet.map(({ message }) => message);
+  if (placement.nodes.length === 0) warnings.push("No node is known to follow this record, so no stage could pass.");
   if (unmet.some(({ wish }) => wish === "spread")) {
     const way = record.cutoff === 0 ? " Starting the candidate again chooses a salt for the fleet as it is now." : "";
     warnings.push(
@@ -194,12 +213,12 @@ export async function planAll(
   });
   const aboutNodes = [canaryWarnings(target, record, placement), idleStageWarnings(target, record, ahead)];
   warnings.push(...(await Promise.all(aboutNodes)).flat());
-  const { kinds, warnings: kindRemarks } = await readKinds(target, record);
+  const { found, kinds, warnings: kindRemarks } = await readKinds(target, record);
   warnings.push(...kindRemarks);
-  const { plan: rest, checked, seen } = await planOf(target, { record, fleet, placement }, FULL, warnings);
+  const { plan: rest, checked, seen, stops } = await planOf(target, { record, fleet, placement }, FULL, warnings);
   const sides = [await filesOf(target, record, "old"), await filesOf(target, record, "new")] as const;
   const fields = await fieldsOnNodes(target, sides, rest.changing, seen?.fleet);
-  return {
+  const plan: FullPlan = {
     ...rest,
     stages,
     canaries: placement.nodes.slice(0, Math.min(stages[0]?.adds ?? 0, FIRST_CANARIES)).map(({ name }) => name),
@@ -207,5 +226,9 @@ export async function planAll(
     fields: fields.map((change) => withEffectOnFleet(change, checked)),
     kinds,
     expectedMs: stages.reduce((sum, stage) => sum + timeOf(stage), 0),
+    disruptions: countDisruptions(...sides, found?.kinds, rest.changing),
   };
+  // A driver waits for a window to open.
+  const lasting = stops.filter(({ holds }) => holds !== "schedule");
+  return { plan, stops: lasting.map(({ refusal: [code], message }): Refusal => ({ code, message })) };
 }

@@ -15,11 +15,12 @@ import type { Target } from "../store/target.js";
 import { writeRecord } from "../store/write.js";
 import { writerFor, type Writer } from "../store/writer.js";
 import { change, written, type Written } from "./change.js";
+import { requireSound } from "./check-config.js";
+import { withConfig } from "./config.js";
 import { draft, type StartOptions } from "./draft.js";
 import { keepFailuresOf } from "./observe.js";
 import { describePins } from "./pinning.js";
 import { rollback } from "./rollback.js";
-import { requireFiles } from "./scope.js";
 
 export type { StartOptions };
 
@@ -51,7 +52,6 @@ export async function makeWay(writer: Writer, options: StartOptions, spared?: st
 
 /** `action` names the verb in events and messages. */
 export async function stage(target: Target, files: Files, options: StartOptions, action: string): Promise<Written> {
-  requireFiles(files);
   if (options.salt !== undefined && options.salt >>> 0 !== options.salt) {
     throw badInput("bad-salt", `${options.salt} is not a salt: give a whole number from 0 to 4294967295.`);
   }
@@ -93,8 +93,11 @@ export async function stage(target: Target, files: Files, options: StartOptions,
 }
 
 /** Sets the candidate at 0%, creating the record if there is none. */
-export async function start(target: Target, files: Files, options: StartOptions = {}): Promise<Written> {
-  const result = await stage(target, files, options, "start");
+export async function start(target: Target, config: Files, given: StartOptions = {}): Promise<Written> {
+  const [files, options] = withConfig(config, given);
+  const warnings = await requireSound(target, files, options);
+  const staged = await stage(target, files, options, "start");
+  const result = { ...staged, warnings: [...warnings, ...staged.warnings] };
   const other = result.new && result.new.revision !== revisionOf(files) && result.phase !== "rolled-back" && result.new;
   if (!options.ifChanged || !other) return result;
 

@@ -1,5 +1,7 @@
 // What a change takes, as far as its two sides tell. Each agent decides for its own node, and may find more or less.
 import { HashrollError } from "../base/errors.js";
+import type { Kind } from "../layout/kinds.js";
+import type { NodeFiles } from "../layout/node-files.js";
 import { sideFrom, varies } from "../layout/side.js";
 import { mostDisruptive, type Disruption } from "../record/disruption.js";
 import { LAYOUT_FILE } from "../record/features.js";
@@ -24,9 +26,36 @@ function declaredIn(side: Files, other: Files): Disruption[] {
   }
 }
 
-export function disruptionOf(old: Files, candidate: Files): Disruption {
-  const known = PRESET_NAMES.flatMap(
+function knownToPresets(old: Files, candidate: Files): Disruption[] {
+  return PRESET_NAMES.flatMap(
     (name) => PRESETS[name].disruption?.(filesFor(name, old), filesFor(name, candidate)) ?? [],
   );
-  return mostDisruptive([...known, ...declaredIn(candidate, old), ...declaredIn(old, candidate)]);
+}
+
+export function disruptionOf(old: Files, candidate: Files): Disruption {
+  const declared = [...declaredIn(candidate, old), ...declaredIn(old, candidate)];
+  return mostDisruptive([...knownToPresets(old, candidate), ...declared]);
+}
+
+/** Undefined if none of its files changes. */
+function disruptionOnNode(old: NodeFiles, candidate: NodeFiles): Disruption | undefined {
+  const changed = [...old.keys(), ...candidate.keys()].filter((name) => !sameBytes(old.get(name), candidate.get(name)));
+  const declared = changed.flatMap((name) => [old, candidate].flatMap(({ layout }) => layout?.disruptions[name] ?? []));
+  return changed.length === 0 ? undefined : mostDisruptive([...knownToPresets(old, candidate), ...declared]);
+}
+
+/** How many of these nodes need each. `kinds` is undefined where neither side has a layout. */
+export function countDisruptions(
+  old: Files,
+  candidate: Files,
+  kinds: readonly Kind[] | undefined,
+  names: readonly string[],
+) {
+  const counts = { restart: 0, drain: 0, reboot: 0 };
+  const moving = new Set(names);
+  for (const kind of kinds ?? [{ old, candidate, nodes: names.map((name) => ({ name })) }]) {
+    const disruption = disruptionOnNode(kind.old, kind.candidate);
+    if (disruption) counts[disruption] += kind.nodes.filter(({ name }) => moving.has(name)).length;
+  }
+  return counts;
 }

@@ -14,12 +14,15 @@ export function fedRef({ metadata }: ConfigMap): Ref {
   return { namespace: metadata.namespace, name: metadata.labels?.[FEEDS_LABEL] ?? "" };
 }
 
-export function readDesired(desired: ConfigMap): { files: Files; strategyFile: Uint8Array | undefined } {
-  const files = new Map(atTheirPaths(filesUnder("", desired)));
+/** Separates the files that go to nodes from those that are for hashroll. */
+export function splitConfig(given: Files): { files: Files; strategyFile: Uint8Array | undefined } {
+  const files = new Map(atTheirPaths(given));
   const strategyFile = files.get(STRATEGY_KEY);
   files.delete(STRATEGY_KEY);
   return { files, strategyFile };
 }
+
+export const readDesired = (desired: ConfigMap) => splitConfig(filesUnder("", desired));
 
 export function annotationsFromGit({ metadata }: ConfigMap): Record<string, string> {
   const annotations = Object.entries(metadata.annotations ?? {});

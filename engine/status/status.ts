@@ -17,6 +17,8 @@ import {
   type SideName,
 } from "../record/record.js";
 import { addFailures, type NodeFailure } from "../record/failure.js";
+import { factsOf, unprovenWarnings } from "../layout/kinds.js";
+import type { Files } from "../record/files.js";
 import type { Pins } from "../record/pins.js";
 import { percentOf } from "../record/share.js";
 import { holdsOn, phaseOf, reasonOf, storedProgress, type Hold, type Phase } from "../record/state.js";
@@ -154,6 +156,8 @@ export interface Observation {
   /** Of any attempt, and perhaps repeated. */
   readonly failures?: readonly NodeFailure[] | undefined;
   readonly git?: GitStatus | null;
+  /** Of the candidate, or with none the old side. They need giving only if the record holds them by reference. */
+  readonly files?: Files | undefined;
   readonly warnings?: readonly string[];
 }
 
@@ -176,6 +180,8 @@ export function statusOf(
   if (oldSideIsLost(record)) warnings.push(LOST_OLD_SIDE);
   if (health?.outsiders.length) warnings.push(describeOutsiders(health.outsiders));
   if (wentUnchecked(record)) warnings.push(`The last step was taken with ${NOT_CHECKED}. See: rollout doctor`);
+  const facts = () => health?.nodes.map(({ node, report }) => factsOf(node, report)) ?? [];
+  warnings.push(...unprovenWarnings(seen.files ?? record.files[record.meta.new ? "new" : "old"], facts));
 
   let stages: StageView[] = [];
   try {

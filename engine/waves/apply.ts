@@ -1,4 +1,5 @@
 import type { Written } from "../operations/change.js";
+import { withConfig } from "../operations/config.js";
 import { revisionOf, type Files } from "../record/files.js";
 import type { Cluster, InCluster } from "./cluster.js";
 import type { WavesDriven } from "./ending.js";
@@ -14,9 +15,10 @@ export interface ApplyWavesOptions
 /** Starts these files wherever they are new, and takes them through the waves. */
 export async function applyWaves(
   clusters: readonly Cluster[],
-  files: Files,
-  { onStatus, onTrouble, onStarted, ...options }: ApplyWavesOptions = {},
+  config: Files,
+  { onStatus, onTrouble, onStarted, ...given }: ApplyWavesOptions = {},
 ): Promise<WavesDriven & { readonly changed: boolean }> {
+  const [files, options] = withConfig(config, given);
   const started = await startWaves(clusters, files, { ...options, ifChanged: true });
   onStarted?.(started);
   const driven = await runWaves(clusters, { ...options, onStatus, onTrouble, expect: revisionOf(files) });

@@ -1,6 +1,7 @@
 // Gives many clusters their files. Either verb goes on from where a killed one stopped.
 import { hasCode, refused } from "../base/errors.js";
 import { written, type Written } from "../operations/change.js";
+import { filesOfConfig } from "../operations/config.js";
 import { init, type InitOptions } from "../operations/init.js";
 import { start, type StartOptions } from "../operations/start.js";
 import { decodeRecord } from "../record/codec.js";
@@ -17,7 +18,7 @@ export function initClusters(clusters: readonly Cluster[], files: Files = NO_FIL
   return inEachCluster(clusters, (target) =>
     init(target, files, options).catch(async (error: unknown) => {
       const record = hasCode(error, "exists") ? (await load(target)).record : undefined;
-      if (record?.meta.old.revision !== revisionOf(files)) throw error;
+      if (record?.meta.old.revision !== revisionOf(filesOfConfig(files))) throw error;
       return written(writerFor(target, options), "init", { before: record, after: record }, undefined);
     }),
   );
@@ -45,7 +46,7 @@ export async function startWaves(
   files: Files,
   options: StartWavesOptions = {},
 ): Promise<InCluster<Written>[]> {
-  const revision = revisionOf(files);
+  const revision = revisionOf(filesOfConfig(files));
   const waves = inWaves(clusters);
   const startIn =
     (dryRun: boolean) =>

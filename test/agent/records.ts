@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { onTestFinished } from "vitest";
+import { fieldsToAllow } from "../../engine/format.js";
 import * as engine from "../../engine/index.js";
+import { stage } from "../../engine/operations/start.js";
 import { newAgent, type Flags, type TestAgent } from "../support/agents.js";
 import { tempDir } from "../support/processes.js";
 import { filesOf } from "../support/rollout.js";
@@ -40,10 +42,13 @@ export async function openRecord(options: engine.ConnectOptions = {}, atEnd = on
     edit,
     editMeta: (patch: object) =>
       edit((data) => (data["rollout.json"] = JSON.stringify({ ...JSON.parse(data["rollout.json"]!), ...patch }))),
-    init: (files: Texts, more?: engine.InitOptions) => engine.init(target, filesOf(files), more),
-    /** Starts a candidate and takes it to `percent`. */
+    init(files: Texts, more?: engine.InitOptions) {
+      const allow = fieldsToAllow(engine.lint(filesOf(files)));
+      return engine.init(target, filesOf(files), { allow, ...more });
+    },
+    /** Starts a candidate and takes it to `percent`. It is not linted, since agents must not count on that. */
     async offer(files: Texts, percent = 100, more?: engine.StartOptions) {
-      await engine.start(target, filesOf(files), { replace: true, now: true, ...more });
+      await stage(target, filesOf(files), { replace: true, now: true, ...more }, "start");
       if (percent > 0) await advance(percent);
     },
     rollback: () => engine.rollback(target, { paced: false }),

@@ -23,16 +23,12 @@ test("lint knows a KubeletConfiguration by its kind, and only warns of credentia
   expect((await run("lint secret --preset kubelet")).code).toBe(2);
 });
 
-test("start refuses a finding with the preset, and without it warns", async () => {
+test("start refuses a risky field until it is allowed", async () => {
   const { run, path } = workdir({ "risky/a.conf": dropIn("clusterDomain: other.local") });
-  const refused = await run("start risky --preset kubelet");
+  const refused = await run("start risky");
   expect([refused.code, existsSync(path)]).toEqual([2, false]);
   expect(refused.stderr).toContain("--allow-field clusterDomain");
-  expect(await run("start risky")).toMatchObject({
-    code: 0,
-    stderr: expect.stringContaining("warning: a.conf: clusterDomain"),
-  });
-  expect(await run("start risky --preset kubelet --allow-field clusterDomain")).toMatchObject({ code: 0, stderr: "" });
+  expect(await run("start risky --allow-field clusterDomain")).toMatchObject({ code: 0, stderr: "" });
 });
 
 test("kubeadm's config is adopted by the one command that start gives, and then changed with no flag", async () => {

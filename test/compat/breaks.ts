@@ -7,6 +7,9 @@ const VARYING = new Set(["bakeLeftMs", "heardMs", "location", "flags", "by"]);
 /** Lists that a later version may add to. Every other list must keep its length. */
 const GROWING = new Set(["checks", "gates", "verdicts", "findings", "items", "metrics"]);
 
+/** Exports that no release's manual showed. The changelog says what takes their place. */
+export const WITHDRAWN = /^(LAYOUT_FILE|factsOf|fieldChanges|fieldsToAllow|knownNodes|knownOldSide|previewKinds)\b/;
+
 const TIME = /\d{4}-\d\d-\d\dT[\d:.]+Z/g;
 /** An attempt's id ends in the time at which it began. */
 const ATTEMPT_TIME = /(?<=^\d+-[0-9a-f]{12}-)[0-9a-z]+$/;
@@ -57,7 +60,8 @@ function breaksAt(path: string, key: string, released: unknown, now: unknown): s
     return released.length === now.length ? now.flatMap((other, index) => compare(index, other)) : changed;
   }
   if (kindOf(released) === "object") {
-    return Object.entries(released).flatMap(([field, value]) => breaksAt(`${path}.${field}`, field, value, now[field]));
+    const kept = Object.entries(released).filter(([field]) => !WITHDRAWN.test(field));
+    return kept.flatMap(([field, value]) => breaksAt(`${path}.${field}`, field, value, now[field]));
   }
   return released === now ? [] : changed;
 }

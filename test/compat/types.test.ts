@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import ts from "typescript";
 import { expect, test } from "vitest";
+import { WITHDRAWN } from "./breaks.js";
 import { CURRENT, RELEASES, type Version } from "./releases.js";
 import { typeFactsOf } from "./type-facts.js";
 
@@ -24,7 +25,7 @@ test.for(CASES)("the types of $entry in release $release.name", ({ release, entr
   const now = typeFactsOf(program, declarationsOf(CURRENT, entry));
   expect(released.offered.size).toBeGreaterThan(20);
 
-  const lost = [...released.offered].filter((fact) => !now.offered.has(fact));
+  const lost = [...released.offered].filter((fact) => !now.offered.has(fact) && !WITHDRAWN.test(fact));
   expect(lost, "no longer true").toEqual([]);
 
   const existed = (holder: string) => released.offered.has(`${holder} can be an object`);

@@ -1,6 +1,7 @@
 // Layouts, templates and kinds of node, as tables.
 import { expect, test } from "vitest";
-import { checkFiles, fieldChanges, lint } from "../../engine/index.js";
+import { checkFiles, lint } from "../../engine/index.js";
+import { fieldChanges } from "../../engine/presets/changes.js";
 import { kindsOf } from "../../engine/layout/kinds.js";
 import { render, sideFrom } from "../../engine/layout/side.js";
 import { resizingOf } from "../../engine/presets/resizing.js";

@@ -4,6 +4,7 @@ import { recordSource } from "../../engine/agent/source.js";
 import { DEFAULT_RECORD as ref } from "../../engine/fleet/group.js";
 import { renderOnNode } from "../../engine/layout/on-node.js";
 import * as engine from "../../engine/index.js";
+import { stage } from "../../engine/operations/start.js";
 import { MemoryDisk } from "../simulation/disk.js";
 import { MemoryStore } from "../simulation/memory-store.js";
 import { Process } from "../simulation/process.js";
@@ -95,7 +96,8 @@ function build() {
     // An operator's moves. Each leaves the agent time to follow.
     init: (texts) => engine.init(target, filesOf(texts), { force: true }),
     async offer(texts, options = {}, seconds = 20) {
-      await engine.start(target, filesOf(texts), { replace: true, now: true, salt: 1, ...options });
+      // It is not linted, since agents must not count on that.
+      await stage(target, filesOf(texts), { replace: true, now: true, salt: 1, ...options }, "start");
       await engine.advance(target, { to: "100", force: true, now: true });
       await sleep(seconds);
     },

@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
+import ts from "typescript";
 import { expect, test } from "vitest";
 import { buildProgram } from "../../cli/program.js";
 import { parseAgentSettings } from "../../engine/app/agent-settings.js";
@@ -59,6 +60,16 @@ test("every command that the manual shows has the flags that it is given", () =>
     return command && (rest.match(/--[a-z-]+/g) ?? []).some((flag) => !known.includes(flag)) ? line : [];
   });
   expect(unknown).toEqual([]);
+});
+
+test.for(["index", "format"])("the library's page has every name that engine/%s.ts exports", (entry) => {
+  const page = read("docs/library.md");
+  const isShown = (name) => new RegExp(`\`${name}\`|import \\{[^}]*\\b${name}\\b`).test(page);
+  const functionOf = (name) => name.replace(/^(.)(.*)Options$/, (_, first, rest) => first.toLowerCase() + rest);
+  const source = ts.createSourceFile("", read(`engine/${entry}.ts`), ts.ScriptTarget.Latest);
+  const names = source.statements.flatMap(({ exportClause }) => exportClause.elements.map(({ name }) => name.text));
+  expect(names.length).toBeGreaterThan(10);
+  expect(names.filter((name) => !isShown(name) && !isShown(functionOf(name)))).toEqual([]);
 });
 
 test("the manual's config files are read", () => {

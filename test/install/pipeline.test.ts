@@ -54,7 +54,9 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "a pipeline", () => {
     const step = (script) => startProcess("sh", ["-ec", `exec ${script}`], { cwd, env });
     const commit = "git init -q && git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m one";
     expect((await runProcess("sh", ["-ec", commit], { cwd })).code).toBe(0);
-    expect((await step(check).exited).code).toBe(0);
+    const asViewer = { ...env, KUBECONFIG: cluster.kubeconfigFor(cluster.tokens.viewer) };
+    expect((await runProcess("sh", ["-ec", check], { cwd, env: asViewer })).code).toBe(0);
+    expect(readFileSync(join(cwd, "plan.md"), "utf8")).toMatch(/can be rolled out[^]*imageMinimumGCAge/);
 
     const killed = step(rollOut);
     await killed.until(() => killed.stdout().includes("Moving"), "the first stage");

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { fieldsToAllow, lint } from "../../engine/index.js";
+import { fieldsToAllow } from "../../engine/format.js";
+import { lint } from "../../engine/index.js";
 import { filesOf } from "../support/rollout.js";
 import { HEADER } from "./drop-ins.js";
 
