@@ -175,6 +175,14 @@ const RECOVERING: readonly Verb[] = [
     examples: ["rollout undo && rollout run", "rollout undo --revision 3f9a1c"],
     load: async () => (await import("./verbs/start.js")).undoVerb,
   },
+  {
+    usage: "restore",
+    summary: "bring back a deleted record as it last was",
+    details: "It has its strategy, holds, marks and history again, and no node reloads.",
+    flags: sets.WRITE,
+    examples: ["rollout restore"],
+    load: async () => (await import("./verbs/steer.js")).restoreVerb,
+  },
 ];
 
 const LOOKING: readonly Verb[] = [

@@ -15,6 +15,7 @@ export { undo, type UndoOptions } from "./operations/undo.js";
 export { advance, type AdvanceOptions } from "./operations/advance.js";
 export { rollback, type RollbackOptions } from "./operations/rollback.js";
 export { revert, type RevertOptions } from "./operations/revert.js";
+export { restore } from "./operations/restore.js";
 export { freeze, pause, promote, resume, retry, unfreeze } from "./operations/steer.js";
 export { retryNodes, skip } from "./operations/single-nodes.js";
 

@@ -124,7 +124,9 @@ export const REVERT = {
   maxInFlight: text("--max-in-flight <nodes>", "nodes unsettled at once: 3 or 10% (default: the record's, or 10%)"),
 };
 
-export const INIT = { force: toggle("--force", "although waiting agents would all take the files at once") };
+export const INIT = {
+  force: toggle("--force", "although waiting agents would all take the files at once, or it could be restored"),
+};
 export const PAUSE = { reason: ROLLBACK.reason };
 export const PROMOTE = { force: toggle("--force", "go on over failed nodes or a pause") };
 export const UNDO = {

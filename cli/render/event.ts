@@ -2,7 +2,7 @@
 import { listSome } from "../../engine/format.js";
 import type { RolloutEvent } from "../../engine/index.js";
 
-const WITHOUT_PERCENT = ["init", "promote", "freeze", "unfreeze", "skip", "retry-node"];
+const WITHOUT_PERCENT = ["init", "promote", "freeze", "unfreeze", "restore", "skip", "retry-node"];
 
 /** Empty for an action that has nothing to do with the percentage. */
 export function percentAfter({ action, percent }: RolloutEvent): string {

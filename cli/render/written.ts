@@ -9,6 +9,7 @@ function whyUnchanged({ action, percent, phase, old, new: candidate }: Written):
     revert: `the revert is done, and ${shortRevision(old.revision)} is the old side`,
     freeze: "it is frozen already",
     unfreeze: "it is not frozen",
+    restore: "the record exists",
     skip: "already skipped",
     "retry-node": "no node has a failure to forget",
   };
@@ -32,6 +33,7 @@ export function headline(result: Written): string {
     revert: `Reverted to ${revision}: it is the old side now.`,
     freeze: "Frozen: nothing starts or rises. rollback and revert still work.",
     unfreeze: "Unfrozen.",
+    restore: "Restored, as it was before it was deleted.",
     skip: `Skipping, for ${revision}.`,
     "retry-node": "The record now lets these nodes forget their failure.",
   };
@@ -39,7 +41,7 @@ export function headline(result: Written): string {
 }
 
 function nextOf({ phase, percent, action, auto, frozen, reverts }: Written): string | undefined {
-  if (action === "retry-node") return "rollout status";
+  if (action === "retry-node" || action === "restore") return "rollout status";
   if (action === "rollback" && phase === "stable") return "If the promoted config is bad: rollout revert";
   if (reverts !== null) return `To leave ${reverts}, which is marked bad: rollout revert`;
   if (frozen) return "When the trouble is over: rollout unfreeze";

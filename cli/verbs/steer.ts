@@ -5,6 +5,7 @@ import {
   parseShare,
   pause,
   promote,
+  restore,
   resume,
   retry,
   retryNodes,
@@ -53,4 +54,8 @@ export async function unfreezeVerb(call: Invocation) {
 
 export async function promoteVerb(call: Invocation) {
   showWritten(call, await promote(await call.target(), { ...call.read(PROMOTE), ...call.read(WRITE) }));
+}
+
+export async function restoreVerb(call: Invocation) {
+  showWritten(call, await restore(await call.target(), call.read(WRITE)));
 }

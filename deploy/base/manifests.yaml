@@ -235,6 +235,12 @@ spec:
       message: 'This role may write only the records that it was installed for, and may delete none. An administrator adds one with: rollout install --record NAME'
       reason: Forbidden
     - expression: |-
+        request.operation != 'DELETE' || dyn(oldObject).metadata.?labels[?'hashroll.io/kind'].orValue('') != 'record' ||
+        variables.wasMeta.matches(r'"requires"\s*:\s*\[[^\]]*"retired"') ||
+        namespaceObject.status.phase == 'Terminating'
+      message: 'This record holds its nodes'' config, its freeze and its bad marks. To delete only this one, first remove its label hashroll.io/kind. To leave hashroll: rollout uninstall'
+      reason: Forbidden
+    - expression: |-
         !variables.isNode || (
           dyn(object).?metadata.?labels == dyn(oldObject).?metadata.?labels &&
           dyn(object).?metadata.?finalizers == dyn(oldObject).?metadata.?finalizers &&

@@ -80,6 +80,13 @@ groups:
         annotations:
           summary: "What Git has for {{ $labels.record }} was refused. For why: rollout status"
 
+      - alert: HashrollRecordMissing
+        expr: max by (cluster, record) (hashroll_rollout_missing) == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The record {{ $labels.record }} was deleted, so its nodes hold. To bring it back: rollout restore"
+
       - alert: HashrollWebhookFailing
         expr: max by (cluster) (hashroll_controller_webhook_failing) == 1
         for: 15m

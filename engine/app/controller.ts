@@ -58,6 +58,7 @@ export async function runController(options: ControllerOptions): Promise<void> {
     webhookIsFailing: delivery?.isFailing ?? false,
     records: monitor?.read() ?? [],
     git: isLeader ? monitor?.git : undefined,
+    missing: isLeader ? monitor?.missing : undefined,
   }));
 
   const log: Notify = (notice) => {
@@ -87,7 +88,8 @@ export async function runController(options: ControllerOptions): Promise<void> {
     const supervising = { store, clock, namespaces, signal };
     const nodeWatch = new NodeWatch();
     monitor = options.listen === undefined ? undefined : new Monitor({ store, clock }, nodeWatch);
-    const monitoring = { onRecords: monitor?.onRecords, onStatus: monitor?.onStatus, onGit: monitor?.onGit, nodeWatch };
+    const { onRecords, onStatus, onGit, onMissing } = monitor ?? {};
+    const monitoring = { onRecords, onStatus, onGit, onMissing, nodeWatch };
     isLeader = true;
     log({ level: "info", event: "leading", message: `Driving the records of ${store.location}.` });
     await Promise.all([

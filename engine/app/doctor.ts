@@ -105,7 +105,7 @@ async function drains(client: KubeClient, target: Target, listed?: FleetNode[]):
   if (held.length > 0) {
     const fix = record
       ? "Unless a driver is still at work: rollout run, or rollout rollback"
-      : "Restore the record, and then: rollout rollback";
+      : "rollout restore && rollout rollback";
     return [unsound("drains", `Still cordoned, or kept from autoscalers: ${listSome(held)}.`, fix)];
   }
   if (!record || !needsDrain(record)) return [];

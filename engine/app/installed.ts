@@ -9,7 +9,7 @@ import { listSome } from "../base/text.js";
 import { GROUP_KEY } from "../fleet/node.js";
 import { APP_LABEL } from "../install/object.js";
 import { POLICY_GROUP } from "../install/policies.js";
-import { CONTROLLER_LEASE, KIND_LABEL } from "../record/configmap.js";
+import { CONTROLLER_LEASE, KIND_LABEL, OWN_PREFIX } from "../record/configmap.js";
 import { TEST_NAMESPACE } from "../store/store.js";
 
 /** One thing to remove. For a Node, it is only hashroll's annotation and taint. */
@@ -115,7 +115,9 @@ export async function findInstalled(client: KubeClient): Promise<Installed[]> {
   const found: Installed[][] = [];
   for (const kind of KINDS) {
     const objects = await listOf(client, kind);
-    if (objects[0]) await removeOne(client, kind, objects[0], "All");
+    // The policy lets a record go only once it is retired, so one of hashroll's other ConfigMaps stands in for it.
+    const sample = objects.find(({ name }) => kind.kind !== "ConfigMap" || name.startsWith(OWN_PREFIX));
+    if (sample) await removeOne(client, kind, sample, "All");
     found.push(objects);
   }
   return found.flat();

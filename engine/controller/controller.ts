@@ -1,7 +1,7 @@
 // What the leader does: drives every record started with --auto, and starts what desired ConfigMaps ask for.
 import { KIND_LABEL, type ConfigMap } from "../record/configmap.js";
 import { decodeRecord } from "../record/codec.js";
-import { hasCode } from "../base/errors.js";
+import { hasCode, unavailable } from "../base/errors.js";
 import { fedRef, FEEDS_LABEL, requestOf } from "../record/desired.js";
 import { reconcile, type DriveOptions } from "../driver/reconcile.js";
 import { NodeWatch } from "../health/fleet-cache.js";
@@ -12,6 +12,7 @@ import { attemptId, formatRef, type Ref, type RolloutRecord } from "../record/re
 import { isMoving } from "../record/state.js";
 import { strategyOf } from "../record/strategy.js";
 import { feedsOf } from "../status/git.js";
+import { copiedRef, COPY_KIND, keepCopy } from "../store/copy.js";
 import type { Target } from "../store/target.js";
 import { followGit } from "./desired.js";
 import { noticeOf } from "./notice.js";
@@ -23,6 +24,8 @@ export interface ControllerParts
   readonly actor: string;
   /** Hears of every record, driven or not, whenever one changes. */
   readonly onRecords?: ((records: ReadonlyMap<string, RolloutRecord>) => void) | undefined;
+  /** Hears of every record that has a copy, by namespace/name, and whether it is missing. */
+  readonly onMissing?: ((missing: ReadonlyMap<string, boolean>) => void) | undefined;
 }
 
 function targetOf({ store, clock, actor }: ControllerParts, { namespace, name }: Ref): Target {
@@ -67,9 +70,15 @@ function driveJobs(parts: ControllerParts, configMaps: readonly ConfigMap[], nod
     if (!record) continue;
     const key = formatRef(configMap.metadata);
     records.set(key, record);
+    const version = configMap.metadata.resourceVersion ?? "";
+    // A patch by hand updates no copy, and nor does a writer that was killed.
+    const copy = async () => {
+      const [trouble] = await keepCopy(targetOf(parts, configMap.metadata));
+      if (trouble !== undefined) throw unavailable("no-copy", trouble);
+    };
+    if (!isDriven(record)) jobs.set(`copy of ${key}`, { configMap, version, run: copy });
     if (!isDriven(record) && !parts.store.drains) continue;
     const run = () => reconcileRecord(parts, configMap, record, nodeWatch);
-    const version = configMap.metadata.resourceVersion ?? "";
     jobs.set(key, { configMap, version, run });
   }
   parts.onRecords?.(records);
@@ -102,10 +111,23 @@ export async function control(parts: ControllerParts): Promise<void> {
     outcomes.onRecords(records);
     parts.onRecords?.(records);
   };
+  const seen = { records: new Set<string>(), copied: [] as string[] };
+  const see = (now: Partial<typeof seen>) => {
+    const { records, copied } = Object.assign(seen, now);
+    parts.onMissing?.(new Map(copied.map((key) => [key, !records.has(key)])));
+  };
   await Promise.all([
     outcomes.run(),
     nodeWatch.watch(parts.store, parts.signal),
-    supervise(parts, `${KIND_LABEL}=record`, (configMaps) => driveJobs({ ...parts, onRecords }, configMaps, nodeWatch)),
+    supervise(parts, `${KIND_LABEL}=record`, (configMaps) => {
+      see({ records: new Set(configMaps.map(({ metadata }) => formatRef(metadata))) });
+      return driveJobs({ ...parts, onRecords }, configMaps, nodeWatch);
+    }),
+    parts.onMissing &&
+      supervise(parts, `${KIND_LABEL}=${COPY_KIND}`, (copies) => {
+        see({ copied: copies.flatMap((copy) => copiedRef(copy) ?? []).map(formatRef) });
+        return new Map();
+      }),
     supervise(parts, FEEDS_LABEL, (configMaps) => feedJobs(parts, configMaps, outcomes)),
   ]);
 }

@@ -49,6 +49,7 @@ class RecordMonitor {
 export class Monitor {
   /** By namespace/name. Git may feed a record that does not exist. */
   git: ReadonlyMap<string, GitStatus> = new Map();
+  missing: ReadonlyMap<string, boolean> = new Map();
   private readonly monitors = new Map<string, RecordMonitor>();
 
   constructor(
@@ -75,6 +76,10 @@ export class Monitor {
 
   readonly onGit = (git: ReadonlyMap<string, GitStatus>): void => {
     this.git = git;
+  };
+
+  readonly onMissing = (missing: ReadonlyMap<string, boolean>): void => {
+    this.missing = missing;
   };
 
   readonly onStatus = (status: Status): void => {

@@ -31,6 +31,7 @@ function headlineOf({ action, percent, revision = "" }: RolloutEvent): string {
     ["revert", `Reverting to ${revision}.`],
     ["freeze", "Frozen: nothing starts or rises."],
     ["unfreeze", "No longer frozen."],
+    ["restore", "Restored, as it was before it was deleted."],
     ["retire", `hashroll is being uninstalled. Nodes keep ${revision}.`],
   ]);
   return headlines.get(action) ?? `${action}: ${revision} is at ${percent}%.`;

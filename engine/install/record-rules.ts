@@ -1,6 +1,7 @@
 // No side changes in place, and a writer of records writes nothing else.
-import { OWN_PREFIX } from "../record/configmap.js";
+import { KIND_LABEL, OWN_PREFIX } from "../record/configmap.js";
 import { FEEDS_LABEL, OUTCOME_PREFIX } from "../record/desired.js";
+import { RETIRED } from "../record/record.js";
 import { DRAIN_KEY, KEEP_KEYS } from "../fleet/drain-mark.js";
 import { GROUP_KEY } from "../fleet/node.js";
 import { confinedAs, holds, kept, keptBut, keptButUnder, MARKS, NODE_METADATA_KEPT, type Rules } from "./cel.js";
@@ -108,6 +109,12 @@ ${keptButUnder("metadata.annotations", OUTCOME_PREFIX)}`,
     'percent' in variables.nowText && (oldObject == null || 'percent' in variables.wasText) &&
     ${holds(MARKS.record, "object.metadata.name")}) || variables.outcomeOnly)`,
       "This role may write only the records that it was installed for, and may delete none. An administrator adds one with: rollout install --record NAME",
+    ],
+    [
+      `request.operation != 'DELETE' || dyn(oldObject).metadata.?labels[?'${KIND_LABEL}'].orValue('') != 'record' ||
+variables.wasMeta.matches(r'"requires"\\s*:\\s*\\[[^\\]]*"${RETIRED}"') ||
+namespaceObject.status.phase == 'Terminating'`,
+      `This record holds its nodes' config, its freeze and its bad marks. To delete only this one, first remove its label ${KIND_LABEL}. To leave hashroll: rollout uninstall`,
     ],
     [
       `!variables.isNode || (

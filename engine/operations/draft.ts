@@ -31,6 +31,7 @@ import { beginAttempt, logged, requireNotMarkedBad, requireSeals, requireUnfroze
 import { holdForWave } from "../record/holds.js";
 import { LOST_OLD_SIDE } from "../status/status.js";
 import { filesOf, knownFiles } from "../store/archive.js";
+import { refuseIfDeleted } from "../store/copy.js";
 import type { FleetCache } from "../health/fleet-cache.js";
 import { stampOf, unusableRecord, type Target } from "../store/target.js";
 import type { RecordChange } from "../store/write.js";
@@ -146,6 +147,7 @@ export async function draft(
   fleet: FleetCache,
   action: string,
 ): Promise<RecordChange> {
+  if (!current && !options.reapply) await refuseIfDeleted(target);
   const { record, found } = baseRecord(target, current, options.replace);
   const revision = revisionOf(files);
   if (options.source !== undefined && options.source === record.meta.source) return { before: record, after: record };

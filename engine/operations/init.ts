@@ -10,6 +10,7 @@ import { emptyRecord, formatRef, handWritten } from "../record/record.js";
 import { mergeStrategy } from "../record/strategy.js";
 import { amend, logged, withDetails } from "../record/transitions.js";
 import { readFleet } from "../health/fleet-cache.js";
+import { refuseIfDeleted } from "../store/copy.js";
 import { stampOf, type Target } from "../store/target.js";
 import { writeRecord } from "../store/write.js";
 import { writerFor } from "../store/writer.js";
@@ -21,7 +22,7 @@ import { withScope, type ScopeOptions } from "./scope.js";
 export interface InitOptions extends WriteOptions, CheckOptions, ScopeOptions {
   /** The default strategy: what every candidate of this record begins with. */
   readonly strategy?: StrategySpec | undefined;
-  /** Create it although agents are already waiting for it. */
+  /** Create it although agents are already waiting for it, or it was deleted and could be restored. */
   readonly force?: boolean | undefined;
 }
 
@@ -38,13 +39,14 @@ export async function init(target: Target, config: Files = NO_FILES, given: Init
   requireExpected(unsealed, options.expect);
   const fleet = await readFleet(writer, { need: "reports", tolerant: true });
 
-  const outcome = await writeRecord(writer, (current) => {
+  const outcome = await writeRecord(writer, async (current) => {
     if (current) {
       const what = isRecord(current) ? "The record" : "A ConfigMap that is not a record,";
       throw refused("exists", `${what} ${formatRef(ref)} already exists in ${store.location}.`, {
         next: isRecord(current) ? "rollout start PATH" : "Choose another name with --name.",
       });
     }
+    if (!options.force) await refuseIfDeleted(writer);
     // An old side reaches every node at once, so it must be what they already run.
     const live = fleet.presentReports().filter((report) => isFresh(report, store.now()));
     const differs = ({ revision = revisionOf(NO_FILES) }: HeardReport) => revision !== unsealed.meta.old.revision;

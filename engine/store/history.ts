@@ -61,8 +61,8 @@ function merged(earlier: readonly RolloutEvent[], later: readonly RolloutEvent[]
 }
 
 /** The history's events and then the record's own, oldest first. */
-export function eventsIn(configMap: ConfigMap | undefined, record: RolloutRecord): RolloutEvent[] {
-  return merged(decodeHistory(configMap)?.events ?? [], record.meta.events);
+export function eventsIn(configMap: ConfigMap | undefined, record?: RolloutRecord): RolloutEvent[] {
+  return merged(decodeHistory(configMap)?.events ?? [], record?.meta.events ?? []);
 }
 
 export async function readEvents({ store, ref }: Target, record: RolloutRecord): Promise<RolloutEvent[]> {

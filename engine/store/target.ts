@@ -56,7 +56,7 @@ export function unusableRecord(ref: Ref, { code, message }: Unusable): HashrollE
 export function requireConfigMap({ store, ref }: Target, configMap: ConfigMap | undefined): ConfigMap {
   if (configMap) return configMap;
   throw unavailable("no-record", `There is no record ${formatRef(ref)} in ${store.location}.`, {
-    next: "rollout init, or rollout start PATH",
+    next: "rollout init, or rollout start PATH. If it was deleted: rollout restore",
   });
 }
 

@@ -8,6 +8,7 @@ import type { Files } from "../record/files.js";
 import { attemptId, sealIsBroken, type RolloutRecord, type SideName } from "../record/record.js";
 import { archive, fetchRevision, filesOf, prune } from "./archive.js";
 import { commit } from "./commit.js";
+import { keepCopy } from "./copy.js";
 import { sameEvent, signEvents, spillEvents } from "./history.js";
 import type { Target } from "./target.js";
 import type { Writer } from "./writer.js";
@@ -91,7 +92,7 @@ async function signed(target: Target, change: RecordChange): Promise<RecordChang
 /** For a driver, which has its own loop: one try, on condition that the record is still `current`. */
 export async function writeOnce(target: Target, current: ConfigMap, change: RecordChange) {
   const stored = await target.store.update(await prepare(target, current, await signed(target, change)));
-  return { stored, warnings: await pruneAfter(target, change) };
+  return { stored, warnings: [...(await keepCopy(target)), ...(await pruneAfter(target, change))] };
 }
 
 /** For a verb: reads, decides and writes, and decides again after each lost race. A dry run only decides. */
@@ -108,6 +109,7 @@ export async function writeRecord(
     const write = await prepare(writer, current, result);
     return { write, result, landed: (now) => hasLanded(result, write, now) };
   });
+  const uncopied = change.after === change.before ? [] : await keepCopy(writer);
   const unpruned = replacedOne ? await pruneAfter(writer, change) : [];
-  return { ...change, warnings: [...(change.warnings ?? []), ...unpruned] };
+  return { ...change, warnings: [...(change.warnings ?? []), ...uncopied, ...unpruned] };
 }

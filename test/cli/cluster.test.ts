@@ -50,7 +50,9 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "the command line, on a clus
     const writes = proxy.requests.filter(
       ({ method, path }) => method !== "GET" && !path.endsWith("/selfsubjectreviews"),
     );
-    expect(writes).toHaveLength(1);
+    // The second is to the copy for `restore`, which no node watches.
+    const names = writes.map(({ path }) => /configmaps\/([\w.-]+)/.exec(path)?.[1]);
+    expect(names).toEqual(["kubelet-default", "hashroll.copy.kubelet-default"]);
     expect((await json("status")).nodes).toEqual({ total: 4990, new: expected.length, old: 4990 - expected.length });
 
     const patch = '{"data":{"percent":"5"}}';

@@ -5,7 +5,7 @@ const PROSE = new Set(["message", "next", "fix", "activity", "problem", "text", 
 /** Values that differ from one run to the next. */
 const VARYING = new Set(["bakeLeftMs", "heardMs", "location", "flags", "by"]);
 /** Lists that a later version may add to. Every other list must keep its length. */
-const GROWING = new Set(["checks", "gates", "verdicts", "findings", "items", "metrics"]);
+const GROWING = new Set(["checks", "gates", "verdicts", "findings", "items", "metrics", "removed"]);
 
 /** Exports that no release's manual showed. The changelog says what takes their place. */
 export const WITHDRAWN = /^(LAYOUT_FILE|factsOf|fieldChanges|fieldsToAllow|knownNodes|knownOldSide|previewKinds)\b/;

@@ -303,7 +303,7 @@ export const RECOVERIES: Record<string, Recovery | Recovery[]> = {
     phase: "stable",
   },
 
-  "etcd was restored, or the record was deleted #1": {
+  "etcd was restored": {
     async trouble(incident) {
       const { record, nodes, start, run } = incident;
       const restore = await record.backUp();
@@ -316,7 +316,15 @@ export const RECOVERIES: Record<string, Recovery | Recovery[]> = {
     },
     ...PROMOTED,
   },
-  "etcd was restored, or the record was deleted #2": {
+  "The record was deleted #1": {
+    async trouble({ record, nodes }) {
+      await record.remove();
+      for (const node of nodes) await record.untilReported(node, { state: "holding" });
+    },
+    loads: ["good", "good"],
+    phase: "stable",
+  },
+  "The record was deleted #2": {
     async trouble(incident) {
       const { record, nodes, placeholders } = incident;
       await record.remove();

@@ -112,7 +112,7 @@ test("it begins a day back, and follows a record that is made anew", () =>
     await world.start();
     await leadBriefly();
     await world.store.remove(await world.store.get(world.target.ref));
-    await engine.init(world.target, filesOf({ a: "old" }));
+    await engine.init(world.target, filesOf({ a: "old" }), { force: true });
     await leadBriefly();
     expect(told()).toEqual(["start 0", "init 0"]);
   }));

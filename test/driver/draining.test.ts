@@ -214,11 +214,11 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "a change that needs a drain
     const finding = async () => (await engine.doctor(target)).checks.find(({ check }) => check === "drains");
     const named = { ok: false, message: expect.stringContaining(left) };
 
-    await cluster.request("DELETE", "/api/v1/namespaces/kube-system/configmaps/kubelet-default");
+    const record = "/api/v1/namespaces/kube-system/configmaps/kubelet-default";
+    await cluster.request("PATCH", record, { metadata: { labels: null } });
+    await cluster.request("DELETE", record);
     expect(await finding()).toMatchObject({ ...named, fix: expect.stringMatching(/restore.*rollout rollback/i) });
-    await engine.init(target, sideOf(before[0]), { force: true });
-    expect(await finding()).toMatchObject(named);
-
+    await engine.restore(target);
     await engine.rollback(target);
     expect([await nodes(), running()]).toEqual([{ cordoned: [], marked: [] }, before]);
   }, 120_000);

@@ -1,6 +1,7 @@
 // Starting again on a record that was deleted, edited or restored never makes a rollback harmful.
 import { describe, expect, test } from "vitest";
 import * as engine from "../../engine/index.js";
+import { copyRef } from "../../engine/store/copy.js";
 import { filesOf } from "../support/rollout.js";
 import { inWorld, MINUTE } from "./world.js";
 
@@ -17,6 +18,9 @@ async function promote(world, text: string, more = {}) {
 
 /** Each leaves the nodes on "good", and the record saying something else. */
 const DAMAGE = {
+  "deleted with all that hashroll kept beside it": async (world) => {
+    for (const configMap of await world.store.list(world.target.ref.namespace)) await world.store.remove(configMap);
+  },
   deleted: async (world) => world.store.remove(await stored(world)),
   "edited in its old side": (world) => edit(world, { "old.a": "edited" }),
   "edited in its old side and its rollout.json": (world) => edit(world, { "old.a": "edited", "rollout.json": "{" }),
@@ -50,7 +54,7 @@ describe.for(Object.keys(DAMAGE))("a record that was %s", (damage) => {
 
   test("gives a node that joins nothing unproven, and is whole again after a promotion", () =>
     afterDamage(damage, async (world) => {
-      await world.start({ maxMissing: 1 }, { replace: true }, "other");
+      await world.start({ maxMissing: 1 }, { replace: true, reapply: damage === "deleted" }, "other");
       const late = world.join("late");
       await world.sleep(MINUTE);
       expect(late.runs).toBeUndefined();
@@ -62,7 +66,7 @@ describe.for(Object.keys(DAMAGE))("a record that was %s", (damage) => {
 });
 
 test("a plain start on a deleted record does not take the old side to be empty", () =>
-  afterDamage("deleted", async (world) => {
+  afterDamage("deleted with all that hashroll kept beside it", async (world) => {
     await world.start({}, {}, "other");
     await engine.advance(world.target, { to: 100, wait: true });
     await engine.rollback(world.target);
@@ -71,7 +75,7 @@ test("a plain start on a deleted record does not take the old side to be empty",
   }));
 
 test("nor does an init with no files", () =>
-  afterDamage("deleted", async (world) => {
+  afterDamage("deleted with all that hashroll kept beside it", async (world) => {
     await expect(engine.init(world.target)).rejects.toMatchObject({ code: "would-change-fleet" });
   }));
 
@@ -93,4 +97,11 @@ test("an edited old side is put back from the archive, where that has it", () =>
     await engine.start(world.target, filesOf({ a: "third" }), { replace: true });
     expect((await stored(world)).data["old.a"]).toBe("old");
     expect((await world.status()).warnings).toEqual([]);
+  }));
+
+test("a record that has lost its copy too is still not made afresh", () =>
+  afterDamage("deleted", async ({ store, target, start }) => {
+    await store.remove(await store.get(copyRef(target.ref)));
+    await expect(start({}, { replace: true }, "other")).rejects.toMatchObject({ code: "deleted" });
+    await expect(engine.restore(target)).rejects.toMatchObject({ code: "no-copy" });
   }));

@@ -76,6 +76,7 @@ const CASES = [
   ],
   ["a node that was skipped", [problem("n1", "skipped", "1x90")], { 60: [] }],
   ["a refused commit", [['hashroll_rollout_git_refused{record="r"}', "1x9 0x80"]], { 6: ["GitRefused"], 11: [] }],
+  ["a deleted record", [['hashroll_rollout_missing{record="r"}', "1x9 0x80"]], { 1: [], 3: ["RecordMissing"], 11: [] }],
   ["a dead webhook", [["hashroll_controller_webhook_failing", "1x29 0x60"]], { 20: ["WebhookFailing"], 31: [] }],
 ] as const;
 

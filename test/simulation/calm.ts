@@ -31,6 +31,7 @@ export async function requireRest(cluster: Cluster): Promise<void> {
 /** Ends whatever the storm left under way, as the runbook says to. */
 export async function tidyUp(record: TrackedRecord): Promise<void> {
   const { world, drains } = record.cluster;
+  if (!record.current) await type([record], commands.restore);
   // With no readable record there is no driver, and the manual says to restore it first.
   if (drains?.leftOut.length && !record.current) overwrite(record, record.versions.findLast(readStored));
   const { isRevert, meta } = record.current ?? {};

@@ -12,6 +12,7 @@ export const pause = command("pause", engine.pause);
 export const resume = command("resume", engine.resume);
 export const freeze = command("freeze", engine.freeze);
 export const unfreeze = command("unfreeze", engine.unfreeze);
+export const restore = command("restore", engine.restore);
 export const retry = command("retry", engine.retry);
 export const run = command("run", engine.run);
 export const advance = command("advance", engine.advance);

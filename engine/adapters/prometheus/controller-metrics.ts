@@ -11,6 +11,7 @@ export interface ControllerState {
   readonly records: readonly { readonly record: RolloutRecord; readonly status: Status }[];
   /** By namespace/name. */
   readonly git?: ReadonlyMap<string, GitStatus> | undefined;
+  readonly missing?: ReadonlyMap<string, boolean> | undefined;
 }
 
 /** The alerts and the Grafana dashboard in deploy/ use these. `read` is called once for each scrape. */
@@ -28,6 +29,7 @@ export function controllerMetrics(read: () => ControllerState) {
     waiting: ofRecord("waiting", "1 for each thing that the rollout waits for.", "reason"),
     rolledBack: ofRecord("rollback_timestamp_seconds", "When the record was last rolled back."),
     gitRefused: ofRecord("git_refused", "1 while what Git has for the record is refused."),
+    missing: ofRecord("missing", "1 while the record has been deleted, and its copy remains."),
     leader: gauge("hashroll_controller_leader", "1 while this controller is the leader."),
     webhookFailing: gauge("hashroll_controller_webhook_failing", "1 while a notice waits to be sent again."),
   };
@@ -50,12 +52,13 @@ export function controllerMetrics(read: () => ControllerState) {
   }
 
   async function metrics(): Promise<string> {
-    const { isLeader, webhookIsFailing, records, git = [] } = read();
+    const { isLeader, webhookIsFailing, records, git = [], missing = [] } = read();
     for (const each of Object.values(gauges)) each.reset();
     gauges.leader.set(Number(isLeader));
     gauges.webhookFailing.set(Number(webhookIsFailing));
     records.forEach(setRecord);
     for (const [record, { outcome }] of git) gauges.gitRefused.set({ record }, Number(outcome === "refused"));
+    for (const [record, isMissing] of missing) gauges.missing.set({ record }, Number(isMissing));
     return registry.metrics();
   }
 
