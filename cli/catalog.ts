@@ -35,6 +35,97 @@ const STARTING = {
   ...WRITING,
 };
 
+const FIRST: readonly Verb[] = [
+  {
+    usage: "demo",
+    summary: "see a good rollout and a bad one; needs no cluster",
+    details: "Real agents run on a temporary directory, which is removed at the end.",
+    flags: sets.DEMO,
+    examples: ["rollout demo", "rollout demo --dashboard"],
+    load: async () => (await import("./verbs/demo.js")).demoVerb,
+  },
+  {
+    usage: "install",
+    summary: "print the manifests that set up a cluster",
+    details: "It touches no cluster. Applying them restarts no kubelet.",
+    flags: sets.INSTALL,
+    examples: [
+      "rollout install --image registry.example/hashroll:0.2.0 | kubectl apply -f -",
+      "rollout install --agents host --no-controller --record gpu --private control-plane",
+    ],
+    load: async () => (await import("./verbs/install.js")).installVerb,
+  },
+  {
+    usage: "inventory",
+    summary: "show what nodes really run, and where they differ",
+    details:
+      "It groups nodes by their settings, and names the files that hashroll does not manage. It needs no record.",
+    flags: { ...sets.INVENTORY, ...sets.FLEET },
+    examples: ["rollout inventory", "rollout inventory --write config/ --like ip-10-0-1-17"],
+    load: async () => (await import("./verbs/inventory.js")).inventoryVerb,
+  },
+  {
+    usage: "plan [paths...]",
+    summary: "show what these files would do, or the rollout under way",
+    details: "It writes nothing. With a PATH it exits 3 if start or a driver would refuse.",
+    flags: { ...sets.PLAN, ...sets.PLAN_CONFIG, ...sets.FLEET },
+    examples: [
+      "rollout plan config/",
+      "rollout plan config/ --contexts 'staging,prod-*' --markdown",
+      "rollout plan --to 25% --fleet nodes.csv",
+    ],
+    load: async () => (await import("./verbs/plan.js")).planVerb,
+    loadForClusters: async () => (await clusters()).planVerb,
+  },
+  {
+    usage: "apply <paths...>",
+    summary: "roll these files out in stages, and back if nodes fail",
+    details:
+      "It is start and then run, and may be run again, killed, or run twice at once. With --auto the controller drives, and it waits.",
+    flags: { ...sets.CHECKS, ...STARTING, ...sets.GATES },
+    examples: ["rollout apply config/", "rollout apply config/ --replace --auto"],
+    load: async () => (await import("./verbs/apply.js")).applyVerb,
+    loadForClusters: async () => (await clusters()).applyVerb,
+  },
+  {
+    usage: "status",
+    summary: "show where nodes should be, and where they are",
+    flags: { ...sets.STATUS, ...sets.FLEET },
+    examples: ["rollout status --watch", "rollout status --json"],
+    load: async () => (await import("./verbs/status.js")).statusVerb,
+    loadForClusters: async () => (await clusters()).statusVerb,
+  },
+];
+
+const GOING_BACK: readonly Verb[] = [
+  {
+    usage: "rollback",
+    summary: "a rollout is under way: take its nodes back now",
+    details:
+      "It lowers the percentage, by default to 0. That is one write, which no gate, pause, broken seal or unreadable fleet can block.",
+    flags: { ...sets.ROLLBACK, ...WRITING },
+    examples: ["rollout rollback", "rollout rollback --to 5%"],
+    load: async () => (await import("./verbs/rollback.js")).rollbackVerb,
+    loadForClusters: async () => (await clusters()).rollbackVerb,
+  },
+  {
+    usage: "revert",
+    summary: "a bad config was promoted: mark it bad, and go back now",
+    details: "It goes in slices, with no bake, gate or window. A second revert does nothing.",
+    flags: { ...sets.REVERT, ...WRITING },
+    examples: ['rollout revert -m "evicts pods"', "rollout revert --now", "rollout revert --revision 3f9a1c"],
+    load: async () => (await import("./verbs/revert.js")).revertVerb,
+    loadForClusters: async () => (await clusters()).revertVerb,
+  },
+  {
+    usage: "undo",
+    summary: "nothing is urgent: stage an earlier config like a new one",
+    flags: { ...sets.UNDO, ...sets.REAPPLY, ...STARTING },
+    examples: ["rollout undo && rollout run", "rollout undo --revision 3f9a1c"],
+    load: async () => (await import("./verbs/start.js")).undoVerb,
+  },
+];
+
 const MOVING: readonly Verb[] = [
   {
     usage: "init [paths...]",
@@ -68,15 +159,6 @@ const MOVING: readonly Verb[] = [
     loadForClusters: async () => (await clusters()).runVerb,
   },
   {
-    usage: "apply <paths...>",
-    summary: "for a pipeline: start these files if they are new, and drive them to the end",
-    details: "It may be run again, killed, or run twice at once. With --auto the controller drives, and it waits.",
-    flags: { ...sets.CHECKS, ...STARTING, ...sets.GATES },
-    examples: ["rollout apply config/", "rollout apply config/ --replace --auto"],
-    load: async () => (await import("./verbs/apply.js")).applyVerb,
-    loadForClusters: async () => (await clusters()).applyVerb,
-  },
-  {
     usage: "wait",
     summary: "drive nothing, and exit as run would when the rollout ends or pauses",
     details: "With no candidate it exits 0, unless Git has files that the controller has yet to start, or has refused.",
@@ -107,15 +189,6 @@ const MOVING: readonly Verb[] = [
     load: async () => (await import("./verbs/steer.js")).resumeVerb,
   },
   {
-    usage: "rollback",
-    summary: "lower the percentage, by default to 0",
-    details: "One write, which no gate, pause, broken seal or unreadable fleet can block.",
-    flags: { ...sets.ROLLBACK, ...WRITING },
-    examples: ["rollout rollback", "rollout rollback --to 5%"],
-    load: async () => (await import("./verbs/rollback.js")).rollbackVerb,
-    loadForClusters: async () => (await clusters()).rollbackVerb,
-  },
-  {
     usage: "promote",
     summary: "at 100%, make the candidate the old side",
     flags: { ...sets.PROMOTE, ...WRITING },
@@ -125,15 +198,6 @@ const MOVING: readonly Verb[] = [
 ];
 
 const RECOVERING: readonly Verb[] = [
-  {
-    usage: "revert",
-    summary: "mark the promoted config bad, and go back to the one before",
-    details: "It goes in slices, with no bake, gate or window. A second revert does nothing.",
-    flags: { ...sets.REVERT, ...WRITING },
-    examples: ['rollout revert -m "evicts pods"', "rollout revert --now", "rollout revert --revision 3f9a1c"],
-    load: async () => (await import("./verbs/revert.js")).revertVerb,
-    loadForClusters: async () => (await clusters()).revertVerb,
-  },
   {
     usage: "freeze",
     summary: "let nothing start or rise, from a person, the controller or Git",
@@ -169,13 +233,6 @@ const RECOVERING: readonly Verb[] = [
     load: async () => (await import("./verbs/steer.js")).retryVerb,
   },
   {
-    usage: "undo",
-    summary: "start an earlier revision as a candidate",
-    flags: { ...sets.UNDO, ...sets.REAPPLY, ...STARTING },
-    examples: ["rollout undo && rollout run", "rollout undo --revision 3f9a1c"],
-    load: async () => (await import("./verbs/start.js")).undoVerb,
-  },
-  {
     usage: "restore",
     summary: "bring back a deleted record as it last was",
     details: "It has its strategy, holds, marks and history again, and no node reloads.",
@@ -187,40 +244,10 @@ const RECOVERING: readonly Verb[] = [
 
 const LOOKING: readonly Verb[] = [
   {
-    usage: "status",
-    summary: "show where nodes should be, and where they are",
-    flags: { ...sets.STATUS, ...sets.FLEET },
-    examples: ["rollout status --watch", "rollout status --json"],
-    load: async () => (await import("./verbs/status.js")).statusVerb,
-    loadForClusters: async () => (await clusters()).statusVerb,
-  },
-  {
-    usage: "plan [paths...]",
-    summary: "show what starting these files would do, or lay out the rollout under way",
-    details: "It writes nothing. With a PATH it exits 3 if start or a driver would refuse.",
-    flags: { ...sets.PLAN, ...sets.PLAN_CONFIG, ...sets.FLEET },
-    examples: [
-      "rollout plan config/",
-      "rollout plan config/ --contexts 'staging,prod-*' --markdown",
-      "rollout plan --to 25% --fleet nodes.csv",
-    ],
-    load: async () => (await import("./verbs/plan.js")).planVerb,
-    loadForClusters: async () => (await clusters()).planVerb,
-  },
-  {
     usage: "which <node>",
     summary: "explain one node",
     examples: ["rollout which ip-10-0-1-17"],
     load: async () => (await import("./verbs/inspect.js")).whichVerb,
-  },
-  {
-    usage: "inventory",
-    summary: "show what nodes really run, and where they differ",
-    details:
-      "It groups nodes by their settings, and names the files that hashroll does not manage. It needs no record.",
-    flags: { ...sets.INVENTORY, ...sets.FLEET },
-    examples: ["rollout inventory", "rollout inventory --write config/ --like ip-10-0-1-17"],
-    load: async () => (await import("./verbs/inventory.js")).inventoryVerb,
   },
   {
     usage: "diff [from] [to]",
@@ -265,14 +292,6 @@ const LOOKING: readonly Verb[] = [
     load: async () => (await import("./verbs/dashboard.js")).dashboardVerb,
   },
   {
-    usage: "demo",
-    summary: "see a good rollout promoted and a bad one undone; needs no cluster",
-    details: "Real agents run on a temporary directory, which is removed at the end.",
-    flags: sets.DEMO,
-    examples: ["rollout demo", "rollout demo --dashboard"],
-    load: async () => (await import("./verbs/demo.js")).demoVerb,
-  },
-  {
     usage: "completion <shell>",
     summary: "print a completion script for bash, zsh or fish",
     details: "In zsh, load it after compinit.",
@@ -311,17 +330,6 @@ const RUNNING: readonly Verb[] = [
     load: async () => (await import("./verbs/self-test.js")).selfTestVerb,
   },
   {
-    usage: "install",
-    summary: "print the manifests for agents, the controller, roles and policies",
-    details: "It touches no cluster. Applying them restarts no kubelet.",
-    flags: sets.INSTALL,
-    examples: [
-      "rollout install --image registry.example/hashroll:0.2.0 | kubectl apply -f -",
-      "rollout install --agents host --no-controller --record gpu --private control-plane",
-    ],
-    load: async () => (await import("./verbs/install.js")).installVerb,
-  },
-  {
     usage: "uninstall",
     summary: "settle every record's nodes on one side, then remove all of hashroll",
     details:
@@ -352,4 +360,11 @@ const RUNNING: readonly Verb[] = [
 ];
 
 /** By the heading that `--help` shows them under. */
-export const CATALOG = { "Roll out": MOVING, Look: LOOKING, Recover: RECOVERING, "Run on a fleet": RUNNING };
+export const CATALOG = {
+  "Start here": FIRST,
+  "Go back": GOING_BACK,
+  "Roll out step by step": MOVING,
+  Look: LOOKING,
+  "In an incident": RECOVERING,
+  "Run on a fleet": RUNNING,
+};

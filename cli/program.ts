@@ -1,4 +1,4 @@
-import { Command } from "commander";
+import { Command, Help } from "commander";
 import { EXIT_CODES, VERSION } from "../engine/index.js";
 import { CATALOG, describeVerb, flagsOf } from "./catalog.js";
 import { GLOBAL } from "./flags/sets.js";
@@ -11,15 +11,27 @@ Exit codes:
 
 Try it with no cluster: rollout demo`;
 
+/** As commander lays it out, but with the verbs above the flags. */
+function formatHelp(command: Command, help: Help): string {
+  const parts = Help.prototype.formatHelp.call(help, command, help).trimEnd().split("\n\n");
+  const isLast = (part: string) => Number(!command.parent && part.startsWith("Options:"));
+  return `${parts.sort((a, b) => isLast(a) - isLast(b)).join("\n\n")}\n`;
+}
+
+const VERB_WIDTH = "completion".length;
+
+/** Verbs have a narrower column than flags, so that a summary fits on one line. */
+function formatItem(term: string, width: number, description: string, help: Help): string {
+  return Help.prototype.formatItem.call(help, term, term.startsWith("-") ? width : VERB_WIDTH, description, help);
+}
+
 export function buildProgram(): Command {
   const program = new Command("rollout")
     .description("Staged config rollouts for Kubernetes node fleets.")
     .version(VERSION)
-    .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name() })
+    .configureHelp({ showGlobalOptions: true, subcommandTerm: (command) => command.name(), formatHelp, formatItem })
     .configureOutput({ outputError: (text, write) => write(text.split("\n").map(inert).join("\n")) })
     .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT_CODES.input))
-    .commandsGroup("Help:")
-    .helpCommand("help [command]", "show the flags and examples of a command")
     .showHelpAfterError("next: rollout --help")
     .addHelpText("after", EXIT_CODE_HELP);
   for (const flag of Object.values(GLOBAL)) program.addOption(flag);
@@ -40,5 +52,5 @@ export function buildProgram(): Command {
         });
     }
   }
-  return program;
+  return program.commandsGroup("Help:").helpCommand("help [command]", "show the flags and examples of a command");
 }

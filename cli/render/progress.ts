@@ -7,9 +7,11 @@ import { warning, type Terminal } from "./terminal.js";
 /** In a log, the same activity with other figures is repeated no more often than this. */
 const REPEAT_MS = 10_000;
 
-function progressLine({ at, percent, phase, nodes, actual, driver }: Status): string {
+function progressLine({ at, stages, phase, nodes, actual, driver }: Status): string {
+  const current = stages.findIndex(({ state }) => state === "current");
+  const stage = current < 0 ? "" : `stage ${current + 1}/${stages.length}  `;
   const running = nodes && actual ? `${count(actual.runningNew)}/${count(nodes.total)} on new  ` : "";
-  return `${at.slice(11, 19)}  ${`${percent}%`.padEnd(8)}  ${running}${driver?.activity ?? phase}`;
+  return `${at.slice(11, 19)}  ${stage}${running}${driver?.activity ?? phase}`;
 }
 
 /** A live status on a terminal, and plain lines when piped. With --json they go to standard error. */

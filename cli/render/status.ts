@@ -53,9 +53,10 @@ function bar({ nodes, actual, percent }: Status): Span[] {
   return [green("█".repeat(done)), cyan("▒".repeat(moving)), dim("·".repeat(BAR_WIDTH - done - moving))];
 }
 
-function stageSpan({ percent, state, approve }: StageView): Span {
-  if (state === "ahead") return dim(`${percent}%${approve ? "(approval)" : ""}`);
-  return state === "done" ? green(`${percent}%`) : bold(`[${percent}%]`);
+function stageSpan({ stage, nodes, state, approve }: StageView): Span {
+  const size = nodes === null ? stage : plural(nodes, "node");
+  if (state === "ahead") return dim(`${size}${approve ? " (approval)" : ""}`);
+  return state === "done" ? green(size) : bold(`[${size}]`);
 }
 
 function candidateLines(status: Status): Line[] {
@@ -64,7 +65,7 @@ function candidateLines(status: Status): Line[] {
   const target = nodes
     ? ` ${count(nodes.new)} of ${count(nodes.total)} on new, ${count(nodes.old)} on old`
     : " the fleet is not known";
-  const about = `  attempt ${status.attempt}, salt ${status.salt}${status.auto ? ", auto" : ""}`;
+  const about = `  attempt ${status.attempt}${status.auto ? ", auto" : ""}`;
   const lines = [field("New", shortRevision(status.new.revision), dim(about)), field("Target", ...bar(status), target)];
   if (stages.length > 0) lines.push(field("Stages", ...joined(stages.map(stageSpan), " → ")));
   if (status.pins?.first.length) lines.push(field("First", listSome(status.pins.first, 5)));
@@ -87,9 +88,16 @@ export function oldSideReach({ nodes, actual }: Status): string {
   return actual.runningOld === nodes.total ? ` on ${fleet}` : ` on ${count(actual.runningOld)} of ${fleet}`;
 }
 
+/** A percentage that was chosen to select so many nodes, such as 6.5624%, says less than the stage does. */
+function position({ percent, nodes, stages }: Status): string {
+  const current = stages.findIndex(({ state }) => state === "current");
+  const stage = current < 0 ? "" : `, in stage ${current + 1} of ${stages.length}`;
+  return nodes && stage && !Number.isInteger(percent) ? stage : ` at ${percent}%${stage}`;
+}
+
 export function renderStatus(status: Status): Line[] {
   const { frozen, reverts, git } = status;
-  const { phase, percent, nodes, actual, reason, gates, problems } = status;
+  const { phase, nodes, actual, reason, gates, problems } = status;
   const states = NODE_STATES.toReversed().filter((state) => actual?.[state]);
   const tallies = states.map((state) => styled(STATE_STYLES[state])(`${count(actual?.[state] ?? 0)} ${state}`));
   const unlisted = actual && nodes ? nodes.total - actual.updated - actual.pending - problems.length : 0;
@@ -98,7 +106,7 @@ export function renderStatus(status: Status): Line[] {
   const gateRows = gates.map(({ gate, outcome, reason: why }) => [styled(OUTCOME_STYLES[outcome])(outcome), gate, why]);
   return [
     [bold(formatRef(status)), dim(` in ${status.location}`)],
-    field("Phase", phaseSpan(phase), status.new ? ` at ${percent}%` : oldSideReach(status)),
+    field("Phase", phaseSpan(phase), status.new ? position(status) : oldSideReach(status)),
     ...(frozen && reason?.code !== "frozen" ? [field("Frozen", yellow(describeFreeze(frozen)))] : []),
     ...(reverts === null ? [] : [field("Revert", yellow(`Leaving ${reverts}, which is marked bad.`))]),
     ...(reason ? [field("Reason", (phase === "rolled-back" ? red : yellow)(reason.message))] : []),

@@ -19,7 +19,7 @@ function whyUnchanged({ action, percent, phase, old, new: candidate }: Written):
 }
 
 export function headline(result: Written): string {
-  const { action, changed, from, percent, salt, old, new: candidate } = result;
+  const { action, changed, from, percent, old, new: candidate } = result;
   const revision = shortRevision((candidate ?? old).revision);
   if (!changed) return `Nothing to do: ${whyUnchanged(result)}.`;
   const texts: Record<string, string> = {
@@ -37,7 +37,7 @@ export function headline(result: Written): string {
     skip: `Skipping, for ${revision}.`,
     "retry-node": "The record now lets these nodes forget their failure.",
   };
-  return texts[action] ?? `Started candidate ${revision} at 0%, with salt ${salt}.`;
+  return texts[action] ?? `Started candidate ${revision} at 0%.`;
 }
 
 function nextOf({ phase, percent, action, auto, frozen, reverts }: Written): string | undefined {
@@ -55,14 +55,14 @@ function nextOf({ phase, percent, action, auto, frozen, reverts }: Written): str
   return ["resume", "unfreeze"].includes(action) ? "rollout run" : "rollout status";
 }
 
-/** Every write says where it went and, where the fleet is known, how many nodes it moves. */
+/** Every write says where it went and, if it is known to move nodes, how many. */
 export function renderWritten(result: Written): Line[] {
   const { nodes, moved, dryRun } = result;
   const sides = nodes && `${count(nodes.new)} of ${count(nodes.total)} on new, ${count(nodes.old)} on old`;
   return [
     [bold(formatRef(result)), dim(` in ${result.location}`)],
     [dryRun ? yellow("Dry run, nothing written. ") : "", headline(result)],
-    ...(sides ? [`${dryRun ? "Would move" : "Moves"} ${plural(moved ?? 0, "node")}: ${sides}.`] : []),
+    ...(sides && moved ? [`${dryRun ? "Would move" : "Moves"} ${plural(moved, "node")}: ${sides}.`] : []),
     ...result.notes.map((note) => [advice(note)]),
   ];
 }

@@ -1,6 +1,7 @@
 // The driver's whole judgement, with no I/O: a look at the rollout and the gates' rulings in, one move out.
 import { formatDuration } from "../base/duration.js";
 import { LIMITS } from "../base/limits.js";
+import { plural } from "../base/text.js";
 import { cutoffSelecting, selects } from "../fleet/placement.js";
 import { bakeMsOf, nextStage } from "../fleet/stages.js";
 import { atDeadline, missingAllowed, unsettled, vanishedAllowed } from "../gates/fleet-gates.js";
@@ -59,6 +60,14 @@ function sleep(code: Activity, activity: string, forMs = TICK_MS, blocked = fals
 
 const done = (activity: string): Step => ({ move: { kind: "done" }, code: "ending", activity });
 
+/** Nodes where the fleet is known, since the percentage that selects them is seldom a round one. */
+function describeGoal({ health: { placement } }: At, goal: number): string {
+  const total = placement.nodes.length;
+  return total === 0
+    ? formatPercent(goal)
+    : `${placement.countAt(goal).toLocaleString("en")} of ${plural(total, "node")}`;
+}
+
 function failedNodes({ health }: At): string[] {
   return namesOf(withVerdict(health.new, "failed", "kubelet-down").slice(0, LIMITS.failuresPerAttempt));
 }
@@ -112,7 +121,7 @@ function raisePercent(at: At, goal: number): Step {
   if (cutoff === at.record.cutoff)
     return waitUntilDeadline(at, "waiting-for-nodes", unsettled(at)?.reason ?? "Waiting for nodes to settle.");
   const progress = { ...at.progress, goal, moved: iso(at), baking: undefined };
-  return write(withProgress(at.record, progress, cutoff), "moving", `Moving to ${formatPercent(goal)}`);
+  return write(withProgress(at.record, progress, cutoff), "moving", `Moving to ${describeGoal(at, goal)}`);
 }
 
 /** If every node of this stage is gone, down or tolerated, nothing has tested the candidate, so admit one more. */
@@ -134,9 +143,9 @@ function leaveStage(at: At): Step {
   const { record, strategy, progress, health } = at;
   if (record.cutoff >= FULL) return write(promote(record, at), "ending", "Promoting", true);
   const next = nextStage(strategy, progress.stage, record.cutoff, health.placement);
-  const goal = formatPercent(next.goal);
+  const goal = describeGoal(at, next.goal);
   if (next.approve && !progress.approved) {
-    const reason = { code: "approval", message: `The stage at ${goal} needs approval.` };
+    const reason = { code: "approval", message: `The stage at ${formatPercent(next.goal)} needs approval.` };
     return write(pause(withProgress(record, progress), "approval", reason, at), "ending", "Waiting for approval");
   }
   const entered = enterStage(record, next, nextSlice(at, next.goal), at);
@@ -199,7 +208,7 @@ export function step(at: StepInput): Step {
   const { record } = at;
   if (record.state.name === "rolling-back") {
     const next = continueRollback(record, at.health, at);
-    const activity = `Rolling back to ${formatPercent(record.state.retreat.goal)} in slices`;
+    const activity = `Rolling back to ${describeGoal(at, record.state.retreat.goal)} in slices`;
     return next === record
       ? sleep("going-back", activity, at.strategy.deadlineMs / 4)
       : write(next, "going-back", activity);

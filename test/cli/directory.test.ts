@@ -162,3 +162,19 @@ test("--version is the package's", async () => {
   const { version } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
   expect([VERSION, (await rollout(["--version"])).stdout.trim()]).toEqual([version, version]);
 });
+
+test("help leads with a newcomer's verbs, and then the three ways back", async () => {
+  const { stdout } = await workdir().run("--help");
+  const lines = stdout.split("\n\n").slice(2, 4).join("\n").split("\n");
+  const firstWords = "Start demo install inventory plan apply status Go rollback revert undo";
+  expect(lines.map((line) => line.trim().split(" ")[0]).join(" ")).toBe(firstWords);
+});
+
+test("progress speaks of nodes and stages, and of no salt, odd percentage or move of no nodes", async () => {
+  const { run } = workdir();
+  let said = "";
+  for (const line of ["start new --stages 13nodes --bake 0s --evidence none", "freeze", "unfreeze", "status", "run"])
+    said += (await run(`${line} ${FLEET}`)).stdout;
+  expect(said).toMatch(/13 nodes → 200 nodes[^]*stage 1\/2 +Moving to 13 of 200 nodes/);
+  expect(said).not.toMatch(/salt|\d\.\d+%|Moves 0/);
+});

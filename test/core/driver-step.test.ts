@@ -59,13 +59,13 @@ async function expectTranscript(strategy, transcript: string, { answer = undefin
 test("a good candidate settles, bakes and moves on in slices, until it is promoted", () =>
   expectTranscript(
     {},
-    `0   oooo => progressing at 25%: Moving to 25%
+    `0   oooo => progressing at 25%: Moving to 1 of 4 nodes
      1   ~ooo => wait: 1 node still updating: a.
      5   Nooo => progressing at 25%: Baking
      30  Nooo => wait: Baking for 1m
-     65  Nooo => progressing at 75%: Moving to 100%
+     65  Nooo => progressing at 75%: Moving to 4 of 4 nodes
      66  N~~o => wait: 2 nodes still updating: b, c.
-     70  NN~o => progressing at 100%: Moving to 100%
+     70  NN~o => progressing at 100%: Moving to 4 of 4 nodes
      75  NNNN => progressing at 100%: Baking
      135 NNNN => stable at 0%: Promoting`,
   ));
@@ -73,47 +73,47 @@ test("a good candidate settles, bakes and moves on in slices, until it is promot
 test("a bake that no driver watched begins again", () =>
   expectTranscript(
     {},
-    `0   oooo => progressing at 25%: Moving to 25%
+    `0   oooo => progressing at 25%: Moving to 1 of 4 nodes
      5   Nooo => progressing at 25%: Baking
      300 Nooo => progressing at 25%: Baking again
      301 Nooo => progressing at 25%: Baking
      330 Nooo => wait: Baking for 1m
-     361 Nooo => progressing at 75%: Moving to 100%`,
+     361 Nooo => progressing at 75%: Moving to 4 of 4 nodes`,
     { isAway: true },
   ));
 
 test("a failure rolls back in one write", () =>
   expectTranscript(
     {},
-    `0 oooo => progressing at 25%: Moving to 25%
+    `0 oooo => progressing at 25%: Moving to 1 of 4 nodes
      5 Fooo => rolled-back at 0%: The candidate failed on a: it crashed`,
   ));
 
 test("with a paced rollback, a failure rolls back in slices", () =>
   expectTranscript(
     { stages: [100], pacedRollback: true, maxInFlight: 1 },
-    `0  oooo => progressing at 25%: Moving to 100%
-     5  Nooo => progressing at 50%: Moving to 100%
-     10 NNoo => progressing at 75%: Moving to 100%
+    `0  oooo => progressing at 25%: Moving to 4 of 4 nodes
+     5  Nooo => progressing at 50%: Moving to 4 of 4 nodes
+     10 NNoo => progressing at 75%: Moving to 4 of 4 nodes
      15 NNFo => rolling-back at 49.9999%: The candidate failed on c: it crashed
-     16 NNoo => wait: Rolling back to 0% in slices
+     16 NNoo => wait: Rolling back to 0 of 4 nodes in slices
      20 Nooo => rolled-back at 0%: The candidate failed on c: it crashed`,
   ));
 
 test("a report from before the bake does not end it", () =>
   expectTranscript(
     { stages: [50, 100] },
-    `0  oooo => progressing at 50%: Moving to 50%
+    `0  oooo => progressing at 50%: Moving to 2 of 4 nodes
      1  N~oo => wait: 1 node still updating: b.
      5  -Noo => progressing at 50%: Baking
      65 -Noo => wait: 1 node not heard from since the bake began: a.
-     66 NNoo => progressing at 100%: Moving to 100%`,
+     66 NNoo => progressing at 100%: Moving to 4 of 4 nodes`,
   ));
 
 test("a canary that falls silent is waited for until the deadline, and then blamed", () =>
   expectTranscript(
     {},
-    `0   oooooooo => progressing at 25%: Moving to 25%
+    `0   oooooooo => progressing at 25%: Moving to 2 of 8 nodes
      1   ~~oooooo => wait: 2 nodes still updating: a, b.
      100 --oooooo => wait: 2 nodes missing: a (last reported 1m 39s ago), b (last reported 1m 39s ago).
      301 --oooooo => rolled-back at 0%: 2 of 2 new-side nodes went silent, against 0 of 6 old-side nodes. 2 nodes missing: a (last reported 5m ago), b (last reported 5m ago).`,
@@ -122,20 +122,20 @@ test("a canary that falls silent is waited for until the deadline, and then blam
 test("a stage that needs approval pauses before it", () =>
   expectTranscript(
     { stages: [25, { to: 100, approve: true }] },
-    `0  oooo => progressing at 25%: Moving to 25%
+    `0  oooo => progressing at 25%: Moving to 1 of 4 nodes
      5  Nooo => progressing at 25%: Baking
      65 Nooo => paused at 25%: The stage at 100% needs approval.`,
   ));
 
 test.for([
-  ["pass", "progressing at 75%: Moving to 100%"],
+  ["pass", "progressing at 75%: Moving to 4 of 4 nodes"],
   ["wait", "wait: Gate mine: because"],
   ["pause", "paused at 25%: Gate mine: because"],
   ["fail", "rolled-back at 0%: Gate mine: because"],
 ])("a gate that is asked after the bake and says %s", ([outcome, result]) =>
   expectTranscript(
     {},
-    `0  oooo => progressing at 25%: Moving to 25%
+    `0  oooo => progressing at 25%: Moving to 1 of 4 nodes
      5  Nooo => progressing at 25%: Baking
      65 Nooo => ${result}`,
     { answer: { outcome, reason: "because" } },
@@ -145,7 +145,7 @@ test.for([
 test("force goes on over a failure", () =>
   expectTranscript(
     { stages: [100] },
-    `0 oooo => progressing at 50%: Moving to 100%
-     5 FNoo => progressing at 100%: Moving to 100%`,
+    `0 oooo => progressing at 50%: Moving to 4 of 4 nodes
+     5 FNoo => progressing at 100%: Moving to 4 of 4 nodes`,
     { force: true },
   ));
