@@ -55,7 +55,7 @@ export async function planConfig(given: Target, config: Files, asked: StartOptio
     if (isGivenUp(record))
       throw refused("rolled-back", `${shortRevision(revision)} was rolled back.`, { next: "rollout retry" });
 
-    const { plan, stops } = await planRecord(target, record, fleet);
+    const { plan, stops } = await planRecord(given, record, fleet);
     refusals.push(...stops);
     warnings.push(...(change.warnings ?? []), ...plan.warnings);
     return plan;

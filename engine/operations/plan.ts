@@ -12,7 +12,7 @@ import { requireCandidate } from "../record/transitions.js";
 import { sameOnEveryNode } from "../layout/kinds.js";
 import { changesOnNode } from "../presets/changes.js";
 import type { Files } from "../record/files.js";
-import { countDisruptions } from "../presets/disruption.js";
+import { nodesByDisruption } from "../presets/disruption.js";
 import type { Disruption } from "../record/disruption.js";
 import type { FieldChange } from "../presets/preset.js";
 import { filesOf, knownFiles } from "../store/archive.js";
@@ -26,6 +26,7 @@ import { emptyFleet } from "../health/fleet-health.js";
 import { load, type Target } from "../store/target.js";
 import { destination, remarksOn } from "./advance.js";
 import { admitOnce, stopsPerson } from "./by-hand.js";
+import { blockedDrainWarnings } from "./blocked-drains.js";
 import { canaryWarnings, FIRST_CANARIES } from "./canaries.js";
 import { requireExpected } from "./change.js";
 import { idleStageWarnings } from "./idle-stages.js";
@@ -218,6 +219,8 @@ export async function planRecord(target: Target, record: RolloutRecord, fleet: F
   const { plan: rest, checked, seen, stops } = await planOf(target, { record, fleet, placement }, FULL, warnings);
   const sides = [await filesOf(target, record, "old"), await filesOf(target, record, "new")] as const;
   const fields = await fieldsOnNodes(target, sides, rest.changing, seen?.fleet);
+  const { restart, drain, reboot } = nodesByDisruption(...sides, found?.kinds, rest.changing);
+  const blocked = await blockedDrainWarnings(target, [...drain, ...reboot], strategy.spec);
   const plan: FullPlan = {
     ...rest,
     stages,
@@ -226,7 +229,8 @@ export async function planRecord(target: Target, record: RolloutRecord, fleet: F
     fields: fields.map((change) => withEffectOnFleet(change, checked)),
     kinds,
     expectedMs: stages.reduce((sum, stage) => sum + timeOf(stage), 0),
-    disruptions: countDisruptions(...sides, found?.kinds, rest.changing),
+    disruptions: { restart: restart.length, drain: drain.length, reboot: reboot.length },
+    warnings: [...rest.warnings, ...blocked],
   };
   // A driver waits for a window to open.
   const lasting = stops.filter(({ holds }) => holds !== "schedule");

@@ -44,18 +44,18 @@ function disruptionOnNode(old: NodeFiles, candidate: NodeFiles): Disruption | un
   return changed.length === 0 ? undefined : mostDisruptive([...knownToPresets(old, candidate), ...declared]);
 }
 
-/** How many of these nodes need each. `kinds` is undefined where neither side has a layout. */
-export function countDisruptions(
+/** Which of these nodes need each. `kinds` is undefined where neither side has a layout. */
+export function nodesByDisruption(
   old: Files,
   candidate: Files,
   kinds: readonly Kind[] | undefined,
   names: readonly string[],
 ) {
-  const counts = { restart: 0, drain: 0, reboot: 0 };
+  const needing: Record<Disruption, string[]> = { restart: [], drain: [], reboot: [] };
   const moving = new Set(names);
   for (const kind of kinds ?? [{ old, candidate, nodes: names.map((name) => ({ name })) }]) {
     const disruption = disruptionOnNode(kind.old, kind.candidate);
-    if (disruption) counts[disruption] += kind.nodes.filter(({ name }) => moving.has(name)).length;
+    for (const { name } of kind.nodes) if (disruption && moving.has(name)) needing[disruption].push(name);
   }
-  return counts;
+  return needing;
 }

@@ -71,6 +71,8 @@ export interface DrainSource {
   podsOn(node: string, signal: AbortSignal): Promise<PodToEvict[]>;
   /** Resolves with why the pod may not go now, as when a PodDisruptionBudget forbids it. */
   evict(pod: PodToEvict, signal: AbortSignal): Promise<string | undefined>;
+  /** As `evict`, but the pod stays. Undefined for a store that cannot tell without evicting. */
+  tryEvict?(pod: PodToEvict, signal: AbortSignal): Promise<string | undefined>;
 }
 
 /**

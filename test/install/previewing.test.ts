@@ -46,6 +46,42 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "before a change", () => {
     expect(await versions()).toEqual(before);
   });
 
+  test("plan counts drains and reboots, names what would block them, and evicts nothing", async () => {
+    const [pods, budgets] = [
+      "/api/v1/namespaces/default/pods",
+      "/apis/policy/v1/namespaces/default/poddisruptionbudgets",
+    ];
+    await createPod(cluster, { name: "bare", node: "idle" });
+    await createPod(cluster, { name: "db-0", node: "idle", owner: "StatefulSet/db" });
+    await cluster.request("PATCH", `${pods}/db-0`, { metadata: { labels: { app: "db" } } });
+    const spec = { minAvailable: 1, selector: { matchLabels: { app: "db" } } };
+    await cluster.create(budgets, { metadata: { name: "db-budget" }, spec });
+    const status = {
+      observedGeneration: 1,
+      disruptionsAllowed: 0,
+      currentHealthy: 1,
+      desiredHealthy: 1,
+      expectedPods: 1,
+    };
+    await cluster.request("PATCH", `${budgets}/db-budget/status`, { status });
+    const folder = directoryOf({
+      "all.txt": "1",
+      "gpu.txt": "1",
+      "hashroll.layout.yaml":
+        "files: [{ match: all.txt, disruption: drain }, { match: gpu.txt, when: pool=gpu, disruption: reboot }]",
+    });
+
+    const { plan } = (await cluster.run(`plan ${folder} --json`)).json;
+    expect(plan.disruptions).toEqual({ restart: 0, drain: 1, reboot: 1 });
+    expect(plan.warnings.filter((text) => text.includes("blocked"))).toEqual([
+      expect.stringMatching(/drain of idle .*default\/bare/),
+      expect.stringMatching(/drain of idle .*default\/db-0 .*db-budget/),
+    ]);
+    expect((await cluster.run(`plan ${folder}`, viewer)).stdout).toContain("block a drain was not checked");
+    const left = (await cluster.request("GET", pods)).body.items.filter(({ metadata }) => !metadata.deletionTimestamp);
+    expect(left).toHaveLength(6);
+  });
+
   test("--contexts shows equal clusters once", async () => {
     const kubeconfig = JSON.parse(readFileSync(viewer, "utf8"));
     const contexts = ["eu", "us"].map((name) => ({ ...kubeconfig.contexts[0], name }));

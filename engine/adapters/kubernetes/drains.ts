@@ -37,6 +37,21 @@ function annotationsFor(node: FleetNode, mark: DrainMark | undefined): Record<st
   };
 }
 
+async function evict(client: KubeClient, pod: PodToEvict, signal: AbortSignal, dryRun?: "All") {
+  const [namespace = "", name = ""] = pod.name.split("/");
+  const path = `/api/v1/namespaces/${namespace}/pods/${name}/eviction`;
+  // A StatefulSet's next pod has the same name, on another node.
+  const deleteOptions = { preconditions: { uid: pod.uid }, dryRun: dryRun && [dryRun] };
+  const body = { apiVersion: "policy/v1", kind: "Eviction", metadata: { namespace, name }, deleteOptions };
+  try {
+    await client.request({ method: "POST", path, query: { dryRun }, body, signal, timeoutMs: TIMEOUT_MS });
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof HashrollError)) throw error;
+    return hasCode(error, "not-found", "conflict") ? undefined : error.message;
+  }
+}
+
 export function drainSource(client: KubeClient): DrainSource {
   return {
     async mark(node, mark, signal) {
@@ -52,19 +67,7 @@ export function drainSource(client: KubeClient): DrainSource {
 
     podsOn: (node, signal) => livePodsOn(client, node, toEvict, signal),
 
-    async evict(pod, signal) {
-      const [namespace = "", name = ""] = pod.name.split("/");
-      const path = `/api/v1/namespaces/${namespace}/pods/${name}/eviction`;
-      // A StatefulSet's next pod has the same name, on another node.
-      const deleteOptions = { preconditions: { uid: pod.uid } };
-      const body = { apiVersion: "policy/v1", kind: "Eviction", metadata: { namespace, name }, deleteOptions };
-      try {
-        await client.request({ method: "POST", path, body, signal, timeoutMs: TIMEOUT_MS });
-        return undefined;
-      } catch (error) {
-        if (!(error instanceof HashrollError)) throw error;
-        return hasCode(error, "not-found", "conflict") ? undefined : error.message;
-      }
-    },
+    evict: (pod, signal) => evict(client, pod, signal),
+    tryEvict: (pod, signal) => evict(client, pod, signal, "All"),
   };
 }
