@@ -164,9 +164,10 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "uninstall, on a cluster", (
     const handWritten = { percent: "100", "old.app.conf": "gpu", "new.app.conf": "next" };
     await cluster.create("/api/v1/namespaces/team/configmaps", { metadata: { name: "gpu" }, data: handWritten });
     await cluster.serviceAccount("hashroll-test", "default");
-    await target.store.pods.createTest(
+    await target.store.testPods.start(
       { namespace: "team", name: "gone" },
-      { name: "left-over", node: "n1", image: "pause:3" },
+      { name: "left-over", node: "n1", image: "pause:3", program: "sandbox", pulls: [] },
+      new AbortController().signal,
     );
     await engine.init(target, side("good"), { strategy: BRISK });
     await engine.start(target, side("dropped"));
