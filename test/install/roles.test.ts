@@ -74,7 +74,7 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "what rollout install sets u
       await engine.start(target, filesOf({ a: text }), { salt: 1, ...options });
       await engine.skip(target, "worker-1");
       await engine.advance(target, { to: 100 });
-      await engine.promote(target);
+      await engine.promote(target, { force: true });
     };
     const { old } = await engine.init(target, filesOf({ a: "good" }));
     for (const byReference of [false, true]) {
