@@ -11,8 +11,9 @@ spec:
   interval: 10m
   prune: true
   wait: true
-  # Longer than a whole rollout.
-  timeout: 3h
+  # Flux applies no new commit while it waits for health. So it waits briefly and often, and a revert gets through.
+  timeout: 1m
+  retryInterval: 1m
   healthCheckExprs:
     - apiVersion: v1
       kind: ConfigMap
