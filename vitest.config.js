@@ -11,7 +11,7 @@ const SLOW = [
   "docs/runbook-typed",
   "driver/{draining,evidence,stages}",
   "install/{groups,pipeline}",
-  "kubelet/mount",
+  "kubelet/{mount,older}",
   "package/{examples,executable,image}",
   "presets/real-{containerd,kubelet}",
   "record/sequences",

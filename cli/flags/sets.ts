@@ -43,7 +43,10 @@ export const CHECKS = {
   schema: text("--schema <file>", "refuse files that break this JSON Schema"),
 };
 
-export const LINT = { oldPaths: repeated("--old <path>", "the old side's files, so that only the change is judged") };
+export const LINT = {
+  oldPaths: repeated("--old <path>", "the old side's files, so that only the change is judged"),
+  kubeletVersions: repeated("--kubelet-version <version>", "judge kubelet files for this release, such as 1.35"),
+};
 
 export const STRATEGY = {
   file: text("--strategy <file>", "a strategy in YAML; the flags below override it"),

@@ -12,11 +12,11 @@ const NO_OLD_SIDE =
   "With no old side, every field counts as a change. Give the files that nodes run now as --old PATH.";
 
 export async function lintVerb(call: Invocation) {
-  const { oldPaths, fleet: fleetPath } = call.read({ ...LINT, ...FLEET });
+  const { oldPaths, kubeletVersions, fleet: fleetPath } = call.read({ ...LINT, ...FLEET });
   const { files, config, checks } = await readGivenConfig(call);
   const fleet = fleetPath === undefined ? undefined : await readFleet(fleetPath, call.err);
   const old = oldPaths && (await readPaths(call, oldPaths));
-  const checked = await checkConfig(files, { ...checks, old, fleet });
+  const checked = await checkConfig(files, { ...checks, old, fleet, kubeletVersions });
   const { ok, findings, fields, kinds } = checked;
 
   call.show(checked, () => {

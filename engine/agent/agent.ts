@@ -230,7 +230,12 @@ export class Agent {
     const condition = this.conditionOf(machine);
     const { service } = this.parts;
     const facts = { sizing: service.sizing?.(), unread: service.unread?.(), inventory: this.inventory.text };
-    this.reporter.publish(machine, { ...condition, ...facts, sandboxImage: this.parts.sandboxImage?.() });
+    this.reporter.publish(machine, {
+      ...condition,
+      ...facts,
+      own: this.roots.riskyValues(),
+      sandboxImage: this.parts.sandboxImage?.(),
+    });
     if (mayRetire(machine)) this.parts.onRetired?.();
     if (condition.state === "applying") return;
     const { state, side = "old", revision = "", message } = condition;

@@ -33,7 +33,7 @@ export interface ReporterParts {
   readonly idleReportEveryMs?: number | undefined;
 }
 
-type Said = Condition & Pick<Report, "sizing" | "inventory" | "unread" | "sandboxImage" | "rendered">;
+type Said = Condition & Pick<Report, "sizing" | "inventory" | "own" | "unread" | "sandboxImage" | "rendered">;
 
 /** The same for a node before and after its candidate is promoted. */
 const gistOf = ({ side, attempt, ...rest }: Said) => JSON.stringify(rest);

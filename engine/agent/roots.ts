@@ -1,4 +1,5 @@
 // One change across the services of several roots. An agent with only a target is the simplest case of it.
+import { LIMITS } from "../base/limits.js";
 import { inRoot, pathsInRoot, rootsOf, TARGET } from "../layout/node-files.js";
 import type { Change, Problem, Service } from "../presets/service.js";
 import { mostDisruptive, type Disruption } from "../record/disruption.js";
@@ -82,6 +83,12 @@ export class Roots {
   unchecked(revision: string): string | undefined {
     const notes = [...this.roots].map(([root, { service }]) => named(root, service.unchecked?.(revision)));
     return notes.find((note) => note !== undefined);
+  }
+
+  /** For the report. A value that finds no room needs its flag, as any other does. */
+  riskyValues(): string | undefined {
+    const all = [...this.roots.values()].flatMap(({ service }) => [...(service.riskyValues?.() ?? [])]);
+    return all.join(" ").slice(0, LIMITS.reportOwnLength) || undefined;
   }
 
   private serviceOf(root: string): Service {

@@ -68,11 +68,22 @@ const SettingsSchema = v.strictObject({
 
 export type AgentSettings = v.InferOutput<typeof SettingsSchema>;
 
+/** YAML takes 1.10 and 007 for numbers, and a label is text. */
+function labelsAsTyped(bytes: Uint8Array, source: string): Pick<AgentSettings, "labels"> {
+  const { output, success } = v.safeParse(
+    v.object({ labels: SettingsSchema.entries.labels }),
+    parseYaml(decodeText(bytes), source, "text")[0],
+  );
+  if (!success) throw badInput("bad-config", `${source}: write out each of the labels, with no merge key.`);
+  return output;
+}
+
 export function parseAgentSettings(bytes: Uint8Array, source: string): AgentSettings {
   const [document = {}, ...more] = parseYaml(decodeText(bytes), source);
   if (more.length > 0) throw badInput("bad-config", `${source} holds more than one YAML document.`);
   const parsed = v.safeParse(SettingsSchema, document, { abortEarly: true });
-  if (parsed.success) return parsed.output;
+  if (parsed.success)
+    return parsed.output.labels ? { ...parsed.output, ...labelsAsTyped(bytes, source) } : parsed.output;
   const [issue] = parsed.issues;
   const problem =
     issue.expected === "never"

@@ -12,6 +12,7 @@ import { WORKLOAD } from "../record/strategy-schema.js";
 import { NOT_CHECKED, wentUnchecked } from "../gates/workload/unchecked.js";
 import { bindingName, POLICY_GROUP, POLICY_NAMES } from "../install/policies.js";
 import { attempt, checkup, REINSTALL, sound, unsound, type Check } from "../operations/checkup.js";
+import { MANAGED_SYSTEMS } from "../presets/systems.js";
 import { TEST_NAMESPACE } from "../store/store.js";
 import type { Target } from "../store/target.js";
 import { clientOf } from "./connect.js";
@@ -142,12 +143,25 @@ async function controller(client: KubeClient, { store, ref }: Target): Promise<C
   return [unsound("controller", message, `To drive it yourself: rollout run. ${REINSTALL}`)];
 }
 
+/** A record may be for another program, so only the agents' own reports can show a fault here. */
+async function systems(_: KubeClient, { store }: Target, listed?: FleetNode[]): Promise<Check[]> {
+  if (!listed) return [];
+  const found = await store.nodes?.systems?.();
+  return MANAGED_SYSTEMS.flatMap(({ name, isOn, limit }) => {
+    const names = listed
+      .filter((node) => isOn(node.labels, found?.get(node.name)?.osImage ?? ""))
+      .map((node) => node.name);
+    return names.length === 0 ? [] : sound("systems", `${name} is on ${listSome(names)}. ${limit}`);
+  });
+}
+
 /** Everything that would get in a rollout's way, each with its fix. */
 export async function doctor(target: Target): Promise<{ ok: boolean; checks: Check[] }> {
   const client = clientOf(target.store);
   const { checks: ofAnyStore, listed } = await checkup(target);
   const checks: Check[] = [];
-  for (const [name, check] of Object.entries({ rights, pods, "test-pods": testPods, drains, policies, controller }))
+  const ofClusters = { rights, pods, "test-pods": testPods, drains, policies, controller, systems };
+  for (const [name, check] of Object.entries(ofClusters))
     if (client) checks.push(...(await attempt(name, () => check(client, target, listed))));
   checks.push(...ofAnyStore);
   return { ok: checks.every(({ ok }) => ok), checks };

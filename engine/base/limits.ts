@@ -58,4 +58,5 @@ export const LIMITS = {
   reportMessageLength: 1024,
   reportSizingBytes: 2048,
   reportInventoryBytes: 6144,
+  reportOwnLength: 1024,
 } as const;

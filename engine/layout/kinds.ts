@@ -1,4 +1,5 @@
 // Nodes that get the same files are one kind, and one of them can be checked for all. Pure.
+import { hash } from "node:crypto";
 import { HashrollError, hasCode } from "../base/errors.js";
 import { listSome } from "../base/text.js";
 import type { FleetNode } from "../fleet/node.js";
@@ -6,7 +7,9 @@ import { NO_FILES, type Files } from "../record/files.js";
 import type { Report } from "../record/report.js";
 import type { NodeFacts, NodeFiles } from "./node-files.js";
 import { filesSelectedFor, reads, render, sideFrom, varies, type Side, type SideFile } from "./side.js";
+import type { Expression } from "./template.js";
 
+const HOSTNAME_LABEL = "kubernetes.io/hostname";
 /** Stands in for a node whose size is not known. */
 const ORDINARY_SIZE = { cpus: 8, memoryMi: 32_768 };
 const EXAMPLE_NODE: NodeFacts = { name: "example-node", labels: {}, ...ORDINARY_SIZE };
@@ -21,7 +24,9 @@ export interface Kind {
   /** What sets it apart, as words to follow "nodes". */
   readonly description: string;
   readonly nodes: readonly NodeFacts[];
-  /** The two sides on its first node. */
+  /** The names of the candidate's files on these nodes. */
+  readonly fileNames: readonly string[];
+  /** The two sides on its first node. They are rendered at each use, since every node may be a kind of its own. */
   readonly old: NodeFiles;
   readonly candidate: NodeFiles;
 }
@@ -51,10 +56,17 @@ export function renderOld(side: Side, node: NodeFacts, selected?: SideFile[]): N
 
 /** Equal for two nodes that get the same files, but for their own names. Throws if a template fails. */
 export function kindKey(side: Side, node: NodeFacts): string {
-  const valuesOf = ({ template }: SideFile) =>
-    template?.expressions.map((each) => [each.textFor(node)].filter(() => !each.reads.includes("name")));
+  // The longer first, since one is often the start of the other.
+  const names = [node.name, node.labels[HOSTNAME_LABEL] || node.name].sort((a, b) => b.length - a.length);
+  function valueOf(expression: Expression): string {
+    const mayHaveName = expression.reads.includes("name") || expression.reads.includes("labels");
+    return (mayHaveName ? names : []).reduce((text, name) => text.replaceAll(name, "\0"), expression.textFor(node));
+  }
   const varying = filesSelectedFor(side, node).filter(varies);
-  return JSON.stringify(varying.map((file) => [file.path, valuesOf(file)]));
+  return hash(
+    "sha256",
+    JSON.stringify(varying.map(({ path, template }) => [path, template?.expressions.map(valueOf)])),
+  );
 }
 
 function describe(sides: readonly Side[], node: NodeFacts): string {
@@ -88,8 +100,13 @@ export function kindsOf(old: Files, candidate: Files, nodes: readonly NodeFacts[
     .map((members) => ({
       description: describe([oldSide, newSide], members[0]),
       nodes: members,
-      old: renderOld(oldSide, members[0]),
-      candidate: render(newSide, members[0]),
+      fileNames: filesSelectedFor(newSide, members[0]).map(({ name }) => name),
+      get old() {
+        return renderOld(oldSide, members[0]);
+      },
+      get candidate() {
+        return render(newSide, members[0]);
+      },
     }));
   return { kinds, failures };
 }
@@ -123,6 +140,7 @@ export function exampleKinds(old: Files, candidate: Files): Kind[] {
     return {
       description: `like an example (${words === "" ? size : `${words}, ${size}`})`,
       nodes: [],
+      fileNames: selectedIn(newSide).map(({ name }) => name),
       old: renderOld(oldSide, EXAMPLE_NODE, selectedIn(oldSide)),
       candidate: render(newSide, EXAMPLE_NODE, selectedIn(newSide)),
     };
@@ -133,9 +151,9 @@ export function exampleKinds(old: Files, candidate: Files): Kind[] {
 export function kindsToCheck(old: Files, candidate: Files, nodes: readonly NodeFacts[] = []): Kinds {
   const { kinds, failures } = kindsOf(old, candidate, nodes);
   if (kinds.length === 0) return { kinds: exampleKinds(old, candidate), failures };
-  const isUnused = (name: string) => !kinds.some((kind) => kind.candidate.has(name));
+  const isUnused = (name: string) => !kinds.some((kind) => kind.fileNames.includes(name));
   if (!sideFrom(candidate).files.some(({ name }) => isUnused(name))) return { kinds, failures };
-  const examples = exampleKinds(old, candidate).filter((kind) => [...kind.candidate.keys()].some(isUnused));
+  const examples = exampleKinds(old, candidate).filter((kind) => kind.fileNames.some(isUnused));
   return { kinds: [...kinds, ...examples], failures };
 }
 

@@ -63,7 +63,9 @@ function readSide(all: Files): Side {
 
 /** A layout that goes by another name would be written to every node as a file, and none of its rules would apply. */
 export function requireLayoutInPlace(files: Files): void {
-  const stray = [...files.keys()].find((path) => path !== LAYOUT_FILE && /(^|\/)hashroll\.layout\.ya?ml$/i.test(path));
+  const stray = [...files.keys()].find(
+    (path) => path !== LAYOUT_FILE && /(^|\/)\.?hashroll[-_.]?layouts?(\.ya?ml|\.json)?(\.txt)?$/i.test(path),
+  );
   if (stray === undefined) return;
   throw badInput("bad-layout", `${quote(stray)} would not be read. A layout is ${LAYOUT_FILE}, in the top folder.`);
 }

@@ -25,20 +25,25 @@ const PRINTABLE_TYPES = ["string", "int", "double", "bool", "dyn"];
 
 /** None of these loops, binds a name or runs a regular expression, so an expression's length bounds its work. */
 const FUNCTIONS = [
-  ...["bool", "double", "int", "string", "has", "size", "hasValue", "orValue"],
+  ...["bool", "double", "int", "string", "has", "size", "hasValue", "orValue", "min", "max"],
   ...["contains", "startsWith", "endsWith", "indexOf", "lastIndexOf", "substring", "split", "trim"],
   ...["lowerAscii", "upperAscii"],
 ];
 
+const MIXES_NUMBERS = /\bint(,| \S+) double\b|\bdouble(,| \S+) int\b/;
+
 let environment: Environment | undefined;
 
-function parseCel(source: string) {
-  environment ??= new Environment({
-    enableOptionalTypes: true,
-    limits: { maxDepth: LIMITS.nestingDepth },
-  }).registerVariable({ name: "node", schema: FACTS });
-  return environment.parse(source);
+function createEnvironment(): Environment {
+  const created = new Environment({ enableOptionalTypes: true, limits: { maxDepth: LIMITS.nestingDepth } });
+  for (const type of ["int", "double"]) {
+    created.registerFunction(`min(${type}, ${type}): ${type}`, (a: number, b: number) => (a < b ? a : b));
+    created.registerFunction(`max(${type}, ${type}): ${type}`, (a: number, b: number) => (a > b ? a : b));
+  }
+  return created.registerVariable({ name: "node", schema: FACTS });
 }
+
+const parseCel = (source: string) => (environment ??= createEnvironment()).parse(source);
 
 function* termsOf(value: unknown): Generator<ASTNode> {
   if (Array.isArray(value)) for (const item of value) yield* termsOf(item);
@@ -63,6 +68,10 @@ function checked(source: string) {
   const barred = called.find((name) => !FUNCTIONS.includes(name));
   if (barred !== undefined) throw new Error(`A template cannot call ${barred}()`);
   const { error, type = "dyn" } = evaluate.check();
+  if (error && MIXES_NUMBERS.test(error.message))
+    throw new Error(
+      "Whole numbers and decimals do not mix. Write node.memoryMi * 5 / 100, or int(double(node.memoryMi) * 0.05)",
+    );
   if (error) throw error;
   if (!PRINTABLE_TYPES.includes(type)) throw new Error(`It gives a ${type}, and not text, a number or a boolean`);
 

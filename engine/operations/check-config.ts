@@ -25,7 +25,8 @@ export interface CheckOptions extends Pick<LintOptions, "preset" | "allow"> {
   readonly onErrors?: ((findings: readonly Finding[]) => void) | undefined;
 }
 
-export interface CheckConfigOptions extends Omit<CheckOptions, "onErrors">, Pick<LintOptions, "old"> {
+export interface CheckConfigOptions
+  extends Omit<CheckOptions, "onErrors">, Pick<LintOptions, "old" | "kubeletVersions"> {
   /** Whom a layout is rendered for. Without them, example nodes stand in. */
   readonly fleet?: readonly FleetNode[] | undefined;
 }

@@ -1,5 +1,5 @@
 // The kinds of node that a layout makes of a fleet: who they are, which go first, and what is worth a warning.
-import { badInput } from "../base/errors.js";
+import { badInput, hasCode } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
 import { listSome, plural } from "../base/text.js";
 import { isControlPlane, type FleetNode } from "../fleet/node.js";
@@ -9,6 +9,7 @@ import { factsOf, kindsOf, unprovenWarnings, type Kind, type Kinds } from "../la
 import { rootsOf, TARGET, type NodeFacts } from "../layout/node-files.js";
 import { previewKind, type KindPreview } from "../layout/preview.js";
 import { changesOnNode } from "../presets/changes.js";
+import type { KnownNode } from "../presets/lint-kinds.js";
 import type { FieldChange } from "../presets/preset.js";
 import { decodeRecord } from "../record/codec.js";
 import { LAYOUT_FILE } from "../record/features.js";
@@ -28,18 +29,29 @@ function factsIn(fleet: FleetCache, scope: Pick<Meta, "group" | "selector">): No
   return (fleet.members(scope) ?? []).map((node) => factsOf(node, fleet.reports.items.get(node.name)));
 }
 
-/** The record's nodes, for `lint` to render these sides for. Nothing is read unless one of them has a layout. */
+/** The files of every preset end in one of these. */
+const mayBeForPreset = (files: Files) => [...files.keys()].some((path) => /\.(conf|toml)$/.test(path));
+
+/** The record's nodes, for `lint` to judge these sides by. Nothing is read for sides that all nodes take alike. */
 export async function knownNodes(
   target: Target,
   scope: ScopeOptions,
   ...sides: Files[]
-): Promise<NodeFacts[] | undefined> {
-  if (!hasLayout(...sides)) return undefined;
-  const [stored, fleet] = await Promise.all([
+): Promise<KnownNode[] | undefined> {
+  if (!hasLayout(...sides) && !sides.some(mayBeForPreset)) return undefined;
+  const [stored, fleet, systems] = await Promise.all([
     target.store.get(target.ref),
     readFleet(target, { need: "reports", tolerant: true }),
+    target.store.nodes?.systems?.().catch((error: unknown) => {
+      if (!hasCode(error, "forbidden")) throw error;
+    }),
   ]);
-  return factsIn(fleet, withScope((stored && decodeRecord(stored).record) ?? emptyRecord(), scope).meta);
+  const { meta } = withScope((stored && decodeRecord(stored).record) ?? emptyRecord(), scope);
+  return factsIn(fleet, meta).map((facts) => ({
+    ...facts,
+    kubeletVersion: systems?.get(facts.name)?.kubeletVersion,
+    own: fleet.reports.items.get(facts.name)?.own,
+  }));
 }
 
 /** Undefined if neither side has a layout. `fleet` must have the reports. */
@@ -116,14 +128,16 @@ export function planKinds(
 
 function missingRootWarnings(fleet: FleetCache, kinds: readonly Kind[]): string[] {
   const lacking = new Map<string, string[]>();
-  for (const { candidate, nodes } of kinds) {
-    for (const root of rootsOf(candidate.keys()).filter((each) => each !== TARGET)) {
+  for (const { fileNames, nodes } of kinds) {
+    for (const root of rootsOf(fileNames).filter((each) => each !== TARGET)) {
       const names = nodes.map(({ name }) => name);
       const lacks = (name: string) => {
         const host = fleet.reports.items.get(name)?.host;
         return host !== undefined && host.preset !== root && !host.roots.includes(root);
       };
-      lacking.set(root, [...(lacking.get(root) ?? []), ...names.filter(lacks)]);
+      const found = lacking.get(root) ?? [];
+      for (const name of names.filter(lacks)) found.push(name);
+      lacking.set(root, found);
     }
   }
   return [...lacking].flatMap(([root, names]) =>
@@ -154,9 +168,11 @@ export function kindWarnings(
   const late = kinds.length > 1 ? reachOf(record, fleet, kinds).filter(({ isEarly }) => !isEarly) : [];
   if (late.length > 0) {
     const which = listSome(late.map(({ kind, stage }) => `nodes ${kind.description} wait for ${stage}`));
-    warnings.push(
-      `The first stages do not reach every kind of node: ${which}. Add an early stage of ${kinds.length}nodes.`,
-    );
+    const wayOut =
+      kinds.length > LIMITS.kindsPinned
+        ? `There are ${plural(kinds.length, "kind")}, and only the ${LIMITS.kindsPinned} largest go first.`
+        : `Add an early stage of ${kinds.length}nodes.`;
+    warnings.push(`The first stages do not reach every kind of node: ${which}. ${wayOut}`);
   }
   return warnings;
 }

@@ -1,3 +1,5 @@
+import { hash } from "node:crypto";
+
 /** One thing that a check has to say about a file. An error stops a candidate; a warning does not. */
 export interface Finding {
   severity: "error" | "warning";
@@ -18,3 +20,6 @@ export const allowedPaths = (allow: readonly string[]) => allow.flatMap((entry) 
 export function isAllowed(key: string, allow: readonly string[]): boolean {
   return allowedPaths(allow).some((path) => key === path || key.startsWith(`${path}.`) || key.startsWith(`${path}[`));
 }
+
+/** Stands for a setting in a report, which has little room. */
+export const fingerprint = (...parts: unknown[]) => hash("sha256", JSON.stringify(parts), "base64url").slice(0, 8);

@@ -11,12 +11,21 @@ import { filesFor } from "./changes.js";
 import type { Finding } from "./finding.js";
 import { PRESET_NAMES, type PresetName } from "./names.js";
 import { PRESETS } from "./registry.js";
+import { isRisk } from "./risk-summary.js";
+import { findLayoutSlips } from "./slips.js";
+
+export interface KnownNode extends NodeFacts {
+  readonly kubeletVersion?: string | undefined;
+  /** As its agent's report has it. */
+  readonly own?: string | undefined;
+}
 
 export interface KindsLint {
   readonly preset: PresetName | undefined;
   readonly allow: readonly string[];
   readonly old: Files;
-  readonly nodes: readonly NodeFacts[] | undefined;
+  readonly nodes: readonly KnownNode[] | undefined;
+  readonly kubeletVersions: readonly string[] | undefined;
 }
 
 const UNRENDERED = `It holds ${OPEN}, and nodes get that as it is. For a template, give it template: true in ${LAYOUT_FILE}.`;
@@ -28,12 +37,21 @@ const warning = (code: string, file: string, message: string): Finding => ({
   message,
 });
 
-function findingsOn({ old, candidate }: Kind, { preset, allow }: KindsLint): Finding[] {
+function findingsOn(kind: Kind, { preset, allow, kubeletVersions: told }: KindsLint): Finding[] {
+  const { old, candidate } = kind;
+  const nodes: readonly KnownNode[] = kind.nodes;
+  const kubeletVersions = told ?? [...new Set(nodes.flatMap(({ kubeletVersion }) => kubeletVersion ?? []))];
   return PRESET_NAMES.flatMap((name) => {
     const inItsRoot = [...inRoot(name, candidate).keys(), ...inRoot(name, old).keys()];
     const sidePathOf = (file: string) => (inItsRoot.includes(file) ? `${name}/${file}` : file);
-    const findings = PRESETS[name].lint(filesFor(name, candidate, preset), { allow, old: filesFor(name, old, preset) });
-    return findings.map((finding) => ({ ...finding, file: sidePathOf(finding.file) }));
+    const files = filesFor(name, candidate, preset);
+    const findings = PRESETS[name].lint(files, { allow, old: filesFor(name, old, preset), kubeletVersions });
+    // To set a value that every node has already is no risk.
+    const values = nodes.length > 0 && findings.some(isRisk) ? PRESETS[name].riskyValues?.(files) : undefined;
+    const isOwn = (value: string | undefined) => value !== undefined && nodes.every(({ own }) => own?.includes(value));
+    return findings
+      .filter((finding) => !isRisk(finding) || !isOwn(values?.get(finding.key ?? "")))
+      .map((finding) => ({ ...finding, file: sidePathOf(finding.file) }));
   });
 }
 
@@ -56,6 +74,7 @@ function merged(kinds: readonly Kind[], options: KindsLint): Finding[] {
 export function lintKinds(files: Files, options: KindsLint): Finding[] {
   const { kinds, failures } = kindsToCheck(options.old, files, options.nodes);
   const findings = merged(kinds.slice(0, LIMITS.kindsChecked), options);
+  findings.push(...findLayoutSlips(files, options.nodes ?? []));
   for (const file of sideFrom(files).files) {
     const isUnrendered = !file.template && /\$\{\{\s*node\./.test(Buffer.from(file.bytes).toString("latin1"));
     if (isUnrendered) findings.push(warning("not-a-template", file.path, UNRENDERED));

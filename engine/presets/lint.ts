@@ -1,10 +1,9 @@
 import { badInput } from "../base/errors.js";
-import { plural } from "../base/text.js";
-import type { NodeFacts } from "../layout/node-files.js";
+import { plural, quote } from "../base/text.js";
 import { NO_FILES, type Files } from "../record/files.js";
 import { findCredentials } from "./credentials.js";
 import { describeFinding, type Finding } from "./finding.js";
-import { lintKinds } from "./lint-kinds.js";
+import { lintKinds, type KnownNode } from "./lint-kinds.js";
 import type { PresetName } from "./names.js";
 import { parsePresetName } from "./registry.js";
 import { summarizeRisks } from "./risk-summary.js";
@@ -18,12 +17,23 @@ export interface LintOptions {
   /** The old side. A risky field needs `allow` only where the two differ. Without it, every field counts as a change. */
   readonly old?: Files | undefined;
   /** Whom a layout is rendered for. Without them, example nodes stand in. */
-  readonly nodes?: readonly NodeFacts[] | undefined;
+  readonly nodes?: readonly KnownNode[] | undefined;
+  /** Such as "1.35". By default, those that `nodes` have. */
+  readonly kubeletVersions?: readonly string[] | undefined;
 }
 
 /** What the presets find in these files, then any credentials and leftovers. */
-export function lint(files: Files, { preset, allow = [], old = NO_FILES, nodes }: LintOptions = {}): Finding[] {
-  const findings = lintKinds(files, { preset: preset && parsePresetName(preset, "The preset"), allow, old, nodes });
+export function lint(files: Files, options: LintOptions = {}): Finding[] {
+  const { preset, allow = [], old = NO_FILES, nodes, kubeletVersions } = options;
+  const misread = kubeletVersions?.find((version) => !/^v?1\.\d+(\.\d+\S*)?$/.test(version));
+  if (misread !== undefined) throw badInput("bad-version", `${quote(misread)} is no kubelet version, such as 1.35.`);
+  const findings = lintKinds(files, {
+    preset: preset && parsePresetName(preset, "The preset"),
+    allow,
+    old,
+    nodes,
+    kubeletVersions,
+  });
   return [...findings, ...findCredentials(files), ...findLeftovers(files), ...findFalseIndentation(files)];
 }
 

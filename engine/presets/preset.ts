@@ -19,7 +19,9 @@ export interface Preset {
   /** Whether a file is plainly meant for this program. Such a file is linted even when no preset is named. */
   recognises(name: string, bytes: Uint8Array): boolean;
   /** Judges the change from `old`. `allow` has the dotted paths of the risky or unknown fields that are vouched for. */
-  lint(files: Files, options: { readonly allow: readonly string[]; readonly old: Files }): Finding[];
+  lint(files: Files, options: PresetLint): Finding[];
+  /** By key, a fingerprint of each risky value in these files. A service reports the same of its node's own files. */
+  riskyValues?(files: Files): ReadonlyMap<string, string>;
   /** The fields that differ between two sides, each with its files merged. Sorted by field. */
   changes(old: Files, candidate: Files): FieldChange[];
   /** For a program that decides how much room a node has for pods. Undefined if this change leaves that alone. */
@@ -29,6 +31,13 @@ export interface Preset {
   readonly inventory: Inventorying;
   /** The agent's own hooks, with this program's health check and read-back around them. */
   service(hooks: Service, host: Host): Promise<Service>;
+}
+
+export interface PresetLint {
+  readonly allow: readonly string[];
+  readonly old: Files;
+  /** Of the nodes that get these files. Empty if that is not known. */
+  readonly kubeletVersions: readonly string[];
 }
 
 type PathAndValue = Pick<Effective, "path" | "value">;

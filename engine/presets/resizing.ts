@@ -8,6 +8,8 @@ import { PRESET_NAMES } from "./names.js";
 import type { Resizing } from "./preset.js";
 import { PRESETS } from "./registry.js";
 
+const KINDS_KEPT = 200;
+
 function resizingOnNode(old: NodeFiles, candidate: NodeFiles): Resizing | undefined {
   for (const name of PRESET_NAMES) {
     const resizing = PRESETS[name].resizing?.(filesFor(name, old), filesFor(name, candidate));
@@ -28,6 +30,8 @@ export function resizingOf(old: Files, candidate: Files): Resizing | undefined {
     try {
       const before = renderOld(oldSide, node);
       const key = (before.size > 0 ? kindKey(oldSide, node) : "") + kindKey(newSide, node);
+      // Every node may be a kind of its own.
+      if (byKind.size > KINDS_KEPT) byKind.clear();
       if (!byKind.has(key)) byKind.set(key, resizingOnNode(before, render(newSide, node)));
       return byKind.get(key);
     } catch (error) {

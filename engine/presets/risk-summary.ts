@@ -6,7 +6,7 @@ import type { Finding } from "./finding.js";
 const TOLD_APART = 3;
 const HARMS = { "takeover-field": "hand over a node", "strand-field": "strand a node or its pods" };
 
-const isRisk = ({ code }: Finding) => Object.hasOwn(HARMS, code);
+export const isRisk = ({ code }: Finding) => Object.hasOwn(HARMS, code);
 
 const pathsOf = (risks: readonly Finding[]) => [...new Set(risks.map(({ key = "" }) => key))];
 

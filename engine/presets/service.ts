@@ -53,6 +53,8 @@ export interface Service {
   readonly after?: ((signal: AbortSignal) => Promise<Problem>) | undefined;
   /** For the report: why the service would not read files in its target, as the last probe found. */
   readonly unread?: (() => Problem) | undefined;
+  /** For the report: the fingerprints of the risky values that this node has, as they were last seen. */
+  readonly riskyValues?: (() => Iterable<string>) | undefined;
   /** For the report: the settings that size this node, as they were last seen. */
   readonly sizing?: (() => NodeSizing | undefined) | undefined;
 }

@@ -1,6 +1,9 @@
 // Signs, in any program's files, that a directory holds something other than its author meant.
 import { findLookAlike } from "../base/look-alikes.js";
 import { decodeText } from "../base/text.js";
+import type { NodeFacts } from "../layout/node-files.js";
+import { sideFrom, varies } from "../layout/side.js";
+import { LAYOUT_FILE } from "../record/features.js";
 import type { Files } from "../record/files.js";
 import type { Finding } from "./finding.js";
 
@@ -36,4 +39,28 @@ export function findFalseIndentation(files: Files): Finding[] {
     const message = `In its indentation, ${found}, which YAML does not take for a space.`;
     return [{ severity: "warning", code: "false-indentation", file, message }];
   });
+}
+
+/** Presets whose files do nothing in another program's directory. */
+const NEED_A_ROOT = ["containerd", "sysctl"];
+
+/** Says what will really happen to files whose layout, or lack of one, looks like a slip. */
+export function findLayoutSlips(files: Files, nodes: readonly NodeFacts[]): Finding[] {
+  const { roots, files: all } = sideFrom(files);
+  const warn = (file: string, message: string): Finding => ({ severity: "warning", code: "layout", file, message });
+  const strayFolders = NEED_A_ROOT.filter((name) => !roots?.includes(name)).flatMap((name) => {
+    const first = all.find(({ path }) => path.startsWith(`${name}/`));
+    const message = `The folder ${name}/ goes under the agent's target, where ${name} does not look. For its root, put roots: [${name}] in ${LAYOUT_FILE}.`;
+    return first ? warn(first.path, message) : [];
+  });
+  const unused = all.flatMap(({ path, conditions }) => {
+    const isForSome = nodes.some(({ labels }) => conditions.every(({ holds }) => holds(labels)));
+    const selectors = conditions.map(({ selector }) => selector).join(" and ");
+    return nodes.length === 0 || isForSome
+      ? []
+      : warn(path, `No node matches ${selectors}, so none gets this file, and no stage tests it.`);
+  });
+  const isPlain = all.every((file) => !varies(file) && file.disruption === "restart");
+  const empty = warn(LAYOUT_FILE, "It has no effect: every node gets every file as it is, under the agent's target.");
+  return [...strayFolders, ...unused, ...(roots?.length === 0 && isPlain ? [empty] : [])];
 }

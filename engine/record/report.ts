@@ -69,6 +69,8 @@ export const ReportSchema = v.object({
   sizing: v.fallback(v.optional(SizingSchema), undefined),
   /** What is in its roots, as `encodeInventory` writes it. */
   inventory: v.fallback(v.optional(v.string()), undefined),
+  /** Fingerprints of the risky values that the node has, with spaces between. Setting one of them changes nothing there. */
+  own: v.fallback(v.optional(text(LIMITS.reportOwnLength)), undefined),
   /** Why the service would not read the files that the agent writes. */
   unread: v.fallback(v.optional(text(LIMITS.reportMessageLength)), undefined),
   /** The image of its container runtime's pod sandboxes, which a test pod can run. */

@@ -16,10 +16,17 @@ export interface Sink<T> {
   trouble(error: unknown): void;
 }
 
+export interface NodeSystem {
+  readonly kubeletVersion: string;
+  readonly osImage: string;
+}
+
 /** The Node objects of a cluster. Every watch resolves only when its signal aborts. */
 export interface NodeSource {
   /** Names and labels, which is all that counting needs. */
   list(signal?: AbortSignal): Promise<FleetNode[]>;
+  /** What each Node says that it runs, by name. */
+  systems?(): Promise<Map<string, NodeSystem>>;
   get(name: string): Promise<FleetNode | undefined>;
   /** With health. Given a name, that Node alone. */
   watch(sink: Sink<FleetNode>, signal: AbortSignal, name?: string, idle?: IdlePace): Promise<void>;

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { checkFiles, lint } from "../../engine/index.js";
 import { fieldChanges } from "../../engine/presets/changes.js";
 import { kindsOf } from "../../engine/layout/kinds.js";
+import { parseAgentSettings } from "../../engine/app/agent-settings.js";
 import { render, sideFrom } from "../../engine/layout/side.js";
 import { resizingOf } from "../../engine/presets/resizing.js";
 import { filesOf } from "./node.js";
@@ -70,9 +71,14 @@ test.for([
   expect(() => sideFrom(filesOf({ ...FILES, [LAYOUT]: layout }))).toThrow(message);
 });
 
-test.for(["hashroll.layout.yml", "Hashroll.Layout.yaml", "config/hashroll.layout.yaml"])(
-  "%s is refused, since no rule of it would apply",
-  (name) => expect(checkFiles(filesOf({ [name]: "" }))).rejects.toThrow(/would not be read/),
+test.for([
+  "hashroll.layout.yml",
+  "hashroll-layout.yaml",
+  "hashroll.layout.yaml.txt",
+  "Hashroll.Layout.yaml",
+  "config/hashroll.layout.yaml",
+])("%s is refused, since no rule of it would apply", (name) =>
+  expect(checkFiles(filesOf({ [name]: "" }))).rejects.toThrow(/would not be read/),
 );
 
 test.for([
@@ -142,7 +148,8 @@ test("what is rendered gets the checks of a plain file, on each kind of node", a
 
 test("a file that no node gets yet is checked too, and with no fleet lint says what it could not check", () => {
   const forGpus = { [LAYOUT]: "files: [{ match: t.conf, when: pool=gpu }]", "t.conf": `${KUBELET}maxPods: many` };
-  for (const nodes of [undefined, [WEB]]) expect(lint(filesOf(forGpus), { nodes })).toMatchObject([{ key: "maxPods" }]);
+  expect(lint(filesOf(forGpus))).toMatchObject([{ key: "maxPods" }]);
+  expect(lint(filesOf(forGpus), { nodes: [WEB] })).toMatchObject([{ key: "maxPods" }, { code: "layout" }]);
   expect(lint(filesOf({ ...TEMPLATED, "t.conf": "${{ node.labels.pool }}" }))).toMatchObject([{ code: "not-checked" }]);
   expect(lint(filesOf({ "t.conf": "${{ node.cpus }}" }))).toMatchObject([{ code: "not-a-template" }]);
 });
@@ -166,4 +173,56 @@ test("whether pods fit is worked out from each node's own rendering", () => {
   const node = (facts) => ({ capacity: { cpu: facts.cpus, pods: 110 }, allocatable: { pods: 110 }, sizing, facts });
   expect([WEB, GPU].map((facts) => resizing.offers(node(facts)).get("pods").most)).toEqual([8, 128]);
   expect([...resizing.fields]).toEqual([["maxPods", "pods"]]);
+});
+
+test("a template can clamp, and is told how to take a fraction", () => {
+  const clamped = "${{ min(max(node.memoryMi / 20, 256), 1024) }}";
+  expect([1000, 16_000, 512_000].map((memoryMi) => rendered(clamped, { ...WEB, memoryMi }))).toEqual([
+    "256",
+    "800",
+    "1024",
+  ]);
+  expect(() => rendered("${{ node.memoryMi * 0.05 }}")).toThrow("int(double(node.memoryMi) * 0.05)");
+  expect(() => rendered("${{ max(node.cpus, 0.5) }}")).toThrow("do not mix");
+  expect(rendered("${{ int(double(node.memoryMi) * 0.05) }} ${{ min(0.5, 1.5) }}")).toBe("800 0.5");
+});
+
+const named = (name) => ({ ...WEB, name, labels: { "kubernetes.io/hostname": `${name}.internal` } });
+
+test("a template that decides by name is checked for each outcome", () => {
+  const side = (small) =>
+    filesOf({ ...TEMPLATED, "t.conf": `${KUBELET}maxPods: \${{ node.name.startsWith("small-") ? ${small} : 110 }}` });
+  const nodes = ["big-1", "big-2", "small-1"].map(named);
+  expect(lint(side(-1), { nodes })).toMatchObject([{ severity: "error", message: expect.stringContaining("small-1") }]);
+
+  const resizing = resizingOf(filesOf({}), side(2));
+  const size = { capacity: { pods: 110 }, allocatable: { pods: 110 } };
+  const offered = nodes.map((facts) => JSON.stringify(resizing.offers({ ...size, facts }).get("pods")));
+  expect([offered[0] === offered[1], offered[0] === offered[2]]).toEqual([true, false]);
+});
+
+test("a node's own host name makes no kind, and kinds hold no copy of their files", () => {
+  const nodes = Array.from({ length: 5000 }, (_, index) => named(`node-${index}`));
+  const kindsWith = (expression) =>
+    kindsOf(filesOf({}), filesOf({ ...TEMPLATED, "t.conf": `\${{ ${expression} }}${"#".repeat(100_000)}` }), nodes)
+      .kinds;
+  expect(kindsWith('node.labels["kubernetes.io/hostname"]')).toHaveLength(1);
+  const before = process.memoryUsage().arrayBuffers;
+  const kinds = kindsWith('node.name.split("-")[1]');
+  expect(process.memoryUsage().arrayBuffers - before).toBeLessThan(10_000_000);
+  expect(kinds).toHaveLength(5000);
+});
+
+test.for([
+  [{ [LAYOUT]: "files: [{ match: a.conf, when: pool=gpuu }]", "a.conf": "" }, /No node matches pool=gpuu/],
+  [{ [LAYOUT]: "# Later\n", "a.conf": "" }, /no effect/],
+  [{ "sysctl/a.conf": "" }, /goes under the agent's target, where sysctl does not look/],
+  [{ [LAYOUT]: "roots: [sysctl]", "sysctl/a.conf": "", "containerd/config.toml": "" }, /containerd does not look/],
+])("%j is told what will happen", ([files, words]) => {
+  expect(lint(filesOf(files), { nodes: [WEB, GPU] })).toMatchObject([{ message: expect.stringMatching(words) }]);
+});
+
+test("an agent's labels stay as they are typed", () => {
+  const { labels } = parseAgentSettings(Buffer.from("labels: {version: 1.10, rack: 007, gpu: True}"), "agent.yaml");
+  expect(labels).toEqual({ version: "1.10", rack: "007", gpu: "True" });
 });

@@ -51,8 +51,9 @@ test("a field with a fault of its own is not also said to be dropped", () => {
 
 test("a name that the old side has is known to the fleet, and a fatal value is fatal wherever it is", () => {
   const newer = "futureField: 1\nfeatureGates: {FutureGate: true, SidecarContainers: false}";
-  expect(errorsOf(judge("", newer))).toHaveLength(3);
-  expect(judge(newer, `${newer}\nmaxPods: 90`)).toEqual([]);
+  const onKnownRelease = (from, to) => lint(dropIns(to), { old: dropIns(from), kubeletVersions: ["1.34"] });
+  expect(errorsOf(onKnownRelease("", newer))).toHaveLength(3);
+  expect(onKnownRelease(newer, `${newer}\nmaxPods: 90`)).toEqual([]);
   expect(brief(judge("maxPods: -1", "maxPods: -1"))).toEqual(["error value maxPods"]);
 });
 

@@ -53,7 +53,9 @@ describe("lintKubelet", () => {
     ["maxPods: 5\n---\nmaxPods: 6", "several-documents", "only the first"],
     ["a: &a [*a]", "unparsable", "does not parse"],
   ])("refuses %j", (body, code, words) => {
-    const findings = lintKubelet(dropIns(body)).filter((finding) => finding.code !== "strand-field");
+    const findings = lintKubelet(dropIns(body), { kubeletVersions: ["1.34"] }).filter(
+      ({ code }) => code !== "strand-field",
+    );
     expect(findings).toEqual(one("error", code, words));
   });
 

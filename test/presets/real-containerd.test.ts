@@ -7,7 +7,7 @@ import { connect } from "node:http2";
 import { createConnection, type AddressInfo } from "node:net";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { lint } from "../../engine/index.js";
+import { fieldsToAllow, lint } from "../../engine/index.js";
 import { CONTAINERD_VERSIONS, containerdFolder } from "../support/containerds.js";
 import { describeWithKubelet } from "../support/describe-with-kubelet.js";
 import { tempDir } from "../support/processes.js";
@@ -199,6 +199,18 @@ describeWithKubelet(import.meta.url, "containerd as a root", () => {
     expect(result).toMatchObject({ state: "failed", message: expect.stringMatching(/^containerd: It does not serve/) });
     expect([node.restarts(), node.onDisk()]).toEqual([2, node.config()]);
     expect(await node.rollback()).toMatchObject({ state: "ready" });
+  });
+
+  test("a node's own config.toml is adopted with no flag, and a change of it still needs one", async () => {
+    const node = await containerdNode("2", { own: SYSTEMD });
+    const nodes = [
+      { name: "n1", labels: {}, cpus: 1, memoryMi: 1, own: (await node.offer({ "config.toml": node.config() })).own },
+    ];
+    const offered = (text, nodes) =>
+      fieldsToAllow(lint(filesOf({ "config.toml": text }), { preset: "containerd", nodes }));
+    expect(offered(node.config(), nodes)).toEqual([]);
+    expect(offered(node.config(), [...nodes, { ...nodes[0], name: "silent", own: undefined }])).toContain("root");
+    expect(offered(node.config(SYSTEMD.replace("true", "false")), nodes)).toEqual([expect.stringMatching(/Cgroup$/)]);
   });
 
   test("a containerd that was down is asked once it is up", async () => {

@@ -4,9 +4,9 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { statusFromNode } from "../../engine/adapters/kubernetes/pod-object.js";
 import { resizing } from "../../engine/presets/kubelet/allocatable.js";
 import { compareConfigz } from "../../engine/presets/kubelet/configz.js";
-import { FEATURE_GATES } from "../../engine/presets/kubelet/feature-gates.js";
+import { releaseOf } from "../../engine/presets/kubelet/releases.js";
 import { lintKubelet } from "../../engine/presets/kubelet/lint.js";
-import { KUBELET_FIELDS, KUBELET_VERSION } from "../../engine/presets/kubelet/fields.js";
+import { KUBELET_FIELDS } from "../../engine/presets/kubelet/fields.js";
 import { findKubelet } from "../../engine/presets/kubelet/node/process.js";
 import { askKubelet } from "../../engine/presets/kubelet/node/trial-start.js";
 import type { Files } from "../../engine/record/files.js";
@@ -16,6 +16,7 @@ import { startKubelet, type Kubelet } from "../support/kubelet.js";
 import { tempDir, until } from "../support/processes.js";
 import { BROAD, DISGUISED, dropIns, FATAL, FATAL_BY_DEFAULT, KUBEADM, UNREADABLE } from "./drop-ins.js";
 
+const { name: KUBELET_VERSION, gates: FEATURE_GATES } = releaseOf();
 const allow = Object.keys(KUBELET_FIELDS);
 const errorsIn = (files: Files) => lintKubelet(files, { allow }).filter(({ severity }) => severity === "error");
 

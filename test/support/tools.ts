@@ -19,10 +19,11 @@ const CONDA_PROGRAMS = [
   "prometheus",
   "syft",
 ];
-// The minor version is the one that the kubelet preset's field list describes.
+/** By default, the newest release that the kubelet preset's data was written from. */
+const KUBERNETES = process.env.TEST_KUBERNETES || "1.34";
 const CONDA_PACKAGES = [
-  "kubernetes-server=1.34",
-  "kubernetes-client=1.34",
+  `kubernetes-server=${KUBERNETES}`,
+  `kubernetes-client=${KUBERNETES}`,
   "etcd",
   "prometheus",
   "kubernetes-helm=4",

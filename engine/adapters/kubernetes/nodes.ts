@@ -2,7 +2,7 @@ import type { V1Node } from "@kubernetes/client-node";
 import { KEEP_KEYS } from "../../fleet/drain-mark.js";
 import { nodeFromObject } from "../../fleet/node-object.js";
 import { GROUP_KEY, type FleetNode } from "../../fleet/node.js";
-import type { NodeSource } from "../../store/store.js";
+import type { NodeSource, NodeSystem } from "../../store/store.js";
 import { hasCode } from "../../base/errors.js";
 import type { KubeClient } from "./client.js";
 import { heartbeatOf, leasesPath } from "./leases.js";
@@ -46,10 +46,29 @@ export function named(name: string): { fieldSelector: string } {
   return { fieldSelector: fieldIs("metadata.name", name) };
 }
 
+interface Table {
+  readonly columnDefinitions?: readonly { readonly name: string }[];
+  readonly rows?: readonly { readonly cells: readonly unknown[] }[] | null;
+}
+
+/** From the table that `kubectl get nodes -o wide` prints, which is a tenth of whole Nodes. */
+async function systemsOf(client: KubeClient): Promise<Map<string, NodeSystem>> {
+  const systems = new Map<string, NodeSystem>();
+  const request = { path: NODES, query: { limit: 2500, includeObject: "None" }, accept: metadataOnly("Table") };
+  for await (const { columnDefinitions = [], rows } of client.pages<Table>(request)) {
+    for (const { cells } of rows ?? []) {
+      const cell = (column: string) => String(cells[columnDefinitions.findIndex(({ name }) => name === column)]);
+      systems.set(cell("Name"), { kubeletVersion: cell("Version"), osImage: cell("OS-Image") });
+    }
+  }
+  return systems;
+}
+
 export function nodeSource(client: KubeClient): NodeSource {
   return {
     list: async (signal) =>
       (await client.list({ path: NODES, query: { limit: 2500 }, accept: MANY, map, signal })).items,
+    systems: () => systemsOf(client),
     get: (name) => client.request({ method: "GET", path: nodePath(name) }).then(map, ifNotFound),
     watch(sink, signal, name, idle) {
       const scope = name === undefined ? { map: withStatus } : { map, query: named(name), accept: MANY };

@@ -2,7 +2,7 @@ import { changesBetween, riskFindings } from "../flat-settings.js";
 import type { Preset } from "../preset.js";
 import { containerdInventory } from "./inventory.js";
 import { conflictFindings, fileFindings } from "./lint.js";
-import { risksBetween } from "./risks.js";
+import { risksBetween, riskyValues } from "./risks.js";
 import { containerdSettings } from "./settings.js";
 
 export const containerd: Preset = {
@@ -25,6 +25,7 @@ export const containerd: Preset = {
       ...riskFindings(...sides, risksBetween(...sides), allow),
     ];
   },
+  riskyValues,
   changes(old, candidate) {
     const sides = [containerdSettings(old), containerdSettings(candidate)] as const;
     return changesBetween(...sides, risksBetween(...sides));

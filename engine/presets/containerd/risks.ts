@@ -1,7 +1,10 @@
 // containerd's settings that name a program or open its socket, and those that make it lose track of its containers.
+import type { Files } from "../../record/files.js";
+import { holdsCredential } from "../credentials.js";
+import { fingerprint } from "../finding.js";
 import type { Risk, RiskOf, Settings } from "../flat-settings.js";
 import { defaultRuntimeOf, valueEnding } from "./conflicts.js";
-import { isEmpty, valuesOf } from "./settings.js";
+import { containerdSettings, isEmpty, valuesOf } from "./settings.js";
 
 /** containerd matches a key in any case. */
 const RUNS_A_PROGRAM =
@@ -44,4 +47,15 @@ export function risksBetween(old: Settings, next: Settings): RiskOf {
     const staysEmpty = isEmpty(before.get(key) ?? "") && isEmpty(value ?? "") && !/\.systemdcgroup$/i.test(key);
     return staysEmpty ? undefined : riskOf(key, value);
   };
+}
+
+/**
+ * A value is a node's own only in the same file, since another file may be overridden or never read.
+ * A credential gets no fingerprint, from which a weak one could be guessed.
+ */
+export function riskyValues(files: Files): Map<string, string> {
+  const settings = containerdSettings(files);
+  const riskIfSet = risksBetween(new Map(), settings);
+  const risky = [...settings].filter(([key, { value }]) => riskIfSet(key, value) && !holdsCredential(value));
+  return new Map(risky.map(([key, { file, value }]) => [key, fingerprint(file, key, value)]));
 }

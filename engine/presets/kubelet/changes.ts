@@ -2,7 +2,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { clip } from "../../base/text.js";
 import type { Files } from "../../record/files.js";
+import { fingerprint } from "../finding.js";
 import type { FieldChange } from "../preset.js";
+import { riskOf } from "./risks.js";
 import { effectOf } from "./effects.js";
 import { asksForDefault, inMergeOrder, loadedSettings, mergeSettings, type Setting } from "./settings.js";
 import { parseQuantity } from "../../fleet/quantity.js";
@@ -48,6 +50,12 @@ export function changedSettings(from: ReadonlyMap<string, Setting>, to: Readonly
     .map((setting) => ({ before: from.get(setting.key), after: to.get(setting.key), setting }))
     .filter(({ before, after }) => !isSameSetting(before, after))
     .sort((a, b) => (a.setting.key < b.setting.key ? -1 : 1));
+}
+
+/** HTTP headers carry credentials, so they get no fingerprint. */
+export function riskyValuesOf(settings: Iterable<Setting>): Map<string, string> {
+  const risky = [...settings].filter((setting) => riskOf(setting) && setting.path[0] !== "staticPodURLHeader");
+  return new Map(risky.map((setting) => [setting.key, fingerprint(setting.key, meaningOf(setting))]));
 }
 
 export function valueText({ path, value }: Setting): string {

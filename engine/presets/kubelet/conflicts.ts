@@ -1,5 +1,5 @@
 import type { Finding } from "../finding.js";
-import { GATES_OFF } from "./fields.js";
+import type { Release } from "./releases.js";
 import { asksForDefault, type Setting } from "./settings.js";
 import { parseQuantity } from "../../fleet/quantity.js";
 import { parseGoDuration } from "./types.js";
@@ -12,7 +12,7 @@ type Read = <T>(key: string, fallback: T) => T;
  * For each requirement, which finishes "A kubelet stops unless …", whether it is broken.
  * A rule looks a field up in `given` where it would be wrong to count on the node's own config for it.
  */
-type Rules = Record<string, (read: Read, given: ReadonlyMap<string, Setting>) => boolean>;
+type Rules = Record<string, (read: Read, given: ReadonlyMap<string, Setting>, release: Release) => boolean>;
 
 interface NumaReservation {
   readonly numaNode?: number | null;
@@ -24,8 +24,8 @@ const list = (read: Read, key: string) => read<unknown[]>(key, []);
 const text = (read: Read, key: string) => read<string>(key, "");
 const enforced = (read: Read) => read("enforceNodeAllocatable", ["pods"]);
 const gated = (key: string, gate: string, isUsed = (read: Read) => text(read, key) !== ""): Rules => ({
-  [`${key} comes with the feature gate ${gate}`]: (read) =>
-    isUsed(read) && !read(`featureGates.${gate}`, !GATES_OFF.includes(gate)),
+  [`${key} comes with the feature gate ${gate}`]: (read, _, { gates }) =>
+    isUsed(read) && !read(`featureGates.${gate}`, gates.get(gate)?.byDefault ?? true),
 });
 const loggingBuffer = (key: string) =>
   gated(key, "LoggingAlphaOptions", (read) => Boolean(parseQuantity(read(key, 0))));
@@ -120,6 +120,11 @@ const RULES: Rules = {
     (read) => duration(read, "cpuCFSQuotaPeriod", "100ms") !== 1e8,
   ),
   ...gated("crashLoopBackOff.maxContainerRestartPeriod", "KubeletCrashLoopBackOffMax"),
+  ...gated(
+    "memoryReservationPolicy",
+    "MemoryQoS",
+    (read) => !["", "None"].includes(text(read, "memoryReservationPolicy")),
+  ),
   ...gated("enableSystemLogQuery", "NodeLogQuery", (read) => read("enableSystemLogQuery", false)),
   ...gated("imageMaximumGCAge", "ImageMaximumGCAge", (read) => duration(read, "imageMaximumGCAge") !== 0),
   ...gated("imagePullCredentialsVerificationPolicy", "KubeletEnsureSecretPulledImages"),
@@ -155,7 +160,7 @@ function rulesFor({ key, path: [field, name = ""], value }: Setting): Rules {
  * Rules between fields, over merged settings of the right types. Drop-ins are only part of a kubelet's config, so a rule
  * that they break by themselves is an error, and one that they break together with a default is a warning.
  */
-export function findConflicts(merged: readonly Setting[]): Finding[] {
+export function findConflicts(merged: readonly Setting[], release: Release): Finding[] {
   const given = merged.filter((setting) => setting.value !== null && !asksForDefault(setting));
   const settings = new Map(given.map((setting) => [setting.key, setting]));
   const rules = [RULES, ...given.map(rulesFor)].flatMap((each) => Object.entries(each));
@@ -170,7 +175,7 @@ export function findConflicts(merged: readonly Setting[]): Finding[] {
         assumed.push(`${key} (${fallback === "" || Array.isArray(fallback) ? "not set" : show(fallback)} by default)`);
       return setting ? (setting.value as T) : fallback;
     };
-    const blamed = isBroken(read, settings) ? used[0] : undefined;
+    const blamed = isBroken(read, settings, release) ? used[0] : undefined;
     if (!blamed) return [];
     const values = used
       .filter(({ value }) => !Array.isArray(value))

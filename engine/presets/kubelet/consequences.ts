@@ -2,15 +2,14 @@
 import type { Finding } from "../finding.js";
 import type { SettingChange } from "./changes.js";
 import { valueOf, whyDrain, type Read } from "./draining.js";
-import { FEATURE_GATES } from "./feature-gates.js";
-import { KUBELET_VERSION } from "./fields.js";
+import type { Release } from "./releases.js";
 import type { Setting } from "./settings.js";
 
 const AT_REGISTRATION =
   "acts only when a Node is first registered. It will not affect the Nodes that exist, so no stage tests it.";
 
 /** Follows the field's name in a sentence. */
-function whyNoEffect({ setting, after }: SettingChange, read: Read): string | undefined {
+function whyNoEffect({ setting, after }: SettingChange, read: Read, release: Release): string | undefined {
   const [field = "", name = ""] = setting.path;
   if (field === "registerWithTaints") return `${AT_REGISTRATION} For those Nodes, use kubectl taint.`;
   const value = valueOf(after);
@@ -18,6 +17,8 @@ function whyNoEffect({ setting, after }: SettingChange, read: Read): string | un
 
   const unless = (key: string, wanted: unknown) =>
     read(key) === wanted ? undefined : `has no effect unless ${key} is ${String(wanted)}.`;
+  const unlessGate = (gate: string) =>
+    release.gates.get(gate)?.byDefault === false ? unless(`featureGates.${gate}`, true) : undefined;
   switch (field) {
     case "registerNode":
       return value === false ? AT_REGISTRATION : undefined;
@@ -26,13 +27,13 @@ function whyNoEffect({ setting, after }: SettingChange, read: Read): string | un
     case "iptablesDropBit":
     case "iptablesMasqueradeBit":
     case "streamingConnectionIdleTimeout":
-      return `is deprecated, and has no effect in kubelet ${KUBELET_VERSION}.`;
+      return "is deprecated, and has no effect.";
     case "mergeDefaultEvictionSettings":
       return "has no effect in a drop-in: a kubelet reads it only from its main file. Set each threshold that you want.";
     case "memoryThrottlingFactor":
-      return unless("featureGates.MemoryQoS", true);
+      return unlessGate("MemoryQoS");
     case "qosReserved":
-      return unless("featureGates.QOSReserved", true);
+      return unlessGate("QOSReserved");
     case "reservedMemory":
       return unless("memoryManagerPolicy", "Static");
     case "evictionSoftGracePeriod":
@@ -45,8 +46,8 @@ function whyNoEffect({ setting, after }: SettingChange, read: Read): string | un
         ? "has no effect on TLS 1.3, whose ciphers are fixed."
         : undefined;
     case "featureGates":
-      return FEATURE_GATES.get(name)?.locked && FEATURE_GATES.get(name)?.byDefault === value
-        ? `has no effect in kubelet ${KUBELET_VERSION}, where it is locked. A later kubelet will stop at its name.`
+      return release.gates.get(name)?.locked && release.gates.get(name)?.byDefault === value
+        ? `has no effect in kubelet ${release.name}, where it is locked. A later kubelet will stop at its name.`
         : undefined;
     default:
       return undefined;
@@ -61,14 +62,18 @@ function namesOneMachine({ key, value }: Setting): boolean {
   return key === "providerID";
 }
 
-export function findConsequences(changes: readonly SettingChange[], merged: ReadonlyMap<string, Setting>): Finding[] {
+export function findConsequences(
+  changes: readonly SettingChange[],
+  merged: ReadonlyMap<string, Setting>,
+  release: Release,
+): Finding[] {
   const read: Read = (key) => valueOf(merged.get(key));
   return changes.flatMap((change) => {
     const { file, key } = change.setting;
     const findings: Finding[] = [];
     const warn = (code: string, message: string) => findings.push({ severity: "warning", code, file, key, message });
 
-    const [noEffect, drain] = [whyNoEffect(change, read), whyDrain(change, read)];
+    const [noEffect, drain] = [whyNoEffect(change, read, release), whyDrain(change, read)];
     if (noEffect !== undefined) warn("no-effect", `${key} ${noEffect}`);
     if (drain !== undefined) warn("needs-drain", `Changing ${key} ${drain} ${DRAINED}`);
     if (key === "systemCgroups" && valueOf(change.before) !== undefined)

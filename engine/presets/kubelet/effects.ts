@@ -1,6 +1,5 @@
 // What each field does, in words for `diff` and `plan`.
 import { clip } from "../../base/text.js";
-import { KUBELET_VERSION } from "./fields.js";
 import { riskOf } from "./risks.js";
 import { asksForDefault, type Setting } from "./settings.js";
 
@@ -71,7 +70,7 @@ const EFFECTS_OF_VALUE: Record<string, string> = {
 
 /** What a node does once it has `after`, which is undefined for a field that is dropped. Empty if the name says it all. */
 export function effectOf(setting: Setting, after: Setting | undefined): string {
-  if (setting.type === undefined) return `kubelet ${KUBELET_VERSION} ignores it`;
+  if (setting.type === undefined) return "no known kubelet has this field";
   if (!after) return "each node goes back to its own value";
   if (after.value === null && after.inMap) return "removes it from each node's own config";
   if (asksForDefault(after)) return "the kubelet's default applies, whatever the node's own config says";

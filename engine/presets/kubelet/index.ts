@@ -2,7 +2,7 @@ import { decodeText } from "../../base/text.js";
 import type { Preset } from "../preset.js";
 import { kubeletInventory } from "./inventory.js";
 import { resizing } from "./allocatable.js";
-import { kubeletChanges } from "./changes.js";
+import { kubeletChanges, riskyValuesOf, settingsOfSide } from "./changes.js";
 import { DISTRIBUTIONS } from "./distributions.js";
 import { disruptionBetween } from "./draining.js";
 import { lintKubelet } from "./lint.js";
@@ -14,6 +14,7 @@ export const kubelet: Preset = {
   recognises: (name, bytes) =>
     isKubeletConfiguration(bytes) || (name.endsWith(".conf") && decodeText(bytes).includes("kubelet.config.k8s.io/")),
   lint: lintKubelet,
+  riskyValues: (files) => riskyValuesOf(settingsOfSide(files).values()),
   changes: kubeletChanges,
   resizing,
   disruption: disruptionBetween,

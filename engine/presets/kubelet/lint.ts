@@ -7,13 +7,13 @@ import { allowedPaths, isAllowed, type Finding } from "../finding.js";
 import { changedSettings, isSameSetting, settingsOfSide, type SettingChange } from "./changes.js";
 import { findConflicts } from "./conflicts.js";
 import { findConsequences } from "./consequences.js";
-import { KUBELET_VERSION } from "./fields.js";
+import { releasesOf, type Release } from "./releases.js";
 import { riskOf } from "./risks.js";
 import { findRisks } from "./risky-changes.js";
 import { asksForDefault, inMergeOrder, itemsOf, loadedSettings, mergeSettings, settingsOf } from "./settings.js";
 import type { Setting } from "./settings.js";
 import { intendedField } from "./suggest.js";
-import { surpriseOf } from "./surprises.js";
+import { missingUnit, surpriseOf } from "./surprises.js";
 import { isMapping, SCALARS } from "./types.js";
 import { show, valueProblem } from "./values.js";
 import { versionProblem } from "./version-bound.js";
@@ -22,13 +22,21 @@ import { API_VERSION, KIND, parseKubeletYaml } from "./yaml.js";
 interface Options {
   readonly allow?: readonly string[];
   readonly old?: Files;
+  readonly kubeletVersions?: readonly string[];
 }
 
 /**
  * Checks a set of kubelet drop-ins, each alone, then merged, then against the old side. What no kubelet accepts is an
  * error wherever it is. All else is said only of what changes. Bad input gives findings, never an exception.
  */
-export function lintKubelet(files: Files, { allow = [], old = NO_FILES }: Options = {}): Finding[] {
+export function lintKubelet(
+  files: Files,
+  { allow = [], old = NO_FILES, kubeletVersions = [] }: Options = {},
+): Finding[] {
+  return distinct(releasesOf(kubeletVersions).flatMap((release) => lintForRelease(files, old, allow, release)));
+}
+
+function lintForRelease(files: Files, old: Files, allow: readonly string[], release: Release): Finding[] {
   const before = settingsOfSide(old);
   const findings: Finding[] = [];
   const valid: Setting[] = [];
@@ -40,8 +48,8 @@ export function lintKubelet(files: Files, { allow = [], old = NO_FILES }: Option
     for (const setting of settingsOf(file, document)) {
       // The fleet runs what the old side has, so its kubelets know that name even if our tables do not.
       const isKept = isSameSetting(before.get(setting.key), setting);
-      const found = checkSetting(setting, isKept ? [setting.key] : allow);
-      if (found.length === 0 && !isKept) found.push(...checkVersion(setting, allow));
+      const found = checkSetting(setting, isKept ? [setting.key] : allow, release);
+      if (found.length === 0 && !isKept) found.push(...checkVersion(setting, allow, release));
       findings.push(...found);
       if (findings.length > LIMITS.lintFindings) {
         const message = `There are more than ${LIMITS.lintFindings} problems, so the check stopped here.`;
@@ -63,13 +71,13 @@ export function lintKubelet(files: Files, { allow = [], old = NO_FILES }: Option
     ({ setting }) => !isAllowed(setting.key, allow),
   );
   const known = changes.filter(({ setting }) => setting.type !== undefined);
-  return distinct([
+  return [
     ...findings,
-    ...findRisks(risky),
+    ...findRisks(risky, release),
     ...findSurprises(known, after),
-    ...findNewConflicts(before, after),
-    ...findConsequences(known, after),
-  ]);
+    ...findNewConflicts(before, after, release),
+    ...findConsequences(known, after, release),
+  ];
 }
 
 /** New values that a later file overrides. They change nothing, but an agent refuses them all the same. */
@@ -92,19 +100,27 @@ function findSurprises(changes: readonly SettingChange[], merged: ReadonlyMap<st
 }
 
 /** A warning rests on a default. If the old side drew the same one, the nodes' own config has another value. */
-function findNewConflicts(before: ReadonlyMap<string, Setting>, after: ReadonlyMap<string, Setting>): Finding[] {
+function findNewConflicts(
+  before: ReadonlyMap<string, Setting>,
+  after: ReadonlyMap<string, Setting>,
+  release: Release,
+): Finding[] {
   const conflictsOf = (side: ReadonlyMap<string, Setting>) =>
-    findConflicts([...side.values()].filter((setting) => checkSetting(setting, []).length === 0));
+    findConflicts(
+      [...side.values()].filter((setting) => checkSetting(setting, [], release).length === 0),
+      release,
+    );
   const known = new Set(conflictsOf(before).map(({ message }) => message));
   return conflictsOf(after).filter(({ severity, message }) => severity === "error" || !known.has(message));
 }
 
-function checkVersion(setting: Setting, allow: readonly string[]): Finding[] {
-  const problem = versionProblem(setting);
+function checkVersion(setting: Setting, allow: readonly string[], release: Release): Finding[] {
+  const problem = versionProblem(setting, release);
   if (!problem) return [];
   const { file, key } = setting;
   const isVouchedFor = problem.needsOwnPath ? allowedPaths(allow).includes(key) : isAllowed(key, allow);
-  if (isVouchedFor) return [{ severity: "warning", code: "surprising", file, key, message: problem.message }];
+  if (isVouchedFor || problem.isForNodes)
+    return [{ severity: "warning", code: "surprising", file, key, message: problem.message }];
   const message = `${problem.message} If your kubelets are ${problem.takenBy}, pass --allow-field ${key}.`;
   return [{ severity: "error", code: problem.code, file, key, message }];
 }
@@ -153,10 +169,10 @@ function readDropIn(file: string, bytes: Uint8Array): { problems: Finding[]; doc
   return { problems, document };
 }
 
-function checkSetting(setting: Setting, allow: readonly string[]): Finding[] {
+function checkSetting(setting: Setting, allow: readonly string[], release: Release): Finding[] {
   const { file, key, written, type, value } = setting;
   const error = (code: string, message: string): Finding[] => [{ severity: "error", code, file, key, message }];
-  if (type === undefined) return isAllowed(key, allow) ? [] : [unknownKey(setting)];
+  if (type === undefined) return isAllowed(key, allow) ? [] : [unknownKey(setting, release)];
   if (written !== key) {
     return error("key-case", `Write ${written} as ${key}. In another case a kubelet takes a key or not, by chance.`);
   }
@@ -171,7 +187,7 @@ function checkSetting(setting: Setting, allow: readonly string[]): Finding[] {
   }
   if (!Array.isArray(type)) return isMapping(value) ? [] : mustBe("a mapping");
   if (!Array.isArray(value)) return mustBe("a list");
-  return itemsOf(setting).flatMap((item) => checkSetting(item, allow));
+  return itemsOf(setting).flatMap((item) => checkSetting(item, allow, release));
 }
 
 /** HTTP headers carry credentials. */
@@ -179,16 +195,17 @@ function showSafely({ path, value }: Setting): string {
   return path[0] === "staticPodURLHeader" ? "what it is" : show(value);
 }
 
-function quotingHint({ type, value }: Setting): string {
+function quotingHint(setting: Setting): string {
+  const { type, value } = setting;
   if (type === "string" && typeof value === "boolean")
     return " Put it in quotes: YAML reads yes, no, on and off as booleans.";
-  if (type === "string" && typeof value === "number") return " Put it in quotes.";
+  if (type === "string" && typeof value === "number") return ` ${missingUnit(setting) ?? "Put it in quotes."}`;
   const looksRight = type === "bool" ? /^(true|false)$/ : /^-?[\d.]+$/;
   const takesNoText = type === "bool" || type === "float" || type === "int32" || type === "uint32" || type === "int64";
   return takesNoText && typeof value === "string" && looksRight.test(value) ? " Remove the quotes." : "";
 }
 
-function unknownKey(setting: Setting): Finding {
+function unknownKey(setting: Setting, release: Release): Finding {
   const below = setting.path.slice(setting.known + 1).map((name) => `.${name}`);
   const key = setting.key.slice(0, setting.key.length - below.join("").length);
   const intended = intendedField(setting);
@@ -200,7 +217,11 @@ function unknownKey(setting: Setting): Finding {
     const place = parent ? `under ${parent}` : "at the top level";
     return { ...at, code: "misplaced-key", message: `${shown} belongs ${place}; here a kubelet ignores it. ${wayOut}` };
   }
+  if (!intended && !release.isCertain) {
+    const message = `${shown} is no field that hashroll knows. A node whose kubelet ignores it will fail the candidate.`;
+    return { ...at, severity: "warning", code: "unknown-key", message };
+  }
   const guess = intended ? ` Did you mean ${intended.key}?` : "";
-  const message = `${shown} is not a field of kubelet ${KUBELET_VERSION}, which ignores it.${guess} ${wayOut}`;
+  const message = `${shown} is not a field of kubelet ${release.name}, which ignores it.${guess} ${wayOut}`;
   return { ...at, code: "unknown-key", message };
 }

@@ -17,7 +17,7 @@ const TAKEOVER = {
   "names a control group of the host":
     "cgroupRoot kubeletCgroups systemCgroups kubeReservedCgroup systemReservedCgroup",
   "names a service that the kubelet trusts": "containerRuntimeEndpoint imageServiceEndpoint",
-  "lets pods change kernel settings": "allowedUnsafeSysctls",
+  "lets pods change kernel settings": "allowedUnsafeSysctls defaultPodSysctls",
   "decides who may use a private image": "imagePullCredentialsVerificationPolicy preloadedImagesVerificationAllowlist",
 };
 const STRAND = {

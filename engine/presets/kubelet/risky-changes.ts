@@ -1,7 +1,7 @@
 // The changes between two sides that need --allow-field. A risky field that both sides agree on needs nothing.
 import type { Finding } from "../finding.js";
 import { valueText, type SettingChange } from "./changes.js";
-import { FEATURE_GATES } from "./feature-gates.js";
+import type { Release } from "./releases.js";
 import { byField, riskOf, type Risk } from "./risks.js";
 
 /** The gates that are not harmless to switch on. */
@@ -17,20 +17,21 @@ const RISKY_GATES = new Map(
   }),
 );
 
-function riskOfGate(name: string, { before, after, setting }: SettingChange): Risk | undefined {
+function riskOfGate(name: string, { before, after, setting }: SettingChange, { gates }: Release): Risk | undefined {
   if (name === "AllAlpha" || name === "AllBeta") return { kind: "strand", reason: "switches many features at once" };
   if (after?.value === null) return riskOf(setting);
-  const gate = FEATURE_GATES.get(name);
-  if (!gate) return undefined;
-  const [wasOn, isOn] = [before, after].map((side) => (side?.value ?? gate.byDefault) === true);
+  const gate = gates.get(name);
+  // A gate that is newer than the tables may well be on.
+  if (!gate && after?.value !== false) return undefined;
+  const [wasOn, isOn] = [before, after].map((side) => (side?.value ?? gate?.byDefault ?? true) === true);
   if (wasOn === isOn) return undefined;
   if (isOn) return RISKY_GATES.get(name);
   return { kind: "strand", reason: "would be switched off under whatever uses it now" };
 }
 
-function riskOfChange(change: SettingChange): Risk | undefined {
+function riskOfChange(change: SettingChange, release: Release): Risk | undefined {
   const [field, name] = change.setting.path;
-  return field === "featureGates" && name !== undefined ? riskOfGate(name, change) : riskOf(change.setting);
+  return field === "featureGates" && name !== undefined ? riskOfGate(name, change, release) : riskOf(change.setting);
 }
 
 function actionOf({ before, after }: SettingChange): string {
@@ -38,9 +39,9 @@ function actionOf({ before, after }: SettingChange): string {
   return before ? `To change it from ${valueText(before)} to ${valueText(after)}` : "To set it";
 }
 
-export function findRisks(changes: readonly SettingChange[]): Finding[] {
+export function findRisks(changes: readonly SettingChange[], release: Release): Finding[] {
   return changes.flatMap((change): Finding[] => {
-    const risk = riskOfChange(change);
+    const risk = riskOfChange(change, release);
     if (!risk) return [];
     const { file, key } = change.setting;
     const wayOut = `${actionOf(change)}, pass --allow-field ${key}.`;

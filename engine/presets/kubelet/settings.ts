@@ -1,5 +1,5 @@
 import type { Files } from "../../record/files.js";
-import { KUBELET_FIELDS } from "./fields.js";
+import { ALL_FIELDS } from "./releases.js";
 import { fieldOf, isMapping, isStruct, parseGoDuration, type FieldType } from "./types.js";
 import { parseKubeletYaml } from "./yaml.js";
 
@@ -28,7 +28,7 @@ const ZERO_MEANS_DEFAULT = new Set(
   containerLogMaxSize containerRuntimeEndpoint contentType cpuManagerPolicy cpuManagerReconcilePeriod eventBurst
   evictionPressureTransitionPeriod fileCheckFrequency hairpinMode healthzBindAddress httpCheckFrequency
   imageMinimumGCAge imagePullCredentialsVerificationPolicy kubeAPIBurst logging.flushFrequency logging.format
-  maxOpenFiles maxPods memoryManagerPolicy nodeLeaseDurationSeconds nodeStatusReportFrequency
+  maxOpenFiles maxPods memoryManagerPolicy memoryReservationPolicy nodeLeaseDurationSeconds nodeStatusReportFrequency
   nodeStatusUpdateFrequency podLogsDir port registryBurst runtimeRequestTimeout streamingConnectionIdleTimeout
   syncFrequency tlsCertFile tlsPrivateKeyFile topologyManagerPolicy topologyManagerScope volumePluginDir
   volumeStatsAggPeriod`.split(/\s+/),
@@ -64,7 +64,7 @@ export function loadedSettings([file, bytes]: [string, Uint8Array]): Setting[] {
 
 export function settingsOf(file: string, document: unknown): Setting[] {
   if (!isMapping(document)) return [];
-  const root = { file, path: [], key: "", written: "", value: document, type: KUBELET_FIELDS, known: 0, inMap: false };
+  const root = { file, path: [], key: "", written: "", value: document, type: ALL_FIELDS, known: 0, inMap: false };
   return leavesOf(root).filter(({ key }) => key !== "" && key !== "apiVersion" && key !== "kind");
 }
 

@@ -1,10 +1,10 @@
 import { distance } from "fastest-levenshtein";
-import { KUBELET_FIELDS } from "./fields.js";
+import { ALL_FIELDS } from "./releases.js";
 import type { Setting } from "./settings.js";
 import { isStruct, type FieldType } from "./types.js";
 
 const MAX_EDITS = 3;
-const FIELD_PATHS = pathsOf(KUBELET_FIELDS, []);
+const FIELD_PATHS = pathsOf(ALL_FIELDS, []);
 
 function pathsOf(type: FieldType, path: string[]): string[][] {
   if (Array.isArray(type)) return pathsOf(type[0], path);

@@ -1,6 +1,5 @@
-// Values that stop the kubelet whose tables we have, and that an older or a newer one may take.
-import { FEATURE_GATES } from "./feature-gates.js";
-import { KUBELET_VERSION } from "./fields.js";
+// Settings that one release of the kubelet does not take, and that an older or a newer one may.
+import type { Release } from "./releases.js";
 import type { Setting } from "./settings.js";
 import { nearest } from "./suggest.js";
 
@@ -11,6 +10,8 @@ export interface VersionProblem {
   readonly takenBy: string;
   /** Only its own path lets it through. A blanket `--allow-field featureGates` was not given with this in mind. */
   readonly needsOwnPath: boolean;
+  /** The nodes' kubelets may know better than the tables, so each node decides. */
+  readonly isForNodes?: boolean;
 }
 
 const POLICY_OPTIONS = new Map([
@@ -33,26 +34,41 @@ function didYouMean(name: string, names: readonly string[]): string {
   return guess === undefined ? "" : ` Did you mean ${guess}?`;
 }
 
-function gateProblem({ key, value }: Setting, name: string): VersionProblem | undefined {
-  const gate = FEATURE_GATES.get(name);
+function gateProblem({ key, value }: Setting, name: string, release: Release): VersionProblem | undefined {
+  const gate = release.gates.get(name);
   if (!gate) {
-    const hint = didYouMean(name, [...FEATURE_GATES.keys()]);
-    const message = `${key} is no gate of kubelet ${KUBELET_VERSION}, which stops at a gate that it does not know.${hint}`;
-    return { code: "unknown-gate", message, takenBy: "of a version that has it", needsOwnPath: false };
+    const hint = didYouMean(name, [...release.gates.keys()]);
+    const message = `${key} is no gate of kubelet ${release.name}, which stops at a gate that it does not know.${hint}`;
+    const isForNodes = hint === "" && !release.isCertain;
+    const words = isForNodes
+      ? `${key} is no gate that hashroll knows. A node whose kubelet lacks it will refuse it.`
+      : message;
+    return {
+      code: "unknown-gate",
+      message: words,
+      takenBy: "of a version that has it",
+      needsOwnPath: false,
+      isForNodes,
+    };
   }
   if (!gate.locked || value === gate.byDefault) return undefined;
-  const message = `${key} is locked to ${String(gate.byDefault)} in kubelet ${KUBELET_VERSION}, which stops at any other value.`;
+  const message = `${key} is locked to ${String(gate.byDefault)} in kubelet ${release.name}, which stops at any other value.`;
   return { code: "locked-gate", message, takenBy: "older", needsOwnPath: true };
 }
 
-export function versionProblem(setting: Setting): VersionProblem | undefined {
+export function versionProblem(setting: Setting, release: Release): VersionProblem | undefined {
   const { key, path, value } = setting;
   const [field = "", name] = path;
+  const comesIn = release.comesIn(field);
+  if (comesIn !== undefined) {
+    const message = `${field} came with kubelet ${comesIn}, and kubelet ${release.name} ignores it.`;
+    return { code: "unknown-key", message, takenBy: "newer", needsOwnPath: false };
+  }
   if (name === undefined || value === null) return undefined;
-  if (field === "featureGates") return gateProblem(setting, name);
+  if (field === "featureGates") return gateProblem(setting, name, release);
 
   const options = POLICY_OPTIONS.get(field);
   if (!options || options.includes(name)) return undefined;
-  const message = `${key} is no option of kubelet ${KUBELET_VERSION}, which stops at it.${didYouMean(name, options)}`;
+  const message = `${key} is no option of kubelet ${release.name}, which stops at it.${didYouMean(name, options)}`;
   return { code: "unknown-option", message, takenBy: "newer and have it", needsOwnPath: true };
 }

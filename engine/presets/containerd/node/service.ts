@@ -1,12 +1,12 @@
 // The containerd preset on a node: the checks around the agent's own hooks. A restart leaves containers running.
-import type { Files } from "../../../record/files.js";
+import { NO_FILES, type Files } from "../../../record/files.js";
 import { describeFinding } from "../../finding.js";
 import { describeTakeover } from "../../flat-settings.js";
 import { Checks } from "../../forecast.js";
 import type { Host } from "../../preset.js";
 import type { Change, Problem, Service } from "../../service.js";
 import { fileFindings } from "../lint.js";
-import { risksBetween } from "../risks.js";
+import { risksBetween, riskyValues } from "../risks.js";
 import { containerdSettings, isRegistryFile } from "../settings.js";
 import { probeCri } from "./cri.js";
 import { askContainerd, foreseeRewrite, readConfigFolder, withReplacements } from "./foresee.js";
@@ -21,6 +21,7 @@ export function containerdService(hooks: Service, host: Host): Service {
   const { targetDir, allowFields, clock } = host;
   /** Kept while it answers, since finding it means reading all of /proc. */
   let wellDaemon: Containerd | undefined;
+  let ownValues: readonly string[] = [];
   const checks = new Checks();
   /** The last change that was validated. It has the root as it was, if containerd was not running to be asked. */
   let validated: { readonly revision: string; readonly unasked: Files | undefined } | undefined;
@@ -32,6 +33,8 @@ export function containerdService(hooks: Service, host: Host): Service {
       ? await probeCri(daemon.socket, signal)
       : `No containerd runs with its config in ${targetDir}.`;
     wellDaemon = problem === undefined ? daemon : undefined;
+    if (wellDaemon)
+      ownValues = [...riskyValues(await readConfigFolder(targetDir, daemon).catch(() => NO_FILES)).values()];
     return problem ?? hooks.probe?.(signal);
   }
 
@@ -83,6 +86,7 @@ export function containerdService(hooks: Service, host: Host): Service {
     ...hooks,
     probe,
     disrupts: needsRestart,
+    riskyValues: () => ownValues,
     async validate(change, signal) {
       const refusal = await refusalOf(change, signal);
       return refusal === undefined ? hooks.validate?.(change, signal) : `Refused, with no restart. ${refusal}`;

@@ -3,18 +3,23 @@ import { X509Certificate } from "node:crypto";
 import { once } from "node:events";
 import { get, type IncomingMessage } from "node:http";
 import { dirname, resolve } from "node:path";
-import { json } from "node:stream/consumers";
+import { json, text } from "node:stream/consumers";
 import { connect } from "node:tls";
-import { messageOf, unavailable } from "../../../base/errors.js";
+import { hasCode, messageOf, unavailable } from "../../../base/errors.js";
 import { endpointOf, fieldIn } from "../launch.js";
 import type { ClientCredentials } from "../../preset.js";
 import { readAsKubelet, type KubeletProcess } from "./process.js";
 
 const TIMEOUT_MS = 10_000;
 
+/** The code for a kubelet before 1.33. The right that it asks for would also let an agent run commands in every pod. */
+export const NEEDS_PROXY = "configz-needs-proxy";
+/** Such a kubelet names this subresource alone. A later one names configz too. */
+const ONLY_PROXY = /subresource(=proxy\)|\(s\)=\[proxy\])/;
+
 const REFUSALS: Record<number, string> = {
   401: "it does not accept the agent's credentials, or cannot reach the API server to check them",
-  403: "the agent may not get nodes/configz (a kubelet before 1.33 asks for nodes/proxy)",
+  403: "the agent may not get nodes/configz",
   404: "it serves none while enableDebuggingHandlers is false",
   500: "it cannot reach the API server to check the agent's rights",
 };
@@ -66,8 +71,11 @@ export async function readConfigz(
     );
     const status = response.statusCode ?? 0;
     if (status === 200) return await json(response);
+    if (status === 403 && ONLY_PROXY.test(await text(response)))
+      throw unavailable(NEEDS_PROXY, "this kubelet shows /configz only to those who may get nodes/proxy");
     throw new Error(`the kubelet answered ${status}${REFUSALS[status] ? `, since ${REFUSALS[status]}` : ""}`);
   } catch (cause) {
+    if (hasCode(cause, NEEDS_PROXY)) throw cause;
     const message = /alert internal error/.test(messageOf(cause))
       ? "the kubelet has no serving certificate yet; approve its request (kubectl get csr)"
       : messageOf(cause);

@@ -1,13 +1,14 @@
 // `--preset kubelet` on a node: the checks around the agent's own hooks.
 import type { Change, Problem, Service } from "../../service.js";
 import type { Host } from "../../preset.js";
-import { messageOf } from "../../../base/errors.js";
+import { hasCode, messageOf } from "../../../base/errors.js";
 import { Checks } from "../../forecast.js";
+import { riskyValuesOf } from "../changes.js";
 import { compareConfigz } from "../configz.js";
 import { disruptionBetween, disruptionFor } from "../draining.js";
 import { explainMismatch } from "../launch.js";
 import type { Files } from "../../../record/files.js";
-import { readConfigz } from "./configz.js";
+import { NEEDS_PROXY, readConfigz } from "./configz.js";
 import { foresee } from "./foresee.js";
 import { KubeletHealth } from "./health.js";
 import { ManagerState } from "./manager-state.js";
@@ -49,8 +50,10 @@ export function kubeletService(hooks: Service, host: Host): Service {
     const wrongDirectory = await wrongDirectoryOf(kubelet, targetDir);
     if (wrongDirectory !== undefined || side === "old" || (await health.probe(signal)) !== undefined)
       return wrongDirectory;
-    return readBack(new Map(), signal).catch(
-      (error: unknown) => `${unreadable(error)} Put that right, or give the agent --no-read-back.`,
+    return readBack(new Map(), signal).catch((error: unknown) =>
+      hasCode(error, NEEDS_PROXY)
+        ? undefined
+        : `${unreadable(error)} Put that right, or give the agent --no-read-back.`,
     );
   }
 
@@ -85,6 +88,7 @@ export function kubeletService(hooks: Service, host: Host): Service {
     validate,
     unchecked: (revision) => checks.unchecked(revision),
     unread: () => unread,
+    riskyValues: () => riskyValuesOf(health.last?.settings ?? []).values(),
     sizing: () => health.last?.sizing,
     before: async (change, signal) => (await nodeProblem(change, signal)) ?? hooks.before?.(change, signal),
     disruption: ({ files, replacements }, leaving) =>
@@ -97,12 +101,17 @@ export function kubeletService(hooks: Service, host: Host): Service {
 
     // A kubelet has the API server check who is asking, so an outage makes /configz unreadable. A candidate may have
     // caused that outage, so it is reverted. An old side is kept, since the rest of the fleet already runs it.
-    async verify({ side, files }, signal) {
+    async verify(change, signal) {
+      const { side, files } = change;
       const endsMs = clock.elapsedMs() + host.probeTimeoutMs;
       for (;;) {
         try {
           return await readBack(files, signal);
         } catch (error) {
+          if (hasCode(error, NEEDS_PROXY)) {
+            checks.note(change, `The config was not read back: ${messageOf(error)}.`);
+            return undefined;
+          }
           if (signal.aborted || clock.elapsedMs() >= endsMs) {
             if (side === "new") return `${unreadable(error)} A candidate does not stay unproven.`;
             host.warn(`${unreadable(error)} The old side stays, unchecked.`);
