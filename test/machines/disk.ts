@@ -6,7 +6,7 @@ import { writeOciArchive } from "../../scripts/oci-archive.js";
 import { startProcess, tempDir } from "../support/processes.js";
 import { ROOT } from "../support/rollout.js";
 import { tool } from "../support/tools.js";
-import { DEBIAN_ROOT, EXECUTABLE, IMAGE } from "./supplies.js";
+import { DEBIAN_ROOT, EXECUTABLE, IMAGE, otherContainerd } from "./supplies.js";
 
 export const BUSYBOX_IMAGE = "localhost/busybox:1";
 const UNITS = ["node-network", "cluster-dns", "kubelet", "shell.socket"];
@@ -65,7 +65,9 @@ export async function buildNodeTree(): Promise<string> {
   run("cp", "--archive", `${DEBIAN_ROOT}/.`, tree);
   run("cp", "--recursive", `${ROOT}/test/machines/node/.`, tree);
   run("chmod", "755", tree);
-  copyFileSync(tool("kubelet"), join(tree, "usr/local/bin/kubelet"));
+  for (const name of ["kubelet", "kube-scheduler"]) copyFileSync(tool(name), join(tree, "usr/local/bin", name));
+  const containerd = otherContainerd();
+  if (containerd) run("cp", "--recursive", `${containerd}/.`, join(tree, "usr/bin"));
   mkdirSync(join(tree, "etc/kubernetes/kubelet.conf.d"));
   run("chroot", tree, "systemctl", "enable", ...UNITS);
   run("chroot", tree, "systemctl", "mask", ...UNWANTED_UNITS);

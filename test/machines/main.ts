@@ -1,8 +1,11 @@
-// npm run test:machines [-- SCENARIO...]: rollouts on emulated machines with real pods. Prints the table of harm.
+// npm run test:machines [-- [--kubernetes 1.32] [--containerd 2.1] SCENARIO...]
+// Rollouts on emulated machines with real pods. Prints the table of harm.
 import { spawnSync } from "node:child_process";
+import { parseArgs } from "node:util";
 import { printMachine, printTable } from "../../bench/table.js";
 import { insideNamespaces, NAMESPACES_SCRIPT } from "../support/namespaces.js";
 import { AGENTS } from "./agents.js";
+import { CONTROL_PLANE } from "./control-plane.js";
 import { DRAINING } from "./draining.js";
 import { HARMFUL } from "./harmful.js";
 import { HARMLESS } from "./harmless.js";
@@ -15,11 +18,23 @@ import type { Result, Scenario } from "./scenario.js";
 import { buildDebianRoot, buildImage, whatIsMissing } from "./supplies.js";
 import { WHOLE_NODE } from "./whole-node.js";
 
-const ALL = [...HARMFUL, ...NEW_PODS, ...HARMLESS, ...AGENTS, ...JOINING, ...POWER_CUT, ...WHOLE_NODE, ...DRAINING];
+const ALL = [
+  ...HARMFUL,
+  ...NEW_PODS,
+  ...HARMLESS,
+  ...AGENTS,
+  ...JOINING,
+  ...POWER_CUT,
+  ...WHOLE_NODE,
+  ...DRAINING,
+  CONTROL_PLANE,
+];
 /** The rig cannot go back from agents on the hosts to a DaemonSet. */
 const hostsLast = (scenarios: readonly Scenario[]) =>
   ["DaemonSet", "host"].flatMap((kind) => scenarios.filter(({ agents }) => agents === kind));
 const COLUMNS = ["Scenario", "Candidate", "Nodes reached", "Pods lost", "Time to rollback", "Verdict"];
+
+const OWN_ARGUMENTS = [...process.execArgv, ...process.argv.slice(1)];
 
 const seconds = (ms: number) => `${Math.round(ms / 1000)} s`;
 
@@ -80,16 +95,24 @@ function prepareAndEnterNamespaces(): number {
   }
   buildDebianRoot();
   buildImage();
-  const self = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
-  return spawnSync(NAMESPACES_SCRIPT, self, { stdio: "inherit" }).status ?? 1;
+  return spawnSync(NAMESPACES_SCRIPT, [process.execPath, ...OWN_ARGUMENTS], { stdio: "inherit" }).status ?? 1;
 }
 
-async function main(names: readonly string[]): Promise<number> {
+async function main(): Promise<number> {
+  const options = { kubernetes: { type: "string" }, containerd: { type: "string" } } as const;
+  const { values, positionals: names } = parseArgs({ options, allowPositionals: true });
   const known = ALL.map(({ name }) => name);
   const unknown = names.find((name) => !known.includes(name));
   if (unknown !== undefined) {
     console.error(`There is no scenario ${JSON.stringify(unknown)}. These exist: ${known.join(", ")}.`);
     return 2;
+  }
+  // The programs are chosen as the tests' support loads, so other versions need a new process.
+  const { TEST_KUBERNETES, TEST_CONTAINERD } = process.env;
+  const { kubernetes = TEST_KUBERNETES, containerd = TEST_CONTAINERD } = values;
+  if (kubernetes !== TEST_KUBERNETES || containerd !== TEST_CONTAINERD) {
+    const env = { ...process.env, TEST_KUBERNETES: kubernetes, TEST_CONTAINERD: containerd };
+    return spawnSync(process.execPath, OWN_ARGUMENTS, { stdio: "inherit", env }).status ?? 1;
   }
   if (!insideNamespaces()) return prepareAndEnterNamespaces();
   const named = names.flatMap((name) => ALL.filter((scenario) => scenario.name === name));
@@ -97,4 +120,4 @@ async function main(names: readonly string[]): Promise<number> {
 }
 
 // Leaving the process namespace ends the machines and the control plane.
-process.exit(await main(process.argv.slice(2)));
+process.exit(await main());

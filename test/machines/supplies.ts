@@ -3,9 +3,10 @@ import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { containerdFolder } from "../support/containerds.js";
 import { whyNoNamespaces } from "../support/namespaces.js";
 import { ROOT } from "../support/rollout.js";
-import { CACHE, findTool, howToGet } from "../support/tools.js";
+import { CACHE, findTool, howToGet, tool } from "../support/tools.js";
 
 const BUILD_ROOT = join(ROOT, "test/machines/build-root.sh");
 const recipe = createHash("sha256").update(readFileSync(BUILD_ROOT)).digest("hex").slice(0, 12);
@@ -39,7 +40,22 @@ export function whatIsMissing(): string | undefined {
   const packages = Object.entries(DEBIAN_PACKAGE_OF).flatMap(([program, name]) => (findTool(program) ? [] : name));
   if (packages.length > 0) return `Some programs are missing. On Debian: apt-get install ${packages.join(" ")}`;
   const program = KUBERNETES_PROGRAMS.find((name) => !findTool(name));
-  return program ? howToGet(program) : whyNoNamespaces();
+  return program ? howToGet(program) : (wrongVersion() ?? whyNoNamespaces());
+}
+
+/** The programs that replace those of the nodes' own containerd, if another version was asked for. */
+export const otherContainerd = () => process.env.TEST_CONTAINERD && containerdFolder(process.env.TEST_CONTAINERD);
+
+function wrongVersion(): string | undefined {
+  try {
+    otherContainerd();
+  } catch (error) {
+    return (error as Error).message;
+  }
+  const wanted = process.env.TEST_KUBERNETES;
+  const found = execFileSync(tool("kubelet"), ["--version"], { encoding: "utf8" }).trim();
+  if (!wanted || `${found}.`.includes(` v${wanted}.`)) return undefined;
+  return `${tool("kubelet")} is ${found}, and not ${wanted}. Take it off PATH and KUBEBUILDER_ASSETS.`;
 }
 
 export function buildDebianRoot(): void {

@@ -11,15 +11,15 @@ import { runTrial, verdictOf } from "./trial.js";
 const CRI = '[plugins."io.containerd.grpc.v1.cri"';
 const NODES_OWN = readFileSync(join(ROOT, "test/machines/node/etc/containerd/config.toml"), "utf8");
 const HARMLESS = `\n[timeouts]\n"io.containerd.timeout.task.state" = "20s"\n`;
-/** containerd starts with this, and its CRI plugin does not. */
-const NO_SUCH_RUNTIME = `\n${CRI}.containerd]\ndefault_runtime_name = "missing"\n`;
-/** The nodes' own config.toml sets such fields, and the old side has none. */
-const ADOPTING = "--allow-field plugins";
+/** containerd loads this and starts, and its CRI plugin does not. */
+const NOT_A_DURATION = 'stream_idle_timeout = "soon"';
 
-async function sideWith(containerdConfig: string) {
+/** It adopts the nodes' own config.toml, risky fields and all, with no flag. */
+async function sideWith(criSetting: string) {
   const { files } = await readConfigFiles([join(ROOT, "examples/whole-node")]);
   const texts = Object.fromEntries([...files].map(([path, bytes]) => [path, String(bytes)]));
-  return { ...texts, "containerd/config.toml": NODES_OWN + HARMLESS + containerdConfig };
+  const config = NODES_OWN.replace(`${CRI}]\n`, `$&${criSetting}\n`) + HARMLESS;
+  return { ...texts, "containerd/config.toml": config };
 }
 
 const EVICTION_THRESHOLD_MI = 100;
@@ -40,7 +40,7 @@ async function runsItsOwnReservation({ cluster }: Rig, machine: Machine): Promis
 async function badContainerd(rig: Rig) {
   await rig.giveRoots();
   const [before, runsBefore] = [await stateOf(rig), await onEach(rig, CONTAINERD_RUN)];
-  const trial = await runTrial(rig, { settings: "", files: await sideWith(NO_SUCH_RUNTIME), flags: ADOPTING });
+  const trial = await runTrial(rig, { settings: "", files: await sideWith(NOT_A_DURATION) });
   const restarted = (await onEach(rig, CONTAINERD_RUN)).filter((run, index) => run !== runsBefore[index]);
   return {
     ...trial,
@@ -59,7 +59,7 @@ async function badContainerd(rig: Rig) {
 async function threeServices(rig: Rig) {
   await rig.giveRoots();
   const [before, runsBefore] = [await stateOf(rig), await onEach(rig, CONTAINERD_RUN)];
-  const trial = await runTrial(rig, { settings: "", files: await sideWith(""), flags: ADOPTING });
+  const trial = await runTrial(rig, { settings: "", files: await sideWith("") });
   const reserved = await Promise.all(rig.cluster.machines.map((machine) => runsItsOwnReservation(rig, machine)));
   const [runs, inotify] = [await onEach(rig, CONTAINERD_RUN), await onEach(rig, INOTIFY)];
   const mirrors = await onEach(rig, "cat /etc/containerd/certs.d/docker.io/hosts.toml || true");
@@ -87,7 +87,7 @@ export const WHOLE_NODE: Scenario[] = [
   {
     name: "bad-containerd",
     settings: "examples/whole-node",
-    meanwhile: "its config.toml names a runtime that does not exist",
+    meanwhile: "its config.toml has a timeout that is no duration",
     agents: "DaemonSet",
     run: badContainerd,
   },
