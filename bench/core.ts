@@ -6,6 +6,7 @@ import { buildNative } from "./core/native.js";
 import { saltSearch } from "./core/salt.js";
 import { acrossSizes } from "./core/scale.js";
 import { againstNative, againstPeers } from "./core/speed.js";
+import { templates } from "./core/templates.js";
 import { runParts } from "./parts.js";
 
 function native(): void {
@@ -18,4 +19,4 @@ function native(): void {
   }
 }
 
-await runParts({ peers: againstPeers, native, scale: acrossSizes, salt: saltSearch });
+await runParts({ peers: againstPeers, native, scale: acrossSizes, salt: saltSearch, templates });

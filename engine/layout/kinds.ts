@@ -26,7 +26,7 @@ export interface Kind {
   readonly nodes: readonly NodeFacts[];
   /** The names of the candidate's files on these nodes. */
   readonly fileNames: readonly string[];
-  /** The two sides on its first node. They are rendered at each use, since every node may be a kind of its own. */
+  /** The two sides on its first node. */
   readonly old: NodeFiles;
   readonly candidate: NodeFiles;
 }
@@ -81,6 +81,28 @@ function describe(sides: readonly Side[], node: NodeFacts): string {
   return `like ${node.name}${traits.length > 0 ? ` (${traits.join(", ")})` : ""}`;
 }
 
+/** It keeps only its nodes, and works out the rest at each use, since every node may be a kind of its own. */
+class FleetKind implements Kind {
+  constructor(
+    private readonly oldSide: Side,
+    private readonly newSide: Side,
+    readonly nodes: readonly [NodeFacts, ...NodeFacts[]],
+  ) {}
+
+  get description() {
+    return describe([this.oldSide, this.newSide], this.nodes[0]);
+  }
+  get fileNames() {
+    return filesSelectedFor(this.newSide, this.nodes[0]).map(({ name }) => name);
+  }
+  get old() {
+    return renderOld(this.oldSide, this.nodes[0]);
+  }
+  get candidate() {
+    return render(this.newSide, this.nodes[0]);
+  }
+}
+
 /** Two nodes are of one kind if neither side tells them apart: taking a file away is a change to be proved too. */
 export function kindsOf(old: Files, candidate: Files, nodes: readonly NodeFacts[]): Kinds {
   const [oldSide, newSide] = [oldSideFrom(old), sideFrom(candidate)];
@@ -95,19 +117,8 @@ export function kindsOf(old: Files, candidate: Files, nodes: readonly NodeFacts[
       failures.push({ node: node.name, message: error.message });
     }
   }
-  const kinds = [...groups.values()]
-    .sort((a, b) => b.length - a.length)
-    .map((members) => ({
-      description: describe([oldSide, newSide], members[0]),
-      nodes: members,
-      fileNames: filesSelectedFor(newSide, members[0]).map(({ name }) => name),
-      get old() {
-        return renderOld(oldSide, members[0]);
-      },
-      get candidate() {
-        return render(newSide, members[0]);
-      },
-    }));
+  const largestFirst = [...groups.values()].sort((a, b) => b.length - a.length);
+  const kinds = largestFirst.map((members) => new FleetKind(oldSide, newSide, members));
   return { kinds, failures };
 }
 
