@@ -149,6 +149,17 @@ describeWithKubelet(import.meta.url, "containerd as a root", () => {
       expect(await node.offer({ "config.toml": node.config(empty) })).toMatchObject(refusal(/is empty or missing/));
     });
 
+    test("a containerd that is up with no CRI has failed, and gets its own config back", async () => {
+      const node = await containerdNode(version);
+      const result = await node.offer({ "config.toml": node.config('stream_idle_timeout = "soon"') });
+      expect(result).toMatchObject({
+        state: "failed",
+        message: expect.stringMatching(/^containerd: It does not serve/),
+      });
+      expect([node.restarts(), node.onDisk()]).toEqual([2, node.config()]);
+      expect(await node.rollback()).toMatchObject({ state: "ready" });
+    });
+
     test("lint refuses the hosts.toml files that it discards, and no others", async () => {
       const node = await containerdNode(version);
       for (const setting of [
@@ -193,19 +204,12 @@ describeWithKubelet(import.meta.url, "containerd as a root", () => {
     expect(await node.offer({ "config.toml": rewritten })).toMatchObject(READY);
   });
 
-  test("a containerd that is up with no CRI has failed, and gets its own config back", async () => {
-    const node = await containerdNode("1.6");
-    const result = await node.offer({ "config.toml": node.config('stream_idle_timeout = "soon"') });
-    expect(result).toMatchObject({ state: "failed", message: expect.stringMatching(/^containerd: It does not serve/) });
-    expect([node.restarts(), node.onDisk()]).toEqual([2, node.config()]);
-    expect(await node.rollback()).toMatchObject({ state: "ready" });
-  });
-
   test("a node's own config.toml is adopted with no flag, and a change of it still needs one", async () => {
     const node = await containerdNode("2", { own: SYSTEMD });
-    const nodes = [
-      { name: "n1", labels: {}, cpus: 1, memoryMi: 1, own: (await node.offer({ "config.toml": node.config() })).own },
-    ];
+    // A single pass probes containerd only if it changes something.
+    await node.offer({ "config.toml": node.config(`${SYSTEMD}\nmax_concurrent_downloads = 5`) });
+    const { own } = await node.record.report({ name: "n1" });
+    const nodes = [{ name: "n1", labels: {}, cpus: 1, memoryMi: 1, own }];
     const offered = (text, nodes) =>
       fieldsToAllow(lint(filesOf({ "config.toml": text }), { preset: "containerd", nodes }));
     expect(offered(node.config(), nodes)).toEqual([]);
