@@ -8,8 +8,10 @@ import { readFleet, type FleetCache } from "../health/fleet-cache.js";
 import { factsOf, kindsOf, unprovenWarnings, type Kind, type Kinds } from "../layout/kinds.js";
 import { rootsOf, TARGET, type NodeFacts } from "../layout/node-files.js";
 import { previewKind, type KindPreview } from "../layout/preview.js";
-import { changesOnNode } from "../presets/changes.js";
+import { changesOnNode, filesFor } from "../presets/changes.js";
 import type { KnownNode } from "../presets/lint-kinds.js";
+import type { LintOptions } from "../presets/lint.js";
+import { PRESET_NAMES } from "../presets/names.js";
 import type { FieldChange } from "../presets/preset.js";
 import { decodeRecord } from "../record/codec.js";
 import { LAYOUT_FILE } from "../record/features.js";
@@ -29,16 +31,14 @@ function factsIn(fleet: FleetCache, scope: Pick<Meta, "group" | "selector">): No
   return (fleet.members(scope) ?? []).map((node) => factsOf(node, fleet.reports.items.get(node.name)));
 }
 
-/** The files of every preset end in one of these. */
-const mayBeForPreset = (files: Files) => [...files.keys()].some((path) => /\.(conf|toml)$/.test(path));
-
-/** The record's nodes, for `lint` to judge these sides by. Nothing is read for sides that all nodes take alike. */
+/** The record's nodes, for `lint` to judge these sides by. Nothing is read if they have no layout and no preset. */
 export async function knownNodes(
   target: Target,
-  scope: ScopeOptions,
+  scope: ScopeOptions & Pick<LintOptions, "preset">,
   ...sides: Files[]
 ): Promise<KnownNode[] | undefined> {
-  if (!hasLayout(...sides) && !sides.some(mayBeForPreset)) return undefined;
+  const isForPreset = (files: Files) => PRESET_NAMES.some((name) => filesFor(name, files, scope.preset).size > 0);
+  if (!hasLayout(...sides) && !sides.some(isForPreset)) return undefined;
   const [stored, fleet, systems] = await Promise.all([
     target.store.get(target.ref),
     readFleet(target, { need: "reports", tolerant: true }),
