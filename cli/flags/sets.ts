@@ -213,7 +213,10 @@ export const AGENT = {
   ),
   drift: choice("--drift <policy>", "local edits (default: repair)", ["repair", "report"]),
   reportEvery: text("--report-every <duration>", "default: 30s"),
-  idleReportEvery: text("--idle-report-every <duration>", "while there is no candidate (default: as --report-every)"),
+  idleReportEvery: text(
+    "--idle-report-every <duration>",
+    "while it has nothing new to say (default: as --report-every)",
+  ),
   probeEvery: text("--probe-every <duration>", "default: 5s"),
   probeTimeout: text("--probe-timeout <duration>", "how long a failing probe is tried again (default: 10s)"),
   hookTimeout: text("--hook-timeout <duration>", "for validate and reload (default: 1m)"),

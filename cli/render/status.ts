@@ -95,6 +95,12 @@ function position({ percent, nodes, stages }: Status): string {
   return nodes && stage && !Number.isInteger(percent) ? stage : ` at ${percent}%${stage}`;
 }
 
+/** Nothing is said of reports that are all recent. */
+function ageOfReports({ at, oldestReportAt }: Status): Span[] {
+  const minutes = Math.floor((Date.parse(at) - Date.parse(oldestReportAt ?? at)) / 60_000);
+  return minutes > 0 ? [dim(` (the oldest report is ${plural(minutes, "minute")} old)`)] : [];
+}
+
 export function renderStatus(status: Status): Line[] {
   const { frozen, reverts, git } = status;
   const { phase, nodes, actual, reason, gates, problems } = status;
@@ -113,7 +119,7 @@ export function renderStatus(status: Status): Line[] {
     ...(git ? [field("Git", git.differs ? yellow(`Differs: ${git.message}`) : git.message)] : []),
     field("Old", shortRevision(status.old.revision)),
     ...candidateLines(status),
-    field("Actual", ...(actual ? joined(tallies, ", ") : [dim("no agent has reported")])),
+    field("Actual", ...(actual ? [...joined(tallies, ", "), ...ageOfReports(status)] : [dim("no agent has reported")])),
     ...section(phase === "progressing" ? gateRows : []),
     ...section(
       problems.map(({ node, side, state, message }) => [stateSpan(state), `${node} (${side} side): ${message}`]),

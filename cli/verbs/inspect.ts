@@ -1,5 +1,5 @@
 // The verbs that read a record once and print what they find.
-import { formatRef, shortRevision } from "../../engine/format.js";
+import { formatDuration, formatRef, shortRevision } from "../../engine/format.js";
 import { diff, history, list, which } from "../../engine/index.js";
 import { LIST } from "../flags/sets.js";
 import type { Invocation } from "../input/invocation.js";
@@ -11,8 +11,9 @@ import { phaseSpan, stateSpan } from "../render/status.js";
 import { nextStep, warning } from "../render/terminal.js";
 
 export async function whichVerb(call: Invocation) {
+  const target = await call.target();
   call.show(
-    await which(await call.target(), call.args[0] ?? ""),
+    await which(target, call.args[0] ?? ""),
     ({ node, bucket, side, pin, selectedAt, revision, state, message, report, files, hasLayout, filesNote }) => [
       [bold(node), ` is on the ${side} side (${shortRevision(revision)}).`],
       pin
@@ -24,7 +25,9 @@ export async function whichVerb(call: Invocation) {
             stateSpan(state),
             report.revision ? `, running ${shortRevision(report.revision)}` : "",
             message ? `: ${message}` : ".",
-            dim(` (agent ${report.version})`),
+            dim(
+              ` (agent ${report.version}, heard ${formatDuration(Math.max(0, target.store.now() - report.heardMs))} ago)`,
+            ),
           ]
         : [dim("No agent has reported for it.")],
       ...(hasLayout && files ? ["Its files:", ...renderFiles(files)] : []),

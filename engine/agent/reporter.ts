@@ -1,15 +1,14 @@
 import { backoffMs, scoped, Wakeup, type Clock } from "../base/clock.js";
 import { VERSION } from "../base/version.js";
 import { sameRef } from "../fleet/group.js";
-import { bucketOf, selects } from "../fleet/placement.js";
+import { sideOf } from "../fleet/placement.js";
+import { decodeRecord } from "../record/codec.js";
 import { shortRevision } from "../record/files.js";
 import type { Report } from "../record/report.js";
-import { KNOWN_FEATURES, type Ref } from "../record/record.js";
-import { FULL } from "../record/share.js";
-import { storedProgress } from "../record/state.js";
-import type { Choice } from "./choice.js";
+import { KNOWN_FEATURES, type Ref, type RolloutRecord } from "../record/record.js";
+import { candidateSinceMs, storedProgress } from "../record/state.js";
 import type { Condition } from "./condition.js";
-import { AFTER_MOVE_MS, leavesNodesIdle } from "./idling.js";
+import { AFTER_MOVE_MS, mayReportSeldom } from "./idling.js";
 import type { Machine } from "./machine.js";
 import type { Source } from "./source.js";
 import { renderedRevision } from "./state.js";
@@ -19,8 +18,6 @@ export type SendReport = (ref: Ref, report: Report, signal?: AbortSignal) => Pro
 /** Lets "applying" be overtaken by "ready" when an apply is quick, which halves the writes of a rollout. */
 const APPLYING_DELAY_MS = 250;
 const LAST_REPORT_MS = 5000;
-/** A store stamps reports in whole seconds, so one sent sooner into a bake may seem to be from before it. */
-const INTO_BAKE_MS = 1000;
 
 export interface ReporterParts {
   readonly node: string;
@@ -29,7 +26,7 @@ export interface ReporterParts {
   readonly clock: Clock;
   readonly host?: Report["host"];
   readonly reportEveryMs: number;
-  /** While there is no candidate. By default, the same. */
+  /** While it has nothing new to say. By default, the same. */
   readonly idleReportEveryMs?: number | undefined;
 }
 
@@ -38,16 +35,16 @@ type Said = Condition & Pick<Report, "sizing" | "inventory" | "own" | "unread" |
 /** The same for a node before and after its candidate is promoted. */
 const gistOf = ({ side, attempt, ...rest }: Said) => JSON.stringify(rest);
 
-/** Sends the latest report at once on a change and otherwise at its interval. It runs beside applying, never in its way. */
+/** Sends the latest report on a change, when asked, and otherwise at its interval. It is never in the way of applying. */
 export class Reporter {
   private current: { readonly ref: Ref; readonly condition: Said; readonly json: string } | undefined;
   /** A record that the node has stopped following, and has yet to tell. */
   private former: Ref | undefined;
   private movedAtMs = -Infinity;
-  private recordIsIdle = false;
+  private mayIdle = false;
   private dueAtMs = Infinity;
-  /** The last bake that it has seen begin, and when it will report for that. */
-  private bake: { readonly began?: string; dueAtMs: number } = { dueAtMs: Infinity };
+  /** The last that it has seen of the record's two calls for a report. */
+  private calls: { readonly startedMs?: number | undefined; readonly askedAt?: string | undefined } = {};
   /** Where in each idle interval this node reports, from 0 to 1. */
   private readonly idleTurn: number;
   private readonly wakeup = new Wakeup();
@@ -79,16 +76,15 @@ export class Reporter {
     }
     const json = JSON.stringify(condition);
     this.current = { ref, condition, json };
-    this.recordIsIdle = snapshot?.ref !== undefined && leavesNodesIdle(snapshot.contents);
-    this.noteBake(reading.choice);
+    const contents = snapshot?.ref && snapshot.contents;
+    const record = contents && decodeRecord(contents).record;
+    this.mayIdle = snapshot?.ref !== undefined && mayReportSeldom(contents, this.parts.node, condition.state);
+    if (record) this.answerCalls(record);
 
-    const paceHasChanged = idleBeforeMs !== this.idleEveryMs;
-    const isOnlyPromoted =
-      paceHasChanged && this.recordIsIdle && before && gistOf(before.condition) === gistOf(condition);
-    const hasChanged = hasMoved || (json !== before?.json && !isOnlyPromoted);
-    if (hasChanged) this.reportIn(condition.state === "applying" ? APPLYING_DELAY_MS : 0);
-    // Every node hears in the same instant that a candidate has come or gone, so each takes its own time to say so.
-    else if (paceHasChanged) this.reportIn(reportEveryMs * clock.random());
+    if (hasMoved || (json !== before?.json && !this.isOnlyPromoted(before?.condition, condition, record)))
+      this.reportIn(condition.state === "applying" ? APPLYING_DELAY_MS : 0);
+    // Many nodes may change their pace in the same instant, so each takes its own time to say so.
+    else if (idleBeforeMs !== this.idleEveryMs) this.reportIn(reportEveryMs * clock.random());
   }
 
   leave(ref: Ref): void {
@@ -113,7 +109,7 @@ export class Reporter {
   /** Undefined unless the agent is idle now, and has an interval for that. */
   private get idleEveryMs(): number | undefined {
     const { clock, idleReportEveryMs } = this.parts;
-    return this.recordIsIdle && clock.elapsedMs() - this.movedAtMs > AFTER_MOVE_MS ? idleReportEveryMs : undefined;
+    return this.mayIdle && clock.elapsedMs() - this.movedAtMs > AFTER_MOVE_MS ? idleReportEveryMs : undefined;
   }
 
   private reportOf(condition: Condition): Report {
@@ -121,7 +117,8 @@ export class Reporter {
     const { idleEveryMs: everyMs } = this;
     const pace =
       everyMs === undefined ? { everyMs: reportEveryMs } : { everyMs, promptMs: reportEveryMs + (source.lagMs ?? 0) };
-    return { format: 1, node, ...condition, host, version: VERSION, features: KNOWN_FEATURES, ...pace };
+    const answers = this.calls.askedAt;
+    return { format: 1, node, ...condition, answers, host, version: VERSION, features: KNOWN_FEATURES, ...pace };
   }
 
   private reportIn(ms: number): void {
@@ -129,22 +126,21 @@ export class Reporter {
     this.wakeup.notify();
   }
 
-  /**
-   * A stage waits to hear from the nodes that it added. If its bake is too short to hold their next regular reports,
-   * they report as it ends. They share out the time as a whole fleet would share a third of its interval: with 30 s,
-   * a stage of half the fleet takes 5 s, which is the rate of kubelets' own Leases.
-   */
-  private noteBake(choice: Choice): void {
-    if (choice.kind !== "take" || choice.side !== "new") return;
+  /** A report that names the promoted attempt still holds, so an idle node leaves that news to its next one. */
+  private isOnlyPromoted(before: Said | undefined, now: Said, record: RolloutRecord | undefined): boolean {
+    if (this.idleEveryMs === undefined || before?.attempt === undefined || now.side !== "old") return false;
+    return now.state === "ready" && before.attempt === record?.meta.old.attempt && gistOf(before) === gistOf(now);
+  }
+
+  /** Every idle agent reports once when a candidate starts. Those on the candidate report when a driver asks. */
+  private answerCalls(record: RolloutRecord): void {
     const { node, clock, reportEveryMs } = this.parts;
-    const { meta, cutoff } = choice.record;
-    const { baking: began, bakeMs, from = 0 } = storedProgress(choice.record) ?? {};
-    if (began === undefined || began === this.bake.began || bakeMs === undefined) return;
-    this.bake = { began, dueAtMs: Infinity };
-    if (bakeMs >= reportEveryMs + INTO_BAKE_MS || selects(from, bucketOf(node, meta))) return;
-    const spreadMs = ((cutoff - from) / FULL) * (reportEveryMs / 3);
-    this.bake.dueAtMs = clock.elapsedMs() + Math.max(bakeMs - spreadMs, INTO_BAKE_MS) + spreadMs * clock.random();
-    this.wakeup.notify();
+    const [last, startedMs, asked] = [this.calls, candidateSinceMs(record), storedProgress(record)?.asked];
+    this.calls = { startedMs, askedAt: asked?.at };
+    if (startedMs !== undefined && startedMs !== last.startedMs && this.idleEveryMs !== undefined)
+      this.reportIn(reportEveryMs * clock.random());
+    if (asked && asked.at !== last.askedAt && sideOf(record, node) === "new")
+      this.reportIn(Math.min(asked.spreadMs, reportEveryMs) * clock.random());
   }
 
   /** Idle agents keep to their own turns, so a fleet that reported together does not do so again an interval later. */
@@ -160,13 +156,12 @@ export class Reporter {
     let failures = 0;
     while (send && !signal.aborted) {
       const nowMs = clock.elapsedMs();
-      const waitMs = Math.min(this.dueAtMs, this.bake.dueAtMs) - nowMs;
+      const waitMs = this.dueAtMs - nowMs;
       if (waitMs > 0) {
         await this.wakeup.wait(clock, waitMs, signal);
         continue;
       }
       this.dueAtMs = Infinity;
-      if (this.bake.dueAtMs <= nowMs) this.bake.dueAtMs = Infinity;
       // Worked out now, so that it agrees with the interval that this report states.
       const regularAtMs = nowMs + this.untilRegularReportMs();
       const sent = await this.flush({}, signal);

@@ -7,7 +7,7 @@ import type { Files } from "../record/files.js";
 import { formatRef, type Reason, type Ref, type Seal } from "../record/record.js";
 import { fetchRevision } from "../store/archive.js";
 import type { NodeSource, Sink, Store } from "../store/store.js";
-import { AFTER_MOVE_MS, leavesNodesIdle, type Idling } from "./idling.js";
+import { AFTER_MOVE_MS, mayHearLate, type Idling } from "./idling.js";
 
 /** A record as a node last saw it, or why the node does not know which record is its own. */
 export type Snapshot =
@@ -44,7 +44,7 @@ export function recordSource(store: Store, ref: Ref, idling?: Idling): Source {
         (contents) => watcher.see({ ref, contents: (seen = contents) }),
         (error) => watcher.trouble(error),
       );
-      return store.watch(ref, sink, signal, idling && { ...idling, isIdle: () => leavesNodesIdle(seen) });
+      return store.watch(ref, sink, signal, idling && { ...idling, isIdle: () => mayHearLate(seen, idling.node) });
     },
     fetch: (namespace, seal) => fetchRevision(store, namespace, seal),
   };

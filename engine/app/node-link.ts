@@ -25,7 +25,7 @@ export interface SourceOptions extends Pick<ConnectOptions, "name" | "namespace"
   readonly firstRecord?: string | undefined;
   /** Default: 30s. */
   readonly reportEvery?: string | number | undefined;
-  /** While there is no candidate. Default: the same. */
+  /** While it is idle. Default: the same. */
   readonly idleReportEvery?: string | number | undefined;
   readonly relistEvery?: string | number | undefined;
 }
@@ -95,7 +95,7 @@ export async function linkNode(options: SourceOptions): Promise<NodeLink> {
     });
   }
   const first = options.firstRecord === undefined ? undefined : refOf({ name: options.firstRecord });
-  const slower = idleMs > reportEveryMs ? idlingAt(systemClock, idleMs) : undefined;
+  const slower = idleMs > reportEveryMs ? idlingAt(systemClock, node, idleMs) : undefined;
   // A relist interval that was asked for holds at all times.
   const idling = slower && options.relistEvery !== undefined ? { ...slower, relistMs: undefined } : slower;
   const source =

@@ -4,7 +4,7 @@ import { LIMITS } from "../base/limits.js";
 import { plural } from "../base/text.js";
 import { cutoffSelecting, selects } from "../fleet/placement.js";
 import { bakeMsOf, nextStage } from "../fleet/stages.js";
-import { atDeadline, missingAllowed, unsettled, vanishedAllowed } from "../gates/fleet-gates.js";
+import { askedAfterBake, atDeadline, missingAllowed, unsettled, vanishedAllowed } from "../gates/fleet-gates.js";
 import type { Activity, Ledger } from "../gates/ledger.js";
 import type { Look } from "../gates/look.js";
 import { mostSevere, type Answer } from "../gates/verdict.js";
@@ -49,6 +49,9 @@ const TICK_MS = 5000;
 /** A driver that has just started, or just come through an outage, watches this long before it calls time. */
 const LEAST_BLOCKED_MS = 60_000;
 const MAX_DOWN_LISTED = 2000;
+const MAX_WATCHED = 20;
+/** Answers come at 500 a second, as the Leases of 5,000 kubelets do. */
+const MS_PER_ANSWER = 2;
 
 function write(record: RolloutRecord, code: Activity, activity: string, passing = false): Step {
   return { move: { kind: "write", record, passing }, code, activity };
@@ -93,11 +96,12 @@ function waitUntilDeadline(at: At, code: Activity, reason: string, beganMs = 0):
   const { record, nowMs, strategy, blockedSinceMs = nowMs } = at;
   // Before the first slice nothing has moved, so the deadline counts from when this wait began.
   const movedMs = storedProgress(record) ? Date.parse(at.progress.moved) : blockedSinceMs;
-  const sinceMs = Math.max(movedMs, beganMs, at.drains?.movedMs ?? 0, at.bakeEndsMs <= nowMs ? at.bakeEndsMs : 0);
+  const bakedMs = at.bakeEndsMs <= nowMs ? Date.parse(askedAfterBake(at) ?? "") || at.bakeEndsMs : 0;
+  const sinceMs = Math.max(movedMs, beganMs, at.drains?.movedMs ?? 0, bakedMs);
   const watchedMs = blockedSinceMs + Math.min(strategy.deadlineMs, LEAST_BLOCKED_MS);
   const endsMs = Math.max(sinceMs + strategy.deadlineMs, watchedMs);
   if (nowMs < endsMs) return { ...sleep(code, reason, endsMs - nowMs, true), deadline: new Date(endsMs).toISOString() };
-  const answer = atDeadline(at.health, Date.parse(record.meta.started ?? "") || 0, reason);
+  const answer = atDeadline(at, reason);
   return answer.outcome === "fail" && !at.force ? failFor(at, answer.reason) : pauseFor(at, "deadline", answer.reason);
 }
 
@@ -152,6 +156,26 @@ function leaveStage(at: At): Step {
   return waitForGates(at, "slice", "schedule") ?? write(entered, "moving", `Moving to ${goal}`, record.cutoff > 0);
 }
 
+/** A stage passes only on reports that were made after its bake, so its nodes are asked when nothing else holds it up. */
+function askNodes(at: At): Step | undefined {
+  const { record, progress, strategy, health, nowMs } = at;
+  const ageMs = nowMs - Date.parse(askedAfterBake(at) ?? "");
+  // No wait for answers lasts longer than this. After another kind of wait, such as for a window, they are too old.
+  if (at.force || strategy.evidence === "none" || ageMs <= strategy.deadlineMs + LEAST_BLOCKED_MS) return undefined;
+  // Whoever resumed it may have a clock that is a little ahead.
+  const askedAt = iso({ ...at, nowMs: Math.max(nowMs, Date.parse(progress.resumed ?? "") || 0) });
+  const asked = { at: askedAt, spreadMs: health.new.length * MS_PER_ANSWER };
+  return write(withProgress(record, { ...progress, asked }), "waiting-for-nodes", "Asking the nodes how they are");
+}
+
+/** Only its agent can tell a dead kubelet, which fails the stage, from a lost machine, which may be tolerated. */
+function watchDownNodes({ record, progress, health }: At): Step | undefined {
+  const down = withVerdict(health.new, "missing").filter(({ downSinceMs }) => downSinceMs !== undefined);
+  const watched = namesOf(down.filter(({ report }) => report?.promptMs !== undefined)).slice(0, MAX_WATCHED);
+  if (watched.every((name) => progress.watched?.includes(name))) return undefined;
+  return write(withProgress(record, { ...progress, watched }), "waiting-for-nodes", "Asking the nodes that are down");
+}
+
 function waitForDrains(at: At): Step | undefined {
   const { record, health, drains, nowMs, bakeEndsMs } = at;
   const { new: candidate } = record.meta;
@@ -186,10 +210,13 @@ function stepThroughStage(at: At): Step {
     const waiting = unsettled(at);
     if (waiting) return waitUntilDeadline(at, "waiting-for-nodes", waiting.reason);
     if (until === "settled") return waitForGates(at, "slice") ?? done("Settled");
-    return write(withProgress(record, { ...progress, baking: iso(at), bakeMs }), "baking", "Baking");
+    return write(withProgress(record, { ...progress, baking: iso(at) }), "baking", "Baking");
   }
   if (nowMs < at.bakeEndsMs) return sleep("baking", `Baking for ${formatDuration(bakeMs)}`, at.bakeEndsMs - nowMs);
-  return waitForGates(at, "stage", "slice") ?? leaveStage(at);
+  const waiting = waitForGates(at, "stage", "slice");
+  if (waiting) return waiting;
+  const leaving = leaveStage(at);
+  return (leaving.move.kind === "write" ? askNodes(at) : undefined) ?? leaving;
 }
 
 /** The slices of a revert, and then its promotion. */
@@ -217,7 +244,7 @@ export function step(at: StepInput): Step {
   const worst = at.force ? undefined : mostSevere(at.rulings);
   if (worst?.outcome === "fail") return failFor(at, worst.message);
   if (worst?.outcome === "pause") return pauseFor(at, "gate", worst.message);
-  return purposeOf(record).isWayOut ? stepOut(at) : stepThroughStage(at);
+  return purposeOf(record).isWayOut ? stepOut(at) : (watchDownNodes(at) ?? stepThroughStage(at));
 }
 
 /** What the next look needs to know, be it by this driver or another. */

@@ -1,9 +1,8 @@
 // The gates that need nothing but a look at the fleet: agents' reports, the health of Nodes, and the time. Pure.
 import { listSome, plural } from "../base/text.js";
-import { selects } from "../fleet/placement.js";
 import { describeOutsiders, type FleetHealth } from "../health/fleet-health.js";
 import { counted, detailOf, namesOf, withVerdict, type NodeHealth } from "../health/node-health.js";
-import { isFresh, isOnTime, NOT_CHECKED } from "../record/report.js";
+import { isAnswerTo, isFresh, isOnTime, NOT_CHECKED } from "../record/report.js";
 import { FULL } from "../record/share.js";
 import { allowed, describeWindows } from "../record/strategy.js";
 import { withinWindows } from "../record/window.js";
@@ -56,18 +55,9 @@ export function unsettled(facts: Look): Answer | undefined {
     : undefined;
 }
 
-/**
- * Those of `running` that have yet to speak for this bake. A node of an earlier stage has passed a bake of its own, so
- * it is waited for only if it has missed a report. In a bake as long as the report interval, that comes to the same.
- */
-function unheardOf(running: readonly NodeHealth[], { progress, bakingSinceMs = 0, nowMs }: Look): NodeHealth[] {
-  const isEarlier = ({ bucket }: NodeHealth) => selects(progress.from, bucket);
-  const addedSome = !running.every(isEarlier);
-  return running.filter((node) => {
-    const { report } = node;
-    if ((report?.heardMs ?? 0) >= bakingSinceMs) return false;
-    return !(report && addedSome && isEarlier(node) && isOnTime(report, nowMs));
-  });
+/** When the stage's nodes were asked for a report, if that was after its bake and since it was last resumed. */
+export function askedAfterBake({ progress: { asked, resumed = "" }, bakeEndsMs }: Look): string | undefined {
+  return asked && Date.parse(asked.at) >= bakeEndsMs && asked.at >= resumed ? asked.at : undefined;
 }
 
 export function reportsGate(facts: Look): Answer | undefined {
@@ -90,12 +80,12 @@ export function reportsGate(facts: Look): Answer | undefined {
   if (strategy.evidence === "none") return abstain("The strategy asks for no evidence from agents.");
 
   const running = withVerdict(facts.awaited, "ok");
-  const unheard = unheardOf(running, facts);
-  if (unheard.length > 0) {
+  const askedAt = askedAfterBake(facts);
+  const unheard = askedAt ? running.filter(({ report }) => !report || !isAnswerTo(report, askedAt)) : [];
+  if (unheard.length > 0)
     return wait(
-      `${plural(unheard.length, "node")} not heard from since the bake began: ${listSome(namesOf(unheard))}.`,
+      `${plural(unheard.length, "node")} not heard from since the bake ended: ${listSome(namesOf(unheard))}.`,
     );
-  }
   const tolerated = withVerdict(health.new, "failed", "missing");
   const unchecked = running.filter(({ report }) => report?.reason === NOT_CHECKED);
   const notes = [
@@ -183,17 +173,26 @@ export function revertGate({ health }: Look): Answer | undefined {
 }
 
 /** What to do when a wait outlasts the deadline. One lost spot node at 90% must not restart the fleet. */
-export function atDeadline(health: FleetHealth, startedMs: number, waitingFor: string): Answer {
-  // A node did not go silent because of the candidate if it never reported, was silent before the attempt began, was
-  // last heard while idle, or had its agent stopped while still on the old side.
+export function atDeadline({ record, progress, health, nowMs }: Look, waitingFor: string): Answer {
+  const startedMs = Date.parse(record.meta.started ?? "") || 0;
+  // A node did not go silent because of the candidate if it never reported, was silent or last heard idle before the
+  // attempt began, or had its agent stopped while still on the old side.
   const wentSilent = (node: NodeHealth) =>
     isDown(node) ||
     (node.state === "silent" &&
       node.report !== undefined &&
-      node.report.promptMs === undefined &&
       !(node.report.stopped && node.report.side !== "new") &&
-      (node.report.heardMs > startedMs || isFresh(node.report, startedMs)));
-  const [lost, old] = [tally(health.new, wentSilent), tally(health.old, wentSilent)];
+      (node.report.heardMs > startedMs || (node.report.promptMs === undefined && isFresh(node.report, startedMs))));
+  const lost = tally(health.new, wentSilent);
+
+  // Nobody asks the old side, so an outage of all agents shows there only as regular reports that do not come.
+  const calledMs = Math.max(Date.parse(progress.moved), Date.parse(progress.asked?.at ?? progress.moved));
+  const isUnheard = ({ report }: NodeHealth) => report?.promptMs !== undefined && report.heardMs < calledMs;
+  const isLate = (node: NodeHealth) =>
+    node.state !== "silent" && isUnheard(node) && node.report !== undefined && !isOnTime(node.report, nowMs);
+  const isUnknown = (node: NodeHealth) => isUnheard(node) && !isLate(node) && !wentSilent(node);
+  const compared = counted(health.new).some(isDown) ? health.old : health.old.filter((node) => !isUnknown(node));
+  const old = tally(compared, (node) => wentSilent(node) || isLate(node));
   return clearlyMore(lost, old)
     ? fail(`${share(lost, "new")} went silent, against ${share(old, "old")}. ${waitingFor}`)
     : pause(`The deadline passed. ${waitingFor}`);

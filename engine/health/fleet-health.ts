@@ -6,8 +6,9 @@ import { progressOf } from "../fleet/stages.js";
 import { attemptId, type RolloutRecord } from "../record/record.js";
 import { isFresh, type HeardReport } from "../record/report.js";
 import { retriedAtMs, skippedNodes } from "../record/single-nodes.js";
-import { candidateSinceMs, storedProgress } from "../record/state.js";
+import { candidateSinceMs, lastMovedMs, storedProgress } from "../record/state.js";
 import { readableStrategy, resolveStrategy } from "../record/strategy.js";
+import { SILENT_WATCH_MS } from "../store/renewal.js";
 import { nodeHealth, reportedState, type HealthRules, type NodeHealth } from "./node-health.js";
 
 export interface FleetHealth extends Pick<FleetFacts, "clusterNodes"> {
@@ -79,9 +80,14 @@ export function fleetHealth(record: RolloutRecord, facts: FleetFacts, stateOf = 
   const { placement, reports, heartbeats, nowMs } = facts;
   const rules = rulesOf(record, facts);
   const since = { candidateSinceMs: candidateSinceMs(record) };
+  const movedMs = lastMovedMs(record);
+  const { old, new: candidate } = record.meta;
+  const askedAt = storedProgress(record)?.asked?.at;
+  // The way back waits even for a node whose watch has gone silent.
+  const toldToGoBackMs = movedMs && movedMs + SILENT_WATCH_MS;
   const desired = {
-    old: { side: "old", revision: record.meta.old.revision, attempt: record.meta.old.attempt, ...since },
-    new: { side: "new", revision: record.meta.new?.revision, attempt: attemptId(record), ...since },
+    old: { side: "old", revision: old.revision, attempt: old.attempt, toldMs: toldToGoBackMs, ...since },
+    new: { side: "new", revision: candidate?.revision, attempt: attemptId(record), toldMs: movedMs, askedAt, ...since },
   } as const;
   let membersHeard = 0;
   const nodes = placement.nodes.map((node, index) => {

@@ -3,7 +3,7 @@ import { formatDuration } from "../base/duration.js";
 import { mayBeAway } from "../fleet/drain-mark.js";
 import type { FleetNode, Heartbeat } from "../fleet/node.js";
 import type { SideName } from "../record/record.js";
-import { isFresh, type HeardReport } from "../record/report.js";
+import { isAnswerTo, isFresh, isOverdue, type HeardReport } from "../record/report.js";
 
 /** What a person is shown, worst first. */
 export const NODE_STATES = [
@@ -51,6 +51,10 @@ export interface DesiredSide {
   readonly attempt?: string | undefined;
   /** When the record's live candidate started, whichever side this is. */
   readonly candidateSinceMs?: number | undefined;
+  /** By when a node that is alive has heard of this side. */
+  readonly toldMs?: number | undefined;
+  /** When a driver last asked the nodes of this side for a report. */
+  readonly askedAt?: string | undefined;
 }
 
 /** What is the same for every node of one look at the fleet. */
@@ -85,9 +89,12 @@ export function reportedState(report: HeardReport | undefined, desired: DesiredS
   if (current && onNew && report.state === "failed") return "failed";
   if (!isFresh(report, nowMs, desired.candidateSinceMs)) return "silent";
   if (report.state === "holding" && (current || report.side === undefined)) return "holding";
-  if (!current || report.state === "applying") return "pending";
+  const isBehind = !current || (report.state === "ready" && report.revision !== desired.revision);
+  if (isBehind) return isOverdue(report, desired.toldMs, nowMs) ? "silent" : "pending";
+  const { askedAt } = desired;
+  if (askedAt && isOverdue(report, Date.parse(askedAt), nowMs) && !isAnswerTo(report, askedAt)) return "silent";
+  if (report.state === "applying") return "pending";
   if (report.state !== "ready") return "unhealthy";
-  if (report.revision !== desired.revision) return "pending";
   return report.drift?.length ? "drifted" : "updated";
 }
 

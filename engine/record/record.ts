@@ -53,8 +53,10 @@ export interface Progress extends Slices {
   readonly stage: number;
   readonly entered: string;
   readonly baking?: string | undefined;
-  /** How long that bake is, for agents, which read no strategy. */
-  readonly bakeMs?: number | undefined;
+  /** When a driver last asked the nodes on the candidate for a report. Each answers at a random time within `spreadMs`. */
+  readonly asked?: { readonly at: string; readonly spreadMs: number } | undefined;
+  /** Nodes on the candidate whose kubelet is down. Their agents report often, which shows whether the machine is up. */
+  readonly watched?: readonly string[] | undefined;
   readonly resumed?: string | undefined;
   /** A person has approved entering the next stage. */
   readonly approved?: boolean | undefined;

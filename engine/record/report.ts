@@ -82,8 +82,10 @@ export const ReportSchema = v.object({
   /** What a record may name in `requires` and still be followed by this agent. */
   features: v.fallback(v.optional(v.array(text(64))), undefined),
   everyMs: v.pipe(v.number(), v.minValue(1), v.maxValue(MAX_REPORT_EVERY_MS)),
-  /** The agent is idle, and `everyMs` is its slower interval. It will report this soon after a candidate starts. */
+  /** The agent is idle, and `everyMs` is its slower interval. It reports this soon after it is moved or asked. */
   promptMs: v.fallback(v.optional(v.pipe(v.number(), v.minValue(1))), undefined),
+  /** The `progress.asked.at` that the agent had seen when it made this report. */
+  answers: v.fallback(v.optional(text(64)), undefined),
   /** The agent has exited, so nobody should wait for it to follow a rollback. */
   stopped: v.optional(v.boolean()),
 });
@@ -107,15 +109,21 @@ export function decodeReport(json: string | undefined): Report | undefined {
 /** A store stamps reports in whole seconds, and its clock is known to within one. */
 const STAMP_ERROR_MS = 2000;
 
-/** Fewer than three reports have been missed. Once a candidate has started, an idle agent's long interval is no excuse. */
-export function isFresh(
-  { heardMs, everyMs, promptMs }: HeardReport,
-  nowMs: number,
-  candidateSinceMs?: number,
-): boolean {
-  if (Math.abs(nowMs - heardMs) > 3 * everyMs + STAMP_ERROR_MS) return false;
-  if (promptMs === undefined || candidateSinceMs === undefined) return true;
-  return nowMs - Math.max(heardMs, candidateSinceMs) <= 3 * promptMs + STAMP_ERROR_MS;
+/** An idle agent has been called on to report, and has had three times as long as it needs. */
+export function isOverdue({ heardMs, promptMs }: HeardReport, calledMs: number | undefined, nowMs: number): boolean {
+  if (promptMs === undefined || calledMs === undefined) return false;
+  return heardMs < calledMs && nowMs - calledMs > 3 * promptMs + STAMP_ERROR_MS;
+}
+
+/** Fewer than three reports have been missed, and the one that every agent sends when a candidate starts is not overdue. */
+export function isFresh(report: HeardReport, nowMs: number, candidateSinceMs?: number): boolean {
+  if (Math.abs(nowMs - report.heardMs) > 3 * report.everyMs + STAMP_ERROR_MS) return false;
+  return candidateSinceMs === undefined || !isOverdue(report, candidateSinceMs - STAMP_ERROR_MS, nowMs);
+}
+
+/** Whether it was made after a driver asked. A stamp in whole seconds cannot show that of a quick answer. */
+export function isAnswerTo({ answers, heardMs }: HeardReport, askedAt: string): boolean {
+  return answers === askedAt || heardMs >= Date.parse(askedAt);
 }
 
 /** Not even one report has been missed. */

@@ -65,6 +65,13 @@ export function candidateSinceMs(record: RolloutRecord): number | undefined {
   return hasLiveCandidate(record) ? Date.parse(record.meta.started ?? "") || 0 : undefined;
 }
 
+/** The latest time at which the percentage can have changed. Undefined if it was set by hand, which leaves no time. */
+export function lastMovedMs({ state, holds, meta }: RolloutRecord): number | undefined {
+  const slices = state.name === "rolling-back" ? state.retreat : state.name === "progressing" && state.progress;
+  const at = slices ? slices.moved : meta.events.at(-1)?.at;
+  return holds.patch || at === undefined ? undefined : Date.parse(at);
+}
+
 /** An attempt that has begun and has not yet reached anyone. It may be waiting for its wave. */
 export function isUntried(record: RolloutRecord): boolean {
   const isHeld = holdsOn(record).some(({ kind }) => kind !== "wave");

@@ -171,8 +171,10 @@ export function enterStage(
   stamp: Stamp,
 ): RolloutRecord {
   const progress = { stage: to.stage, from: record.cutoff, goal: to.goal, entered: iso(stamp), moved: iso(stamp) };
+  // The last question stands, so that a node which never answered it stays silent.
+  const { asked } = storedProgress(record) ?? {};
   const unheld = { ...record, holds: { freeze: record.holds.freeze } };
-  return logged(withProgress(unheld, progress, cutoff), stamp, "advance");
+  return logged(withProgress(unheld, { ...progress, asked }, cutoff), stamp, "advance");
 }
 
 /** Lowers the percentage to `cutoff`, on the way down to the retreat's goal. Checks no seal. */

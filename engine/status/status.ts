@@ -76,6 +76,8 @@ export interface Status extends Summary {
   readonly cordoned: readonly string[];
   /** Where nodes say they are, and how many of them last said that they run each side. Null when no agent has reported. */
   readonly actual: Readonly<Record<NodeState | "runningNew" | "runningOld", number>> | null;
+  /** The time of the oldest report of an updated node. A node with nothing new to say reports seldom. */
+  readonly oldestReportAt: string | null;
   /** The worst few nodes. */
   readonly problems: readonly NodeView[];
   /** Every node that this attempt failed on and that does not run it now, even if it is well again on the old side. */
@@ -144,6 +146,13 @@ function actualOf(record: RolloutRecord, nodes: readonly NodeHealth[]): Status["
   return counts;
 }
 
+function oldestReportOf(nodes: readonly NodeHealth[]): string | null {
+  let oldestMs = Infinity;
+  for (const { state, report } of nodes)
+    if (report && state === "updated") oldestMs = Math.min(oldestMs, report.heardMs);
+  return oldestMs === Infinity ? null : new Date(oldestMs).toISOString();
+}
+
 function cordonedFor(ref: Ref, health: FleetHealth | undefined): string[] {
   const nodes = [...(health?.clusterNodes?.values() ?? [])];
   return nodes.flatMap(({ name, drain }) => (keepsPodsOff(drain, formatRef(ref)) ? name : [])).sort();
@@ -208,6 +217,7 @@ export function statusOf(
     holds: holdsOn(record),
     cordoned: cordonedFor(ref, health),
     actual,
+    oldestReportAt: oldestReportOf(health?.nodes ?? []),
     problems: problems.slice(0, PROBLEMS_SHOWN).map((node) => nodeViewOf(node, nowMs)),
     failures: unresolvedFailures(record, seen.failures ?? [], health),
     stages,

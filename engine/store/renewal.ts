@@ -2,12 +2,13 @@
 // silence is never an error: the stream is opened again, and only a failure to do that is an outage.
 import type { Clock } from "../base/clock.js";
 
-/** A slower pace for a watch of which every node has one, while little depends on it. */
+/** A slower pace for a watch of which every node has one. */
 export interface IdlePace {
+  /** Whether little depends on it now, so that silence may last longer. */
   readonly isIdle: () => boolean;
   /** The longest time between renewals of a silent stream. */
   readonly renewMs: number;
-  /** The time between lists. Undefined keeps the usual one. */
+  /** The time between lists, idle or not. Undefined keeps the usual one. */
   readonly relistMs: number | undefined;
 }
 
@@ -24,6 +25,8 @@ export type Due = "renew" | "relist";
 
 export const RELIST_MS = 300_000;
 const CHECK_MS = 75_000;
+/** The longest that a stream stays silent before it is renewed, unless it is idle. */
+export const SILENT_WATCH_MS = 2 * CHECK_MS;
 /** A stream that has sent this many bookmarks is expected to go on, so its silence is never just a quiet record. */
 const STEADY_BOOKMARKS = 2;
 
@@ -87,12 +90,11 @@ export class Renewal {
     while (this.checkAtMs <= this.clock.elapsedMs()) this.checkAtMs += this.checkMs;
 
     const { idle } = this.pace;
-    if (!idle?.isIdle()) return isSilent ? "renew" : undefined;
-    if (idle.relistMs !== undefined) {
+    if (idle?.relistMs !== undefined) {
       this.postponeRelist();
       if (this.isTurnOf(idle.relistMs)) return "relist";
     }
-    const isSuspect = this.bookmarks >= STEADY_BOOKMARKS || this.isTurnOf(idle.renewMs);
+    const isSuspect = !idle?.isIdle() || this.bookmarks >= STEADY_BOOKMARKS || this.isTurnOf(idle.renewMs);
     return isSilent && isSuspect ? "renew" : undefined;
   }
 

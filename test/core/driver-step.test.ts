@@ -63,11 +63,13 @@ test("a good candidate settles, bakes and moves on in slices, until it is promot
      1   ~ooo => wait: 1 node still updating: a.
      5   Nooo => progressing at 25%: Baking
      30  Nooo => wait: Baking for 1m
+     65  Nooo => progressing at 25%: Asking the nodes how they are
      65  Nooo => progressing at 75%: Moving to 4 of 4 nodes
      66  N~~o => wait: 2 nodes still updating: b, c.
      70  NN~o => progressing at 100%: Moving to 4 of 4 nodes
      75  NNNN => progressing at 100%: Baking
-     135 NNNN => stable at 0%: Promoting`,
+     135 NNNN => progressing at 100%: Asking the nodes how they are
+     136 NNNN => stable at 0%: Promoting`,
   ));
 
 test("a bake that no driver watched begins again", () =>
@@ -78,7 +80,8 @@ test("a bake that no driver watched begins again", () =>
      300 Nooo => progressing at 25%: Baking again
      301 Nooo => progressing at 25%: Baking
      330 Nooo => wait: Baking for 1m
-     361 Nooo => progressing at 75%: Moving to 4 of 4 nodes`,
+     361 Nooo => progressing at 25%: Asking the nodes how they are
+     362 Nooo => progressing at 75%: Moving to 4 of 4 nodes`,
     { isAway: true },
   ));
 
@@ -100,14 +103,16 @@ test("with a paced rollback, a failure rolls back in slices", () =>
      20 Nooo => rolled-back at 0%: The candidate failed on c: it crashed`,
   ));
 
-test("a report from before the bake does not end it", () =>
+test("a report from before the end of the bake does not end it", () =>
   expectTranscript(
     { stages: [50, 100] },
     `0  oooo => progressing at 50%: Moving to 2 of 4 nodes
      1  N~oo => wait: 1 node still updating: b.
      5  -Noo => progressing at 50%: Baking
-     65 -Noo => wait: 1 node not heard from since the bake began: a.
-     66 NNoo => progressing at 100%: Moving to 4 of 4 nodes`,
+     64 NNoo => wait: Baking for 1m
+     65 --oo => progressing at 50%: Asking the nodes how they are
+     66 -Noo => wait: 1 node not heard from since the bake ended: a.
+     67 NNoo => progressing at 100%: Moving to 4 of 4 nodes`,
   ));
 
 test("a canary that falls silent is waited for until the deadline, and then blamed", () =>
@@ -124,11 +129,12 @@ test("a stage that needs approval pauses before it", () =>
     { stages: [25, { to: 100, approve: true }] },
     `0  oooo => progressing at 25%: Moving to 1 of 4 nodes
      5  Nooo => progressing at 25%: Baking
-     65 Nooo => paused at 25%: The stage at 100% needs approval.`,
+     65 Nooo => progressing at 25%: Asking the nodes how they are
+     66 Nooo => paused at 25%: The stage at 100% needs approval.`,
   ));
 
 test.for([
-  ["pass", "progressing at 75%: Moving to 4 of 4 nodes"],
+  ["pass", "progressing at 25%: Asking the nodes how they are"],
   ["wait", "wait: Gate mine: because"],
   ["pause", "paused at 25%: Gate mine: because"],
   ["fail", "rolled-back at 0%: Gate mine: because"],

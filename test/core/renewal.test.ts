@@ -50,6 +50,12 @@ test("idle watches that fell silent together are renewed evenly", async () => {
   expect(Math.max(...perMinute.map(({ length }) => length))).toBeLessThan(1.5 * 60);
 });
 
+test("a watch that may not idle is renewed at once when silent, but is listed no more often", async () => {
+  const pace = { idle: { ...IDLE, isIdle: () => false } };
+  expect((await endings(pace, 2.5 * MINUTE)).length).toBeGreaterThan(0);
+  expect(await endings(pace, 120 * MINUTE, { bookmarksUntilMs: 120 * MINUTE })).toMatchObject([{ due: "relist" }]);
+});
+
 test("a relist interval that was asked for holds while idle", async () => {
   const ended = await endings({ relistMs: MINUTE, idle: { ...IDLE, relistMs: undefined } }, 10 * MINUTE);
   expect(countOf(ended, "relist")).toBeGreaterThanOrEqual(10);

@@ -12,10 +12,6 @@ const ALWAYS_HARMFUL = ["unloadable", "broken", "deadly"];
 const CLOCK_ERROR_MS = 1000;
 /** The longest that a report is on its way. */
 const REPORT_DELAY_MS = 3500;
-/** How late a driver lets a report be, with the error of its clock. */
-const STAMP_ERROR_MS = 2500;
-/** The longest from a driver's decision to its write of the record, which follows that of the ledger. */
-const WRITE_DELAY_MS = 10_000;
 
 /** The verbs whose first write may go on from a person's pause, from a percentage set by hand, and ahead of a wave. */
 const LIFTS = {
@@ -199,7 +195,7 @@ export class Checks {
 
   private requireEvidence(stored: Stored): void {
     const { world, record } = this;
-    const { strategy, size } = world.shape;
+    const { strategy } = world.shape;
     const { store, machines } = record.cluster;
     const require = (holds, detail) => world.require(holds, "evidence", detail);
     const bakingMs = Date.parse(stored.meta.progress?.baking);
@@ -210,17 +206,14 @@ export class Checks {
     const { fromMs = Infinity, untilMs } = this.gap ?? {};
     const wasWatched = fromMs - bakingMs >= parseFloat(strategy.bake) - CLOCK_ERROR_MS || hasBakedSince(untilMs);
     require(wasWatched, () => "a stage passed on a bake that nobody watched");
+    const bakedMs = bakingMs + parseFloat(strategy.bake) - CLOCK_ERROR_MS;
     const vouches = (node) =>
-      !isSkipped(node.name, stored) && this.said(node, stored, "ready").some(({ heardMs }) => heardMs >= bakingMs);
+      !isSkipped(node.name, stored) &&
+      this.said(node, stored, "ready").some(({ heardMs }) => heardMs >= Math.max(bakingMs, bakedMs));
     require(machines.some(vouches), () => "a stage passed with no node heard from");
 
     const nodes = this.steady(stored, 0, stored.cutoff);
-    // A node that an earlier stage added need not speak in a short bake, but it must not have missed a report.
-    const lastDueMs = store.now() - size.reportEveryMs - STAMP_ERROR_MS - WRITE_DELAY_MS;
-    const isOnTime = (node: Service) =>
-      stored.placeOf(node.name) < stored.meta.progress.from &&
-      this.said(node, stored, "ready").some(({ heardMs }) => heardMs >= lastDueMs);
-    const unheard = nodes.filter((node) => !vouches(node) && !isOnTime(node)).map(({ name }) => name);
+    const unheard = nodes.filter((node) => !vouches(node)).map(({ name }) => name);
     require(unheard.length <= strategy.maxMissing + strategy.maxFailures, () => `a stage passed without ${unheard}`);
 
     const hasFailed = ({ name }: Service) => {

@@ -7,6 +7,7 @@ import { newConfig } from "./configs.js";
 import { newLine } from "./link.js";
 import { Process } from "./process.js";
 import { LONG_EVERY } from "./shape.js";
+import { FULL } from "./stored.js";
 import { World } from "./world.js";
 
 const MINUTE = 60_000;
@@ -66,6 +67,21 @@ test.for(SEEDS)("an agent that died while idle is found before a stage passes on
     // The candidate did not kill it, so that is a pause and no rollback.
     expect(record.current.phase).toBe("paused");
     expect(record.current.meta.reason.message).toContain(`1 node missing: ${dead.name} (last reported`);
+  }),
+);
+
+test.for(SEEDS)("an agent that dies during a bake is found before its stage passes (seed %i)", (seed) =>
+  inIdleWorld(seed, async ({ world, record, target, start, timeUntil, hasEnded }) => {
+    world.shape.strategy.bake = "120000ms";
+    await start();
+    // The last stage, whose nodes include those that have passed a bake already.
+    await timeUntil(() => record.current.cutoff === FULL && record.current.meta.progress?.baking);
+    await world.time.sleep(world.random.between(0, 110_000));
+    const dead = world.random.pick(record.services);
+    dead.loseAgent();
+    await timeUntil(hasEnded);
+    expect(record.current.phase).toBe("paused");
+    expect((await engine.status(target)).problems).toMatchObject([{ node: dead.name, state: "silent" }]);
   }),
 );
 

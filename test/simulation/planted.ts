@@ -106,15 +106,10 @@ export const PLANTED = {
         real(target, (await target.store.get(target.ref)) ?? stale, change),
     },
   ],
-  "reports from before the bake count": [
+  "a stage does not ask its nodes after the bake": [
     "evidence",
-    2,
-    {
-      "gates/fleet-gates#FLEET_GATES": (real) =>
-        Object.fromEntries(
-          Object.entries(real).map(([name, judge]) => [name, (facts) => judge({ ...facts, bakingSinceMs: undefined })]),
-        ),
-    },
+    1,
+    { "gates/fleet-gates#askedAfterBake": () => (look) => new Date(look.nowMs).toISOString() },
   ],
   "a canary that vanishes is only replaced": [
     "canaries",

@@ -296,7 +296,7 @@ export class Service {
       ...(settings.hasHooks && { before: (_, signal) => slowly(signal), after: slowly }),
       ...(drains && { reboot: async () => this.reboot(process) }),
     };
-    const idling = idleReportEveryMs && idlingAt(process.clock, idleReportEveryMs);
+    const idling = idleReportEveryMs && idlingAt(process.clock, name, idleReportEveryMs);
     const disruption = ({ files }, leaving) => disruptionBetween(files, leaving);
     const readMark = async () => (await store.nodes.get(name))?.drain;
     return new Agent({

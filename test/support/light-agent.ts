@@ -24,7 +24,7 @@ export interface LightAgentOptions {
 export function lightAgent(node: string, connection: Connection, options: LightAgentOptions): Agent {
   const store = new KubernetesStore(new KubeClient(connection, options));
   const { reportEveryMs, idleReportEveryMs, follows = DEFAULT_RECORD } = options;
-  const idling = idleReportEveryMs === undefined ? undefined : idlingAt(systemClock, idleReportEveryMs);
+  const idling = idleReportEveryMs === undefined ? undefined : idlingAt(systemClock, node, idleReportEveryMs);
   const real =
     follows === "group"
       ? groupSource(store, store.nodes, node, undefined, idling)

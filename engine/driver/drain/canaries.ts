@@ -46,7 +46,7 @@ type Seen = Omit<DrainFacts, "canaries" | "attempt">;
 export function isOnItsWayBack(name: string, { record, reports, nowMs }: Seen): boolean {
   const report = reports.get(name);
   if (!report || !isListening(report, nowMs) || sideOf(record, name) !== "old") return false;
-  return report.state === "applying" || report.side === "new";
+  return report.state === "applying" || (report.side === "new" && report.attempt !== record.meta.old.attempt);
 }
 
 /** What any other driver leaves in place. A cordon whose driver has died lasts one deadline, and so does one on the way back. */
