@@ -5,6 +5,7 @@ import { growth } from "./cluster/growth.js";
 import { pods } from "./cluster/pods.js";
 import { records } from "./cluster/records.js";
 import { setStage, type Stage } from "./cluster/stage.js";
+import { writes } from "./cluster/writes.js";
 import { runParts } from "./parts.js";
 
 const onCluster = (part: (stage: Stage) => Promise<void>) => async () => {
@@ -17,6 +18,7 @@ const onCluster = (part: (stage: Stage) => Promise<void>) => async () => {
 await runParts({
   commands: onCluster(commands),
   fleet: onCluster(fleet),
+  writes: onCluster(writes),
   records: onCluster(records),
   pods: onCluster(pods),
   growth,

@@ -2,6 +2,7 @@ import { RECORD_LABEL } from "../../engine/adapters/kubernetes/leases.js";
 import { chooseSalt } from "../../engine/fleet/salt.js";
 import { init, retry, start, VERSION } from "../../engine/index.js";
 import { nameDigest } from "../../engine/record/configmap.js";
+import { encodeInventory } from "../../engine/record/inventory.js";
 import { resolveStrategy } from "../../engine/record/strategy.js";
 import { Live } from "../../engine/store/live.js";
 import { runProcess, until, type Exit } from "../../test/support/processes.js";
@@ -18,15 +19,26 @@ function timeOf(run: () => Promise<Exit>): Promise<number> {
   });
 }
 
+/** Sixty settings, as a kubelet's main config has, and ten kinds of node. */
+function inventoryOf(node: string): string {
+  const settings = Array.from({ length: 60 }, (_, index): [string[], unknown] => [[`setting${index}`], index]);
+  settings.push([["maxPods"], 110 + Number(node.at(-1))]);
+  return encodeInventory([
+    { name: "kubelet", preset: "kubelet", layers: [{ source: "config.yaml", kind: "base", settings }], unmanaged: [] },
+  ]);
+}
+
 export async function commands({ cluster, target, nodes, setPercent }: Stage): Promise<void> {
   const { store, ref } = target;
-  const report = { format: 1, state: "ready", side: "old", version: VERSION, everyMs: 30_000 } as const;
+  const report = { format: 1, state: "ready", side: "old", version: VERSION, everyMs: 600_000 } as const;
   // The stage's own candidate changes maxPods. This record's changes no node's capacity.
   const plain = { ...target, ref: { ...ref, name: "plain" } };
   await init(plain, filesOf({ "50-tuning.conf": dropIn(110) }), { selector: "kubernetes.io/hostname" });
   await start(plain, filesOf({ "50-tuning.conf": withLogLimit(dropIn(110)) }));
   for (const each of [ref, plain.ref])
-    await inParallel(nodes, ({ name }) => store.putReport(each, { ...report, node: name, revision: "0".repeat(64) }));
+    await inParallel(nodes, ({ name }) =>
+      store.putReport(each, { ...report, node: name, revision: "0".repeat(64), inventory: inventoryOf(name) }),
+    );
 
   const ours = (line: string) =>
     timeOf(() => rollout(line.split(" "), { env: { ...ENV, KUBECONFIG: cluster.kubeconfig } }));
@@ -74,6 +86,7 @@ export async function commands({ cluster, target, nodes, setPercent }: Stage): P
         (await getNodes()) + (await kubectl(`-n kube-system get leases -l ${RECORD_LABEL}=${nameDigest(ref.name)}`)),
       1,
     ],
+    ["`inventory`", () => ours("inventory"), "`rollout status`", () => ours("status"), 1],
     ["`rollback`, until a watch sees it", untilRolledBack, "`kubectl patch configmap`", patch, 2],
     [
       "`--help`",

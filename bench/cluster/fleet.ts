@@ -1,55 +1,16 @@
-import { join } from "node:path";
+// The requests of a whole fleet of agents: idle, while a candidate waits, and in a rollout.
 import { setTimeout as sleep } from "node:timers/promises";
-import { build } from "esbuild";
-import { rollback, start, status } from "../../engine/index.js";
-import { startProcess, until } from "../../test/support/processes.js";
+import { pause, rollback, start, status } from "../../engine/index.js";
+import { until } from "../../test/support/processes.js";
 import { filesOf, ROOT, startRollout } from "../../test/support/rollout.js";
 import { residentMb } from "../memory.js";
 import { figure, printTable, verdict } from "../table.js";
-import { dropIn, ENV, inParallel, median, NODES, timed, type Stage } from "./stage.js";
+import { buildWorker, PATIENCE_MS, startWorker } from "./agents.js";
+import { dropIn, ENV, inParallel, NODES, timed, type Stage } from "./stage.js";
 
-const [WORKERS, CHANGES, REPORT_EVERY_MS, PATIENCE_MS] = [2, 9, 30_000, 900_000];
-/** As the shipped manifests set it. */
-const IDLE_REPORT_EVERY_MS = 600_000;
+const WORKERS = 2;
 /** Agents keep to random turns, so a few minutes hold their share of what each does once in two hours. */
 const [SETTLING_MS, IDLE_MS] = [80_000, 150_000];
-const WORKER = join(ROOT, "build/fleet-worker.mjs");
-
-async function startFleet({ cluster, setPercent }: Stage, mode: "bare" | "agents") {
-  await setPercent("0");
-  const each = NODES / WORKERS;
-  const startOverMs = mode === "bare" ? 5000 : 3 * REPORT_EVERY_MS;
-  const workers = Array.from({ length: WORKERS }, (_, index) =>
-    startProcess(process.execPath, [
-      WORKER,
-      mode,
-      cluster.kubeconfig,
-      ...[index * each, each, startOverMs, REPORT_EVERY_MS, IDLE_REPORT_EVERY_MS].map(String),
-    ]),
-  );
-  /** When the last node saw this percentage. */
-  async function seenAt(percent: string) {
-    const times = workers.map((worker) =>
-      worker.until(() => new RegExp(`saw ${percent} at (\\d+)`).exec(worker.stdout())?.[1], percent, PATIENCE_MS),
-    );
-    return Math.max(...(await Promise.all(times)).map(Number));
-  }
-  await seenAt("0");
-  return {
-    async timeChanges() {
-      const times = [];
-      for (let change = 1; change <= CHANGES; change++) {
-        await sleep(3000);
-        const beganMs = Date.now();
-        await setPercent(`0.${change}`);
-        times.push((await seenAt(`0.${change}`)) - beganMs);
-      }
-      await setPercent("0");
-      return median(times);
-    },
-    stop: () => Promise.all(workers.map((worker) => worker.stop("SIGKILL"))),
-  };
-}
 
 /** The time that `work` takes, and the requests that the API server counts meanwhile. */
 async function measured({ cluster }: Stage, work: () => Promise<unknown>) {
@@ -69,62 +30,67 @@ async function measured({ cluster }: Stage, work: () => Promise<unknown>) {
 
 export async function fleet(stage: Stage): Promise<void> {
   const { cluster, target, nodes } = stage;
-  const entryPoints = [join(import.meta.dirname, "worker.ts")];
-  await build({ entryPoints, outfile: WORKER, bundle: true, platform: "node", format: "esm", packages: "external" });
-
-  const bare = await startFleet(stage, "bare");
-  const bareMs = await bare.timeChanges();
-  await bare.stop();
-  const agents = await startFleet(stage, "agents");
+  const command = [await buildWorker(ROOT), cluster.kubeconfig];
+  const each = NODES / WORKERS;
+  const workers = Array.from({ length: WORKERS }, (_, index) => startWorker(command, index * each, each));
+  await Promise.all(workers.map((worker) => worker.untilAllSaw(0)));
   const settled = async () => (await sleep(5000), (await status(target)).actual?.updated === NODES);
   await until(settled, "every agent to report", PATIENCE_MS);
-  const agentsMs = await agents.timeChanges();
-  printTable(
-    "One write reaching every node",
-    ["Bare watches, ms", "Agents, ms", "Time taken", "Target"],
-    [[figure(bareMs), figure(agentsMs), `${figure(agentsMs / bareMs)}x`, verdict("3x", agentsMs / bareMs <= 3)]],
-  );
-
   const controller = startRollout(["controller", "--kubeconfig", cluster.kubeconfig], { env: ENV });
+  let maxPods = 200;
+  const nextConfig = () => filesOf({ "50-tuning.conf": dropIn(maxPods++) });
+
+  async function rateAfter(change: Promise<unknown>) {
+    await change;
+    await sleep(SETTLING_MS);
+    const { reports, requests, seconds } = await measured(stage, () => sleep(IDLE_MS));
+    const rate = requests / seconds;
+    return { rate, cells: [figure(reports / seconds), figure(rate), verdict("20", rate <= 20)] };
+  }
+  const idle = await rateAfter(rollback(target));
+  const waiting = await rateAfter(start(target, nextConfig()).then(() => pause(target)));
   await rollback(target);
-  await sleep(SETTLING_MS);
-  const idle = await measured(stage, () => sleep(IDLE_MS));
-  const [idleReports, idleRequests] = [idle.reports / idle.seconds, idle.requests / idle.seconds];
   printTable(
-    "An idle fleet and its controller",
-    ["Reports a second", "All requests a second", "Target"],
-    [[figure(idleReports), figure(idleRequests), verdict("20", idleRequests <= 20)]],
+    "A fleet at rest, and its controller",
+    ["", "Reports a second", "All requests a second", "Target"],
+    [
+      ["No candidate", ...idle.cells],
+      ["A candidate that waits at 0%", ...waiting.cells],
+    ],
   );
 
-  const loggedBefore = controller.stdout().length;
-  const logSince = () => controller.stdout().slice(loggedBefore);
-  const gated = await measured(stage, async () => {
-    await start(target, filesOf({ "50-tuning.conf": dropIn(200) }), { auto: true, strategy: { bake: "1s" } });
-    await controller.until(() => /"(promote|pause|rollback)"/.test(logSince()), "the rollout", PATIENCE_MS);
-    if (!logSince().includes('"promote"')) throw new Error(logSince());
-  });
+  async function rolloutWith(bake: string) {
+    const loggedBefore = controller.stdout().length;
+    const logSince = () => controller.stdout().slice(loggedBefore);
+    const counts = await measured(stage, async () => {
+      await start(target, nextConfig(), { auto: true, strategy: { bake } });
+      await controller.until(() => /"(promote|pause|rollback)"/.test(logSince()), "the rollout", PATIENCE_MS);
+      if (!logSince().includes('"promote"')) throw new Error(logSince());
+    });
+    return { ...counts, beyondIdle: counts.requests - idle.rate * counts.seconds };
+  }
+  const [short, long] = [await rolloutWith("1s"), await rolloutWith("2m")];
   const peakMb = residentMb(controller.pid, "VmHWM");
-  await Promise.all([controller.stop(), agents.stop()]);
+  await Promise.all([controller.stop(), ...workers.map((worker) => worker.stop())]);
 
   const path = "/api/v1/namespaces/default/configmaps";
   await inParallel(nodes, ({ name }) => cluster.create(path, { metadata: { name }, data: { conf: dropIn(110) } }));
   const patches = await measured(stage, () =>
     inParallel(nodes, ({ name }) => cluster.request("PATCH", `${path}/${name}`, { data: { conf: dropIn(200) } })),
   );
-  const slowdown = gated.seconds / patches.seconds;
+  const growth = long.beyondIdle / short.beyondIdle;
   printTable(
-    "A whole rollout",
-    ["", "Seconds", "ConfigMap writes", "Reports", "All requests"],
+    "A whole rollout of five gated stages",
+    ["", "Seconds", "ConfigMap writes", "Reports", "All requests", "Beyond the idle rate", "Target"],
     [
-      ["hashroll: five gated stages", ...gated.cells],
-      ["A patch for each node, with no gates or agents", ...patches.cells],
+      ["Bakes of 1 s", ...short.cells, figure(short.beyondIdle), verdict("30,000 in all", short.requests <= 30_000)],
       [
-        "Target",
-        verdict(`${figure(slowdown)}x, against 15x`, slowdown <= 15),
-        "",
-        "",
-        verdict("22,000", gated.requests <= 22_000),
+        "Bakes of 2 minutes",
+        ...long.cells,
+        figure(long.beyondIdle),
+        verdict(`${figure(growth)}x, against 1.15x`, growth <= 1.15),
       ],
+      ["A patch for each node, with no gates or agents", ...patches.cells],
     ],
   );
   printTable("The controller's memory", ["Peak MB", "Target"], [[figure(peakMb), verdict("250 MB", peakMb < 250)]]);

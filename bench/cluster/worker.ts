@@ -1,14 +1,12 @@
-// One process of a large fleet: many real agent loops, each with a disk in memory, or as many bare watches.
+// One process of a large fleet: many real agent loops, each with a disk in memory.
 // It prints a line when the last of them has seen each version of the record.
 import { setMaxListeners } from "node:events";
-import { createInterface } from "node:readline";
 import { systemClock } from "../../engine/adapters/host/clock.js";
 import { loadConnection } from "../../engine/adapters/kubernetes/kubeconfig.js";
-import { DEFAULT_RECORD } from "../../engine/fleet/group.js";
 import { lightAgent } from "../../test/support/light-agent.js";
 import { NODES_PER_CONNECTION, SharedTransport } from "../../test/support/shared-transport.js";
 
-const [mode, kubeconfig, ...numbers] = process.argv.slice(2);
+const [kubeconfig, ...numbers] = process.argv.slice(2);
 const [first = 0, count = 0, startOverMs = 0, reportEveryMs = 0, idleReportEveryMs = 0] = numbers.map(Number);
 const connection = await loadConnection({ kubeconfig });
 const { signal } = new AbortController();
@@ -22,25 +20,13 @@ function saw(node: string, percent = ""): void {
   if (nodes.size === count) console.log(`saw ${percent} at ${Date.now()}`);
 }
 
-async function watchBare(node: string, transport: SharedTransport): Promise<void> {
-  const { namespace, name } = DEFAULT_RECORD;
-  const path = `/api/v1/namespaces/${namespace}/configmaps?watch=1&resourceVersion=0&fieldSelector=metadata.name=${name}`;
-  const credentials = await connection.credentials();
-  const request = { method: "GET", url: new URL(connection.server + path), body: undefined, credentials, signal };
-  const { body } = await transport.send({ ...request, headers: credentials.headers });
-  createInterface(body).on("line", (line) => saw(node, /"percent":"([\d.]+)"/.exec(line)?.[1]));
-}
-
 let transport = new SharedTransport();
 const beganMs = performance.now();
 for (let index = 0; index < count; index++) {
   if (index % NODES_PER_CONNECTION === 0) transport = new SharedTransport();
   const node = `node-${first + index}`;
   const onSighting = (percent?: string) => saw(node, percent);
-  void (mode === "bare"
-    ? watchBare(node, transport)
-    : lightAgent(node, connection, { transport, reportEveryMs, idleReportEveryMs, follows: "group", onSighting }).run(
-        signal,
-      ));
+  const options = { transport, reportEveryMs, idleReportEveryMs, follows: "group", onSighting } as const;
+  void lightAgent(node, connection, options).run(signal);
   await systemClock.sleep(beganMs + (startOverMs * index) / count - performance.now());
 }

@@ -1,9 +1,13 @@
 import { backoffMs, type Clock } from "../base/clock.js";
 import { hasCode, messageOf } from "../base/errors.js";
+import { sameRef } from "../fleet/group.js";
+import { sideOf } from "../fleet/placement.js";
 import type { NodeFiles } from "../layout/node-files.js";
+import { decodeRecord } from "../record/codec.js";
 import { LAYOUT_FILE } from "../record/features.js";
 import { shortRevision, type Files } from "../record/files.js";
 import type { Reason } from "../record/record.js";
+import { cutoffOfSlice } from "../record/slices.js";
 import type { MissingSide, RecordView } from "./reading.js";
 import type { Snapshot, Source, Watcher } from "./source.js";
 
@@ -23,6 +27,15 @@ function reasonFor(revision: string, error: unknown): Reason {
   return { code: "revision-missing", message: about("get") };
 }
 
+/** An agent asks two things of a percentage: whether it is 0, and whether it selects the node. */
+function movesOnlyOthers(known: Snapshot | undefined, next: Snapshot, node: string): boolean {
+  if (!known?.ref || !next.ref || !known.contents || !next.contents || !sameRef(known.ref, next.ref)) return false;
+  const { record } = decodeRecord(known.contents);
+  if (!record || record.cutoff === 0) return false;
+  const cutoff = cutoffOfSlice(known.contents, next.contents) ?? 0;
+  return cutoff > 0 && sideOf({ ...record, cutoff }, node) === sideOf(record, node);
+}
+
 /** Collects what comes from the source, and fetches and renders sides without holding anything up. */
 export class Inbox implements Watcher {
   view: RecordView = {};
@@ -30,6 +43,7 @@ export class Inbox implements Watcher {
   private failed: { key: string; failures: number; retryAtMs: number } | undefined;
 
   constructor(
+    private readonly node: string,
     private readonly source: Source,
     private readonly clock: Clock,
     private readonly render: Render,
@@ -37,6 +51,7 @@ export class Inbox implements Watcher {
   ) {}
 
   see(snapshot: Snapshot): void {
+    if (this.view.error === undefined && movesOnlyOthers(this.view.snapshot, snapshot, this.node)) return;
     this.update({ snapshot, error: undefined });
   }
 

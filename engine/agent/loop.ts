@@ -43,7 +43,7 @@ export class Loop {
     private readonly clock: Clock,
     private readonly performer: Performer,
   ) {
-    this.inbox = new Inbox(source, clock, performer.render, this.wakeup.notify);
+    this.inbox = new Inbox(machine.settings.node, source, clock, performer.render, this.wakeup.notify);
   }
 
   checkNow(): void {

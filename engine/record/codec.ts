@@ -10,7 +10,7 @@ import { EnvelopeSchema, MetaSchema } from "./meta-schema.js";
 import { fromStored, toStored } from "./stored.js";
 import { plural, quote } from "../base/text.js";
 
-const META_KEY = "rollout.json";
+export const META_KEY = "rollout.json";
 const OUR_KEY = /^(percent$|rollout\.json$|old\.|new\.)/;
 const OUR_KEY_IN_ANY_CASE = new RegExp(OUR_KEY, "i");
 
