@@ -37,7 +37,8 @@ function costsAt(nodes: number): { nodes: number; times: number[]; bytes: number
 
 export function acrossSizes(): void {
   const costs = SIZES.map(costsAt);
-  const growth = costs.at(-1)?.times.map((ns, column) => `${figure(ns / (costs[0]?.times[column] ?? NaN))}x`) ?? [];
+  const growth = costs.at(-1)?.times.map((ns, column) => ns / (costs[0]?.times[column] ?? NaN)) ?? [];
+  const target = verdict("1.2x for `from`", (growth[0] ?? NaN) <= 1.2);
   printTable(
     "At any size",
     ["Names", "`from`, ns a node", "`fromBytes`, ns a node", "`count`, ns a node", "Bytes a node", "Target"],
@@ -46,7 +47,7 @@ export function acrossSizes(): void {
         ...[nodes, ...times, bytes].map(figure),
         verdict("16 bytes", bytes <= 16),
       ]),
-      ["Largest against smallest", ...growth],
+      ["Largest against smallest", ...growth.map((times) => `${figure(times)}x`), "", target],
     ],
   );
 }
