@@ -11,6 +11,18 @@ import { directoryOf, startRollout } from "../support/rollout.js";
 const version = vi.hoisted(() => (process.env.TEST_KUBERNETES ||= "1.32"));
 const config = (fields) => directoryOf({ "50.conf": HEADER + fields });
 
+/** With a token that is bound to a pod on n1, as a DaemonSet's is. Before 1.31 none can be bound to a Node. */
+async function kubeconfigOfPod({ create, kubeconfigFor }) {
+  const [namespace, name] = ["/api/v1/namespaces/kube-system", "hashroll-agent"];
+  const containers = [{ name, image: "hashroll:test", imagePullPolicy: "Never" }];
+  await create(`${namespace}/pods`, {
+    metadata: { name },
+    spec: { nodeName: "n1", serviceAccountName: name, containers },
+  });
+  const spec = { boundObjectRef: { apiVersion: "v1", kind: "Pod", name } };
+  return kubeconfigFor((await create(`${namespace}/serviceaccounts/${name}/token`, { spec })).status.token);
+}
+
 describeWithKubelet(import.meta.url, `Kubernetes ${version}`, () => {
   test("a first rollout needs no hand edit, and is judged by what its node runs", { timeout: 240_000 }, async () => {
     const cluster = await startInstalled();
@@ -23,7 +35,7 @@ describeWithKubelet(import.meta.url, `Kubernetes ${version}`, () => {
     const agent = startRollout([
       ...args.map((arg) => arg.replace("$(NODE_NAME)", "n1")),
       ...[`--target=${kubelet.dropInDir}`, `--state=${tempDir()}`, `--reload=${kubelet.restartCommand}`],
-      ...[`--kubeconfig=${(await cluster.agentOn("n1")).kubeconfig}`, "--report-every=1s"],
+      ...[`--kubeconfig=${await kubeconfigOfPod(cluster)}`, "--report-every=1s"],
     ]);
     onTestFinished(async () => void (await agent.stop("SIGKILL")));
 
