@@ -6,7 +6,7 @@ import { install } from "../../engine/index.js";
 import { describeWithKubelet } from "../support/describe-with-kubelet.js";
 import { startInstalled } from "../support/installed.js";
 import { startKubelet } from "../support/kubelet.js";
-import { tempDir, until } from "../support/processes.js";
+import { freePort, tempDir, until } from "../support/processes.js";
 import { directoryOf, startRollout } from "../support/rollout.js";
 
 const dropIn = (fields) => `apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n${fields}\n`;
@@ -28,6 +28,7 @@ describeWithKubelet(import.meta.url, "rolling out kubelet config", () => {
       target: kubelet.dropInDir,
       state: tempDir(),
       reload: kubelet.restartCommand,
+      listen: `127.0.0.1:${await freePort()}`,
       kubeconfig: (await cluster.agentOn(name)).kubeconfig,
     };
     const brisk = { "report-every": "1s", "probe-timeout": "8s" };
