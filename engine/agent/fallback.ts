@@ -101,7 +101,8 @@ export function withFailure(state: State, failed: NodeSide, { code, message }: R
   const added = (isAlsoOld ? [failed, old] : [failed]).map((each) => ({ ...sideOnly(each), ...verdict }));
   const others = state.failures.filter(({ key }) => !added.some((failure) => failure.key === key));
   const noted = { ...state, failures: [...others, ...added].slice(-REMEMBERED_FAILURES) };
-  return old && failureOf(noted, old) ? withRestOf(noted, old) : noted;
+  // A node that failed these files as a candidate was reached by a stage, even if they have been promoted since.
+  return old && failureOf(noted, old)?.side === "old" ? withRestOf(noted, old) : noted;
 }
 
 /** Gives each new failure the time of day. */

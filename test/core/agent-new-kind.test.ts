@@ -89,6 +89,18 @@ test("it can be told to try again", () => {
   );
 });
 
+test("a node that fails them as a candidate, just after their promotion, goes back to its own files", () =>
+  onNode(async (node) => {
+    node.labels = { pool: "gpu" };
+    node.put("a", "own");
+    await node.init(REST);
+    await node.start({ join: "hold", probeTimeoutMs: 30_000 });
+    await node.offer(side("BROKEN", "v2"));
+    await engine.promote(node.target, { force: true });
+    await node.sleep(90);
+    expect(node.files()).toEqual({ a: "own" });
+  }));
+
 test("a node that has run a whole side well goes back to that", () =>
   joining(side("fine"), async (node, start) => {
     await start();

@@ -38,6 +38,9 @@ export class Provenance {
   /** The config that a revert has taken it off, as a short revision. */
   private hasLeft: string | undefined;
 
+  /** Since its agent last began with no state, it has been well on an old side. */
+  private hasRunWell = false;
+
   constructor(private readonly service: Service) {}
 
   isOn(revision: string): boolean {
@@ -59,6 +62,7 @@ export class Provenance {
   /** A target that no agent has written to. */
   onNewTarget(): void {
     this.own = new Map(this.service.files);
+    this.hasRunWell = false;
     this.allow(NOTHING);
     this.grantRecent();
   }
@@ -81,6 +85,7 @@ export class Provenance {
     this.lost = { files, revision, started: record.current?.meta.started, isUnknowable: false };
     this.noteOtherRendering();
     this.ranWith.clear();
+    this.hasRunWell = false;
     this.hasLeft = undefined;
     this.grantRecent();
   }
@@ -91,6 +96,7 @@ export class Provenance {
     const { record, world, followsSinceMs } = service;
     // A report can arrive after the node has been given another target.
     if (!this.isOn(revision)) return;
+    this.hasRunWell ||= revision !== NOTHING;
     const since = (granted.get(revision)?.version ?? 0) - STALE_VERSIONS;
     const { old } = record.current?.meta ?? {};
     const isBefore = (each: string, version: number) =>
@@ -119,6 +125,7 @@ export class Provenance {
     const { loaded, title, world } = this.service;
     const what = () => `${title} loaded ${describeConfig(loaded)}`;
     const revisions = [...this.granted.keys()].filter((each) => this.isSide(loaded, each));
+    if (revisions.length === 0 && this.isOnRestOfSide()) return world.count("restsOfSides");
     if (revisions.length === 0) {
       const isWhole = [...world.sides.keys()].some((each) => this.isSide(loaded, each));
       const [check, why] = isWhole ? ["harmless", "it has no right to"] : ["whole", "is no side over its own files"];
@@ -128,6 +135,14 @@ export class Provenance {
     world.require(!isBack, "bad", () => `${what()}, which a revert had taken it off`);
     this.noteRevert();
     for (const revision of revisions) this.requireSameLabel(revision, what);
+  }
+
+  /** A node that has run no side well, and fails on an old side, tries that side without the files of its own kind. */
+  private isOnRestOfSide(): boolean {
+    const { loaded, world } = this.service;
+    const withTemplateOf = (side?: Files) => new Map([...loaded, [TEMPLATE, side?.get(TEMPLATE)]]);
+    const isRestOf = (revision: string) => this.isSide(withTemplateOf(world.sides.get(revision)), revision);
+    return !this.hasRunWell && !loaded.has(TEMPLATE) && [...this.granted.keys()].some(isRestOf);
   }
 
   /** Going back to a revision gives a node the files that it ran under it, whatever its labels are now. */
