@@ -6,13 +6,14 @@ import type { Plugin } from "esbuild";
 const ENGINE = join(import.meta.dirname, "../../engine");
 
 /**
- * For each bug: the check that must fail, the seed to search from, and by `file#export` a function from the real export
- * to its stand-in. The seed is the first that caught the bug, and only saves time: if it no longer does, a later one will.
+ * For each bug: the check that must fail, where to look, and by `file#export` a function from the real export to its
+ * stand-in. Where to look is a path of the exhaustive check, or the seed to search from. That seed only saves time: if
+ * it no longer catches the bug, a later one will.
  */
 export const PLANTED = {
   "an agent trusts any old side": [
     "harmless",
-    2,
+    22,
     {
       "agent/choice#choose": (real) => (state, snapshot, node) => real({ ...state, seen: undefined }, snapshot, node),
       "agent/reading#accept": (real) => (state, offer) =>
@@ -21,7 +22,7 @@ export const PLANTED = {
   ],
   "a rollback goes to an old side that passed no stage": [
     "harmless",
-    142,
+    130,
     {
       "agent/choice#remember": (real) => (before, take) => {
         const state = real(before, take);
@@ -31,7 +32,7 @@ export const PLANTED = {
   ],
   "the files that last ran well do not move on with a promotion": [
     "harmless",
-    62,
+    0,
     {
       "agent/choice#remember": (real) => (state, take) => ({ ...real(state, take), good: state.good }),
       "agent/fallback#closeJournal": (real) => (before, side, proven) => {
@@ -43,12 +44,12 @@ export const PLANTED = {
   ],
   "a node that lost its state does not know the candidate's files": [
     "whole",
-    194,
+    15,
     { "agent/joining#joined": (real) => (machine, offer) => real(machine, offer, new Map()) },
   ],
   "another target is taken for the last one": [
     "whole",
-    30,
+    52,
     { "agent/retarget#retarget": (real) => (state, target) => real(state, target, undefined) },
   ],
   "going back needs room on the disk": ["whole", 193, { "agent/fallback#journalBack": () => (journal) => journal }],
@@ -73,10 +74,10 @@ export const PLANTED = {
   ],
   "resume cancels a rollback": [
     "rollback",
-    46,
+    "rolling back, resume",
     {
-      "record/transitions#resume": (real) => (record, stamp) =>
-        real({ ...record, meta: { ...record.meta, retreat: undefined } }, stamp),
+      "record/holds#resume": (real) => (record, stamp) =>
+        record.state.name === "rolling-back" ? { ...record, state: { name: "progressing" } } : real(record, stamp),
     },
   ],
   "a second rollback goes further than the first": [
@@ -122,32 +123,130 @@ export const PLANTED = {
   "nodes in flight take no room": [
     "pacing",
     9,
-    { "driver/pacing#flightOf": (real) => (unsettled, limit) => ({ ...real(unsettled, limit), room: limit }) },
+    {
+      "driver/slicer#sliceOfStage":
+        (real) =>
+        (record, goal, health, ...rest) =>
+          real(record, goal, { ...health, new: [] }, ...rest),
+    },
+  ],
+  "a revert deletes a node's own file, of which a side had a copy": [
+    "whole",
+    "promoted, revert --now",
+    {
+      "agent/fallback#closeJournal":
+        (real) =>
+        (state, ...rest) =>
+          real({ ...state, originals: state.originals.filter(({ name }) => name !== "main") }, ...rest),
+    },
+  ],
+  "a pause and a resume send a cluster ahead of its wave": [
+    "held",
+    "waiting for its wave, pause, resume",
+    {
+      "record/holds#resume": (real) => (record, stamp) =>
+        real({ ...record, holds: { ...record.holds, wave: undefined } }, stamp),
+    },
+  ],
+  "a first sync from Git restarts a candidate that was patched to 0%": [
+    "held",
+    "patched by hand, sync the old side",
+    {
+      "record/transitions#amend": (real) => (record, changes) =>
+        real(changes.source ? { ...record, holds: { ...record.holds, patch: undefined } } : record, changes),
+    },
+  ],
+  "uninstall turns back a revert that was killed": [
+    "revert",
+    "reverting, uninstall",
+    { "record/purpose#isReverting": () => () => false },
+  ],
+  "a way out succeeds with a Node still cordoned": [
+    "done",
+    "draining for a rollback, rollback",
+    {
+      "driver/rest#isAtRest": (real) => (facts, rest) =>
+        (facts.record.cutoff === 0 && [...facts.health.clusterNodes.values()].some(({ cordoned }) => cordoned)) ||
+        real(facts, rest),
+      "operations/endings#requireBack": () => () => undefined,
+    },
+  ],
+  "a bake goes on through a freeze": [
+    "evidence",
+    0,
+    {
+      "gates/look#lookAt":
+        (real) =>
+        (...args) => ({ ...real(...args), unwatchedUntil: undefined }),
+    },
+  ],
+  "a service that recovers slowly is given the bad config again": [
+    "bad",
+    277,
+    {
+      "agent/cause#causeOf":
+        (real) =>
+        (...args) =>
+          real(...args) === "revert" ? "rollback" : real(...args),
+    },
+  ],
+  "a revert renders a template with today's labels": [
+    "labels",
+    6,
+    {
+      "agent/choice#remember": (real) => (before, take) => {
+        const state = real(before, take);
+        return { ...state, seen: { ...state.seen, earlier: [] } };
+      },
+    },
+  ],
+  "each record has a budget of its own": [
+    "budget",
+    9,
+    {
+      "driver/drain/plan#planDrains": (real) => (facts) => {
+        const own = [...facts.nodes].filter(([, { drain }]) => !drain || drain.record === facts.ref);
+        return real({ ...facts, nodes: new Map(own) });
+      },
+      "driver/drain/plan#hasPlace": (real) => (node, out, facts) =>
+        real(
+          node,
+          out.filter(({ drain }) => drain?.record === facts.ref),
+          facts,
+        ),
+    },
   ],
 };
 
-/** Gives every importer of a wrapped file the stand-in. A missing file or export fails the build. */
-export function plant(wrappers: Record<string, unknown>): Plugin {
-  const byPath = new Map(
-    Object.entries(wrappers).map(([key, wrap]) => {
+/**
+ * Gives every importer of a wrapped file the stand-in of the bug that the variable BUG names, so that one bundle serves
+ * for them all. A missing file or export fails the build.
+ */
+export function plant(bugs: Partial<typeof PLANTED>): Plugin {
+  const wrappers = Object.entries(bugs).flatMap(([bug, [, , byExport]]) =>
+    Object.entries(byExport).map(([key, wrap]) => {
       const [file, name] = key.split("#");
-      return [join(ENGINE, `${file}.ts`), { name, wrap }];
+      return { path: join(ENGINE, `${file}.ts`), name, choice: `${JSON.stringify(bug)}: ${wrap}` };
     }),
   );
+  const wrappersIn = (file: string) => wrappers.filter(({ path }) => path === file);
+  function standIn(path: string, name: string): string {
+    const choices = wrappersIn(path).flatMap((each) => (each.name === name ? each.choice : []));
+    return `
+      import { ${name} as real_${name} } from ${JSON.stringify(path)};
+      export const ${name} = ({ ${choices} })[process.env.BUG]?.(real_${name}) ?? real_${name};`;
+  }
   return {
     name: "plant",
     setup({ onResolve, onLoad }) {
+      if (wrappers.length === 0) return;
       onResolve({ filter: /^\..*\.js$/ }, ({ path, resolveDir }) => {
         const real = join(resolveDir, path.replace(/\.js$/, ".ts"));
-        return byPath.has(real) ? { path: real, namespace: "planted" } : undefined;
+        return wrappersIn(real).length > 0 ? { path: real, namespace: "planted" } : undefined;
       });
       onLoad({ filter: /./, namespace: "planted" }, ({ path }) => {
-        const { name, wrap } = byPath.get(path);
-        const contents = `
-          export * from ${JSON.stringify(path)};
-          import { ${name} as unplanted } from ${JSON.stringify(path)};
-          export const ${name} = (${wrap})(unplanted);`;
-        return { contents, resolveDir: ENGINE };
+        const standIns = [...new Set(wrappersIn(path).map(({ name }) => name))].map((name) => standIn(path, name));
+        return { contents: `export * from ${JSON.stringify(path)};${standIns.join("")}`, resolveDir: ENGINE };
       });
     },
   };
