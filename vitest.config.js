@@ -9,7 +9,7 @@ const SLOW = [
   "dashboard/outages",
   "demo/demo",
   "docs/runbook-typed",
-  "driver/{draining,evidence,stages}",
+  "driver/{autoscaled-cluster,draining,evidence,stages}",
   "install/{groups,pipeline}",
   "kubelet/{mount,older}",
   "package/{examples,executable,image}",

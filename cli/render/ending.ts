@@ -16,7 +16,11 @@ export function showEnding(call: Output, driven: Driven, more: object = {}): num
   if (!shortfall) {
     const revision = shortRevision(status.old.revision);
     const done = ending === "done" ? `${revision} is the old side` : `Promoted ${revision}`;
-    if (!call.json) out.print([[green(`${done}${oldSideReach(status)}.`)]]);
+    const isLeftToController = status.phase === "progressing" && status.nodes?.total === 0;
+    const lines = isLeftToController
+      ? status.waits.map(({ message }) => [yellow(message)])
+      : [[green(`${done}${oldSideReach(status)}.`)]];
+    if (!call.json) out.print(lines);
     return 0;
   }
   const colour = ending === "rolled-back" ? red : yellow;

@@ -49,7 +49,7 @@ async function reconcileRecord(
   try {
     const { driven } = await reconcile(target, {
       ...{ metrics, gates, testImage, require, onStatus, signal, nodeWatch },
-      ...(drives ? { attempt: attemptId(record) } : { rest: "standby" }),
+      ...(drives ? { attempt: attemptId(record), waitsForNodes: true } : { rest: "standby" }),
       onWrite(before, after) {
         for (const event of after.meta.events.slice(before.meta.events.length)) notify(noticeOf(about, event));
       },

@@ -2,6 +2,7 @@
 import { HashrollError } from "../base/errors.js";
 import { clip } from "../base/text.js";
 import { nodesGate, outsidersGate, reportsGate, revertGate, windowGate } from "../gates/fleet-gates.js";
+import { JoinersGate } from "../gates/joiners.js";
 import { firmWait, type Finding, type Look } from "../gates/look.js";
 import type { Verdict } from "../gates/verdict.js";
 import { purposeOf } from "../record/purpose.js";
@@ -35,6 +36,7 @@ const GATES: Readonly<Record<string, GateRow>> = {
   revert: { open: pure(revertGate), holds: "stage" },
   reports: { open: pure(reportsGate), holds: "stage" },
   nodes: { open: pure(nodesGate), holds: "stage" },
+  joiners: { open: () => new JoinersGate(), holds: "stage" },
   outsiders: {
     open: pure(outsidersGate),
     holds: "slice",

@@ -31,6 +31,8 @@ export interface DriveOptions extends GateOptions {
   readonly until?: Until | undefined;
   readonly rest?: Rest | undefined;
   readonly signal?: AbortSignal | undefined;
+  /** With no node in the fleet, wait for the first, however long that takes. */
+  readonly waitsForNodes?: boolean | undefined;
   readonly nodeWatch?: NodeWatch | undefined;
   /** Called after each look at the fleet. */
   readonly onStatus?: ((status: Status) => void) | undefined;
@@ -142,6 +144,8 @@ export class Reconciler {
     const { rollout, options } = this;
     const { record, ledger } = rollout;
     if (this.lacksEvidence(health)) {
+      const isEmpty = health.clusterNodes && health.nodes.every(({ isBooting }) => isBooting);
+      if (isEmpty && options.waitsForNodes) return this.sleep(RESTING_TICK_MS, QUIET_GAP_MS, signal);
       const patienceMs = Math.min(strategyOf(record).deadlineMs, FIRST_REPORT_MS);
       if (nowMs - (this.watchingSinceMs ?? nowMs) >= patienceMs) return this.end("no-evidence", signal);
       return this.sleep(250, 0, signal);

@@ -2,6 +2,7 @@
 import { formatDuration } from "../base/duration.js";
 import { LIMITS } from "../base/limits.js";
 import { plural } from "../base/text.js";
+import { SPARE_CANARIES, withCanaries } from "../fleet/canaries.js";
 import { cutoffSelecting, selects } from "../fleet/placement.js";
 import { bakeMsOf, nextStage } from "../fleet/stages.js";
 import { askedAfterBake, atDeadline, missingAllowed, unsettled, vanishedAllowed } from "../gates/fleet-gates.js";
@@ -135,12 +136,24 @@ function admitAnotherCanary(at: At): Step | undefined {
   if (withVerdict(at.awaited, "missing").length > missingAllowed(at)) return undefined;
   const [next] = counted(at.health.old);
   if (!next) return undefined;
-  // A canary that is still here was tolerated, or was down already. The others have gone, perhaps because of the
-  // candidate. The count is in the record, so it holds even if no driver saw them go.
-  const extraCanaries = (at.progress.extraCanaries ?? 0) + 1;
-  const gone = extraCanaries - ofThisStage.filter(({ node }) => !node.leaving).length;
-  if (gone > vanishedAllowed(at)) return failFor(at, `The canaries of this stage vanished ${gone} times.`);
-  return raisePercent({ ...at, progress: { ...at.progress, extraCanaries } }, cutoffSelecting(next.bucket));
+  // The nodes gate judges the canaries that it sees vanish. These counts are in the record, so they hold even if no
+  // driver saw them go. Nothing says why those went, so this never rolls back.
+  const { goal, extraCanaries = 0, lostCanaries = 0 } = at.progress;
+  const lastIsHere = ofThisStage.some(({ bucket }) => extraCanaries === 0 || cutoffSelecting(bucket) === goal);
+  const counts = { extraCanaries: extraCanaries + 1, lostCanaries: lostCanaries + Number(!lastIsHere) };
+  // A canary that stays was tolerated, or was down already.
+  const gone = counts.extraCanaries - ofThisStage.filter(({ node }) => !node.leaving).length;
+  if (counts.lostCanaries > vanishedAllowed(at) || gone > SPARE_CANARIES + missingAllowed(at))
+    return pauseFor(at, "gate", `No canary of this stage lasted: they were removed ${gone} times.`);
+  return raisePercent({ ...at, progress: { ...at.progress, ...counts } }, cutoffSelecting(next.bucket));
+}
+
+/** The fleet may have changed since `start`. At 0% other canaries can be pinned, and no node moves. */
+function renewCanaries({ record, strategy, health, nowMs }: At): Step | undefined {
+  const [first] = strategy.stages;
+  if (!first || record.cutoff > 0 || record.meta.canaries === undefined) return undefined;
+  const order = withCanaries(record.meta, first.share, health.nodes, nowMs);
+  return order === record.meta ? undefined : write(amend(record, order), "moving", "Choosing the first canaries");
 }
 
 function leaveStage(at: At): Step {
@@ -153,7 +166,8 @@ function leaveStage(at: At): Step {
     return write(pause(withProgress(record, progress), "approval", reason, at), "ending", "Waiting for approval");
   }
   const entered = enterStage(record, next, nextSlice(at, next.goal), at);
-  return waitForGates(at, "slice", "schedule") ?? write(entered, "moving", `Moving to ${goal}`, record.cutoff > 0);
+  const entering = write(entered, "moving", `Moving to ${goal}`, record.cutoff > 0);
+  return waitForGates(at, "slice", "schedule") ?? renewCanaries(at) ?? entering;
 }
 
 /** A stage passes only on reports that were made after its bake, so its nodes are asked when nothing else holds it up. */
@@ -252,7 +266,9 @@ export function ledgerAfter(at: StepInput, { move, ...said }: Step, earlier: Led
   const { record, health, vanished, unwatchedUntil } = at;
   const next = move.kind === "write" ? move.record : record;
   const admitted = health.old.filter(({ bucket }) => selects(next.cutoff, bucket));
-  const down = [...withVerdict(health.new, "excluded"), ...admitted].filter((node) => node.downSinceMs !== undefined);
+  const down = [...withVerdict(health.new, "excluded"), ...admitted].filter(
+    (node) => node.downSinceMs !== undefined && !node.isBooting,
+  );
   const baking = storedProgress(next)?.baking;
   const bakeBegins = baking !== undefined && baking !== at.progress.baking;
   return {

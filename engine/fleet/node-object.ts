@@ -5,8 +5,15 @@ import { decodeDrainMark, DRAIN_KEY } from "./drain-mark.js";
 import { GROUP_KEY, normalizeName, type FleetNode } from "./node.js";
 import { parseQuantity } from "./quantity.js";
 
-/** Set once an autoscaler has decided. `DeletionCandidateOfClusterAutoscaler` is only a maybe, and is not among them. */
-const REMOVAL_TAINTS = new Set(["ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption"]);
+/** Set once the removal is decided. `DeletionCandidateOfClusterAutoscaler` is only a maybe, and is not among them. */
+const REMOVAL_TAINTS = new Set([
+  "ToBeDeletedByClusterAutoscaler",
+  "karpenter.sh/disrupted",
+  "karpenter.sh/disruption",
+  "aws-node-termination-handler/spot-itn",
+  "aws-node-termination-handler/asg-lifecycle-termination",
+  "cloud.google.com/impending-node-termination",
+]);
 
 // Not `v.record`, which copies the labels and drops any that is called "constructor".
 const Labels = v.custom<Record<string, string>>(
@@ -21,6 +28,7 @@ const NodeObject = v.object({
   metadata: v.object({
     name: v.string(),
     uid: v.nullish(v.string()),
+    creationTimestamp: v.optional(v.unknown()),
     deletionTimestamp: v.nullish(v.string()),
     labels: v.nullish(Labels),
     annotations: v.nullish(v.object({ [GROUP_KEY]: v.optional(v.string()), [DRAIN_KEY]: v.optional(v.string()) })),
@@ -36,6 +44,8 @@ const NodeObject = v.object({
   ),
 });
 
+const msOf = (time: unknown) => (typeof time === "string" ? Date.parse(time) || undefined : undefined);
+
 /** The little that matters of a v1 Node, or of its PartialObjectMetadata, which says nothing of Ready or of taints. */
 export function nodeFromObject(object: unknown, where = "An object"): FleetNode {
   const parsed = v.safeParse(NodeObject, object, { abortEarly: true });
@@ -48,7 +58,6 @@ export function nodeFromObject(object: unknown, where = "An object"): FleetNode 
     throw badInput("bad-fleet", `${where} is a ${quote(kind)}, not a Node.`, { next: "Use `kubectl get nodes`." });
   }
   const ready = status?.conditions?.find(({ type }) => type === "Ready");
-  const since = ready?.lastTransitionTime;
   const [cpus, memory] = [parseQuantity(status?.capacity?.cpu), parseQuantity(status?.capacity?.memory)];
   return {
     name: normalizeName(metadata.name),
@@ -56,8 +65,9 @@ export function nodeFromObject(object: unknown, where = "An object"): FleetNode 
     follows: metadata.annotations?.[GROUP_KEY],
     drain: decodeDrainMark(metadata.annotations?.[DRAIN_KEY]),
     uid: metadata.uid ?? undefined,
+    createdMs: msOf(metadata.creationTimestamp),
     ready: ready && (ready.status === "True" || ready.status === true),
-    readySinceMs: typeof since === "string" ? Date.parse(since) || undefined : undefined,
+    readySinceMs: msOf(ready?.lastTransitionTime),
     size: cpus && memory ? { cpus: Math.ceil(cpus), memoryMi: Math.floor(memory / 2 ** 20) } : undefined,
     leaving:
       Boolean(metadata.deletionTimestamp) || (spec?.taints ?? []).some(({ key }) => REMOVAL_TAINTS.has(key ?? "")),

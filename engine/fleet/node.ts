@@ -9,6 +9,7 @@ export interface FleetNode {
   /** The Node's `kubelet.kubernetes.io/config` annotation, as written. */
   readonly follows?: string | undefined;
   readonly uid?: string | undefined;
+  readonly createdMs?: number | undefined;
   /** The Ready condition; undefined where the source does not say. */
   readonly ready?: boolean | undefined;
   /** When the Ready condition last changed. */

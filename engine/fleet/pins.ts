@@ -2,7 +2,7 @@
 import { badInput, refused } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
 import { listSome, plural, quote } from "../base/text.js";
-import type { Pin, Pins } from "../record/pins.js";
+import { pinOf, type Pin, type Pins } from "../record/pins.js";
 import type { StrategySpec } from "../record/strategy-schema.js";
 import { nameFromArgument, type FleetNode } from "./node.js";
 import { parseSelector } from "./selector.js";
@@ -73,6 +73,19 @@ function requireFew(pin: Pin, names: readonly string[]): void {
 }
 
 /**
+ * Pins that took up the whole fleet would leave one bucket for every node that joins, and those would move together.
+ * So the last of `first` is left unpinned, which keeps its place, or else the fleet counts as one node larger.
+ */
+export function pinsFor(first: Pins["first"], last: Pins["last"], nodes: KnownFleet["nodes"]): Pins | undefined {
+  const pinned = first.length + last.length;
+  if (pinned === 0) return undefined;
+  if (!nodes || pinned < nodes.length) return { first, last, fleetSize: nodes?.length };
+  const isWholeFleet = pinned === nodes.length && nodes.every(({ name }) => pinOf(name, { first, last }));
+  if (isWholeFleet && first.length > 1) return { first: first.slice(0, -1), last, fleetSize: pinned };
+  return { first, last, fleetSize: pinned + 1 };
+}
+
+/**
  * Names replace the strategy's selector for their end, and a node that is named is in no selector's list. A node that
  * both selectors match goes last, which is the safer of the two.
  */
@@ -95,6 +108,5 @@ export function resolvePins(
   requireFew("last", last);
   const first = listFor("first", last);
   requireFew("first", first);
-  if (first.length + last.length === 0) return { pins: undefined, warnings };
-  return { pins: { first, last, fleetSize: fleet.nodes?.length }, warnings };
+  return { pins: pinsFor(first, last, fleet.nodes), warnings };
 }

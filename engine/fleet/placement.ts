@@ -78,6 +78,8 @@ export class Placement<Node extends { readonly name: string } = FleetNode> {
   readonly buckets: Uint32Array;
   /** The cutoff that selects every node but those which are pinned last. */
   readonly cutoffBeforeLast: number;
+  /** The cutoff that selects no node but those which are pinned first. */
+  private readonly cutoffAfterFirst: number;
 
   constructor(nodes: readonly Node[], { salt, pins }: Ordering) {
     const names = nodes.map(({ name }) => name);
@@ -87,6 +89,7 @@ export class Placement<Node extends { readonly name: string } = FleetNode> {
       names.forEach((name, index) => (buckets[index] = bucketFor(name, buckets[index] ?? 0)));
     }
     this.cutoffBeforeLast = pins ? bucketRanges(pins).othersTo : FULL;
+    this.cutoffAfterFirst = pins ? bucketRanges(pins).othersFrom : 0;
     // Bucket and index share one number, so that the sort is a native numeric one.
     const keys = Float64Array.from(buckets, (bucket, index) => bucket * nodes.length + index).sort();
     this.nodes = Array.from(keys).flatMap((key) => nodes[key % nodes.length] ?? []);
@@ -128,6 +131,8 @@ export class Placement<Node extends { readonly name: string } = FleetNode> {
    */
   cutoffWithin(count: number): number {
     const firstLeftOut = this.buckets[count];
+    const allArePinned = this.nodes.length > 0 && this.countAt(this.cutoffAfterFirst) === this.nodes.length;
+    if (firstLeftOut === undefined && allArePinned && count === this.nodes.length) return this.cutoffAfterFirst;
     if (firstLeftOut === undefined) return count === 0 ? 0 : FULL;
     return Math.min(this.cutoffReaching(count) ?? FULL, cutoffReleasing(firstLeftOut));
   }

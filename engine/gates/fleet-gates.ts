@@ -7,7 +7,7 @@ import { FULL } from "../record/share.js";
 import { allowed, describeWindows } from "../record/strategy.js";
 import { withinWindows } from "../record/window.js";
 import { firmWait, type Finding, type Look } from "./look.js";
-import { clearlyMore, type Tally } from "./statistics.js";
+import { chanceOfSoMany, clearlyMore, SELDOM, type Tally } from "./statistics.js";
 import { abstain, fail, pause, pass, wait, type Answer } from "./verdict.js";
 
 function tally(nodes: readonly NodeHealth[], isHit: (node: NodeHealth) => boolean): Tally {
@@ -99,16 +99,23 @@ export function reportsGate(facts: Look): Answer | undefined {
 /** A spot node can be reclaimed at any moment, so each stage may lose one, and as many more as `maxMissing` allows. */
 export const vanishedAllowed = (facts: Look) => 1 + missingAllowed(facts);
 
-function judgeVanished(facts: Look): Answer | undefined {
-  const { vanished, health } = facts;
-  if (!vanished || vanished.new <= vanishedAllowed(facts)) return undefined;
-  const lost = { hit: vanished.new, of: vanished.new + counted(health.new).length };
-  const old = { hit: vanished.old, of: vanished.old + counted(health.old).length };
-  const reason = `${share(lost, "new")} vanished, against ${share(old, "old")}: ${listSome(vanished.names)}.`;
-  if (clearlyMore(lost, old)) return fail(reason);
+/** Machines that died, whether or not their Nodes have been deleted yet. */
+function judgeLost(facts: Look): Answer | undefined {
+  const { health, vanished = { new: 0, old: 0, names: [] } } = facts;
+  const down = withVerdict(health.new, "missing").filter((node) => isDown(node) && !node.neverHadFiles);
+  const lost = { hit: vanished.new + down.length, of: vanished.new + counted(health.new).length };
+  if (lost.hit <= vanishedAllowed(facts)) return undefined;
+  const present = tally(health.old, isDown);
+  const old = { hit: vanished.old + present.hit, of: vanished.old + present.of };
+  const names = listSome([...vanished.names, ...namesOf(down)]);
+  const what = [vanished.new > 0 && "vanished", down.length > 0 && "went down"].filter(Boolean).join(" or ");
+  const reason = `${share(lost, "new")} ${what}, against ${share(old, "old")}: ${names}.`;
+  const chance = chanceOfSoMany(lost, old);
   // Losing half of a stage is never ordinary churn, even where the old side cannot say whose fault it is.
-  if (lost.hit * 2 < lost.of) return undefined;
-  return old.hit === 0 ? fail(reason) : pause(`${reason} This looks like an outage.`);
+  const lostHalf = lost.hit * 2 >= lost.of;
+  if (chance <= SELDOM.toFail || (lostHalf && old.hit === 0)) return failUnlessOutage(health, reason);
+  if (chance <= SELDOM.toPause) return pause(reason);
+  return lostHalf ? pause(`${reason} This looks like an outage.`) : undefined;
 }
 
 /** Can fail a stage or delay it, never pass it: a node that reverted looks healthy too. */
@@ -123,13 +130,8 @@ export function nodesGate(facts: Look): Finding | undefined {
       `The kubelet is not Ready, or has stopped renewing its Lease, on ${listSome(namesOf(deadKubelets))}.`,
     );
   }
-  const overVanished = judgeVanished(facts);
-  if (overVanished) return overVanished;
-  const lost = tally(health.new, (node) => isDown(node) && node.verdict === "missing");
-  const old = tally(health.old, isDown);
-  if (lost.hit > missingAllowed(facts) && clearlyMore(lost, old)) {
-    return failUnlessOutage(health, `${share(lost, "new")} went down, against ${share(old, "old")}.`);
-  }
+  const overLost = judgeLost(facts);
+  if (overLost) return overLost;
   const unexplained = withVerdict(facts.awaited, "missing", "pending").filter(isDown);
   if (unexplained.length > missingAllowed(facts))
     return firmWait(
@@ -146,7 +148,7 @@ export function nodesGate(facts: Look): Finding | undefined {
   const down = counted(health.new).filter(isDown);
   const notes = [
     down.length > 0 ? `Down: ${listSome(namesOf(down))}.` : "No node went down.",
-    excluded.length > 0 ? `Set apart as already down or leaving: ${listSome(namesOf(excluded))}.` : "",
+    excluded.length > 0 ? `Set apart as already down, booting or leaving: ${listSome(namesOf(excluded))}.` : "",
   ];
   return abstain(notes.join(" ").trim());
 }
@@ -175,14 +177,13 @@ export function revertGate({ health }: Look): Answer | undefined {
 /** What to do when a wait outlasts the deadline. One lost spot node at 90% must not restart the fleet. */
 export function atDeadline({ record, progress, health, nowMs }: Look, waitingFor: string): Answer {
   const startedMs = Date.parse(record.meta.started ?? "") || 0;
-  // A node did not go silent because of the candidate if it never reported, was silent or last heard idle before the
-  // attempt began, or had its agent stopped while still on the old side.
-  const wentSilent = (node: NodeHealth) =>
-    isDown(node) ||
-    (node.state === "silent" &&
-      node.report !== undefined &&
-      !(node.report.stopped && node.report.side !== "new") &&
-      (node.report.heardMs > startedMs || (node.report.promptMs === undefined && isFresh(node.report, startedMs))));
+  // A node did not go silent during this attempt if it was silent, or was last heard idle, before that began.
+  const fellSilent = ({ state, report }: NodeHealth) =>
+    state === "silent" &&
+    report !== undefined &&
+    !(report.stopped && report.side !== "new") &&
+    (report.heardMs > startedMs || (report.promptMs === undefined && isFresh(report, startedMs)));
+  const wentSilent = (node: NodeHealth) => !node.neverHadFiles && (isDown(node) || fellSilent(node));
   const lost = tally(health.new, wentSilent);
 
   // Nobody asks the old side, so an outage of all agents shows there only as regular reports that do not come.

@@ -4,6 +4,9 @@ export interface Tally {
   readonly of: number;
 }
 
+/** A gate looks again and again, at every stage of every rollout. So luck must be this unlikely before it acts. */
+export const SELDOM = { toPause: 0.005, toFail: 0.0005 } as const;
+
 /** Fisher's exact test, one-sided: the chance that at least `a.hit` of all the hits fall in `a` by luck alone. */
 export function chanceOfSoMany(a: Tally, b: Tally): number {
   const hits = a.hit + b.hit;

@@ -3,6 +3,7 @@ import { listSome, plural } from "../base/text.js";
 import type { FleetNode, Heartbeat } from "../fleet/node.js";
 import { Placement, selects, sideAt } from "../fleet/placement.js";
 import { progressOf } from "../fleet/stages.js";
+import { purposeOf } from "../record/purpose.js";
 import { attemptId, type RolloutRecord } from "../record/record.js";
 import { isFresh, type HeardReport } from "../record/report.js";
 import { retriedAtMs, skippedNodes } from "../record/single-nodes.js";
@@ -49,11 +50,16 @@ function rulesOf(record: RolloutRecord, { nowMs, placement, down, watchingSinceM
   const startedMs = Date.parse(record.meta.started ?? "") || 0;
   const knownDown = new Set(down);
   const graceMs = Math.min(NODE_GRACE_MS, strategy.deadlineMs / 2);
+  // In a move, the agent names the attempt of the group that it joins.
+  const reportsCannotTell = strategy.evidence === "none" || purposeOf(record).name === "move";
   const rules: HealthRules = {
     nowMs,
     watchingSinceMs,
     graceMs,
     deadlineMs: strategy.deadlineMs,
+    // The store's clock is known only to within a second.
+    startedMs: record.meta.new && startedMs > 0 ? startedMs + 1000 : Infinity,
+    hasHadFiles: (report) => reportsCannotTell || report?.attempt === attemptId(record),
     wasAlreadyDown: ({ node, bucket }, sinceMs) =>
       knownDown.has(node.name) || sinceMs < (selects(progress.from, bucket) ? startedMs : enteredMs),
     overdue: sinceMovedMs > strategy.deadlineMs,

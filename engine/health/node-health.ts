@@ -22,7 +22,7 @@ export type NodeState = (typeof NODE_STATES)[number];
  * How a node counts towards a stage.
  * - `missing`: silent, holding, unhealthy, or down for a reason not yet known.
  * - `kubelet-down`: its kubelet is down while its machine is plainly up, which is a failure.
- * - `excluded`: down before it was selected, being removed, or skipped. It is listed, and never waited for.
+ * - `excluded`: down before it was selected, booting, being removed, or skipped. It is listed, and never waited for.
  */
 export type NodeVerdict = "ok" | "pending" | "missing" | "failed" | "kubelet-down" | "excluded";
 
@@ -42,6 +42,10 @@ export interface NodeHealth extends NodeFacts {
   readonly downSinceMs: number | undefined;
   /** It is unhealthy for that reason alone, whatever its agent says. */
   readonly kubeletDown: boolean;
+  /** It joined during this attempt, and has yet to be Ready or to hear from its agent. */
+  readonly isBooting: boolean;
+  /** Its agent fell silent before it took the candidate, so nothing that befalls it is the candidate's doing. */
+  readonly neverHadFiles: boolean;
 }
 
 /** What a node should be running. An old side has the attempt that was promoted to it. */
@@ -64,6 +68,9 @@ export interface HealthRules {
   readonly graceMs: number;
   /** How long a node that was drained may be down or silent, as it is during a reboot. */
   readonly deadlineMs: number;
+  readonly startedMs: number;
+  /** Whether this report shows that its agent has begun to apply the candidate. */
+  readonly hasHadFiles: (report: HeardReport | undefined) => boolean;
   /** Since when the store has been seen without a break. After an outage every Lease looks dead for a while. */
   readonly watchingSinceMs: number;
   /** Whether a node that went down at this time was down before the candidate reached it. */
@@ -108,10 +115,21 @@ export function downSince(
   return sinceMs <= nowMs ? sinceMs : undefined;
 }
 
-function verdictOf(facts: NodeFacts, downSinceMs: number | undefined, rules: HealthRules): NodeVerdict {
-  const { node, report, heartbeat } = facts;
+/** A kubelet registers its Node as NotReady. It dates that by its own clock, which may be this far ahead. */
+const REGISTRATION_MS = 30_000;
+
+function isBooting({ node, report }: NodeFacts, rules: HealthRules): boolean {
+  const { createdMs, ready, readySinceMs = 0 } = node;
+  if (createdMs === undefined || createdMs < rules.startedMs) return false;
+  const awaitsAgent = !report && !rules.assumed;
+  if (ready === false) return awaitsAgent || readySinceMs - createdMs < REGISTRATION_MS;
+  return awaitsAgent && rules.nowMs - createdMs < rules.deadlineMs;
+}
+
+function verdictOf(facts: Omit<NodeHealth, "verdict">, rules: HealthRules): NodeVerdict {
+  const { node, report, heartbeat, downSinceMs } = facts;
   if (facts.state === "failed") return "failed";
-  if (node.leaving) return "excluded";
+  if (node.leaving || facts.isBooting) return "excluded";
   if (downSinceMs === undefined) {
     const state = rules.assumed ?? facts.state;
     if (state === "updated") return "ok";
@@ -121,41 +139,50 @@ function verdictOf(facts: NodeFacts, downSinceMs: number | undefined, rules: Hea
   if (rules.wasAlreadyDown(facts, downSinceMs)) return "excluded";
   const graceEndsMs = Math.max(downSinceMs, rules.watchingSinceMs) + rules.graceMs;
   if (rules.nowMs < graceEndsMs) return "pending";
+  if (facts.neverHadFiles) return "missing";
   // A lost machine takes its agent and its kubelet together. Word from either since then rules that out.
   const agentHeardMs = report && isFresh(report, rules.nowMs) ? report.heardMs : 0;
   return Math.max(agentHeardMs, heartbeat?.heardMs ?? 0) >= graceEndsMs ? "kubelet-down" : "missing";
 }
 
 export function nodeHealth(facts: NodeFacts, rules: HealthRules): NodeHealth {
-  const { node, bucket, side, report, heartbeat } = facts;
+  const { node, bucket, side, state, report, heartbeat } = facts;
   const downSinceMs = downSince(facts, rules.nowMs);
+  const neverHadFiles = side === "new" && state === "silent" && !rules.hasHadFiles(report);
+  // This runs for every node at every look, and a spread would cost several times as much.
+  const health = {
+    node,
+    bucket,
+    side,
+    state,
+    report,
+    heartbeat,
+    downSinceMs,
+    neverHadFiles,
+    isBooting: isBooting(facts, rules),
+    verdict: "pending" as NodeVerdict,
+    kubeletDown: false,
+  };
   if (rules.skipped.has(node.name)) {
     // It restarts like any other node, so for a moment it takes room in its slice.
-    const isRestarting = facts.state === "pending" && rules.justMoved && downSinceMs === undefined;
-    return {
-      ...facts,
-      state: "skipped",
-      downSinceMs,
-      verdict: isRestarting ? "pending" : "excluded",
-      kubeletDown: false,
-    };
+    const isRestarting = state === "pending" && rules.justMoved && downSinceMs === undefined;
+    return { ...health, state: "skipped", verdict: isRestarting ? "pending" : "excluded" };
   }
-  const isAway = facts.state === "silent" || (downSinceMs !== undefined && facts.state !== "failed");
+  const isAway = state === "silent" || (downSinceMs !== undefined && state !== "failed");
   if (isAway && !node.leaving && mayBeAway(node.drain, rules.nowMs, rules.deadlineMs))
-    return { ...facts, state: "pending", downSinceMs, verdict: "pending", kubeletDown: false };
-  const verdict = verdictOf(facts, downSinceMs, rules);
+    return { ...health, state: "pending" };
+  health.verdict = verdictOf(health, rules);
   // An agent may find all well on a node whose kubelet the cluster no longer hears from.
-  const downOnCandidate = downSinceMs !== undefined && side === "new" && verdict !== "excluded";
-  const kubeletDown = downOnCandidate && ["updated", "drifted", "pending"].includes(facts.state);
-  const state = kubeletDown ? "unhealthy" : facts.state;
-  return { node, bucket, side, state, report, heartbeat, downSinceMs, verdict, kubeletDown };
+  const downOnCandidate = downSinceMs !== undefined && side === "new" && health.verdict !== "excluded";
+  const kubeletDown = downOnCandidate && ["updated", "drifted", "pending"].includes(state);
+  return kubeletDown ? { ...health, state: "unhealthy", kubeletDown } : health;
 }
 
 /** Why a node is in its state, in a few words. Empty when there is nothing to add. */
-export function detailOf({ state, report, kubeletDown }: NodeHealth, nowMs: number): string {
+export function detailOf({ state, report, kubeletDown, isBooting }: NodeHealth, nowMs: number): string {
   if (kubeletDown) return "its kubelet is not Ready, or has stopped renewing its Lease";
   if (state === "skipped") return `does not count in this attempt${report?.message ? `: ${report.message}` : ""}`;
-  if (!report) return "has never reported";
+  if (!report) return isBooting ? "has just joined, and has yet to report" : "has never reported";
   if (state === "silent") return `last reported ${formatDuration(nowMs - report.heardMs)} ago`;
   if (state === "drifted") return `edited locally: ${report.drift?.join(", ") ?? ""}`;
   if (state === "pending" && report.state !== "applying") return "has not taken its side yet";

@@ -25,7 +25,8 @@ function vanishedBetween(previous: FleetHealth, health: FleetHealth): NodeHealth
     health.nodes.filter((each) => each.node.leaving && isLost(each)).map(({ node }) => node.name),
   );
   return counted(previous.nodes).filter(
-    ({ node }) => !node.leaving && (givenUp.has(node.name) || health.clusterNodes?.has(node.name) === false),
+    ({ node, neverHadFiles }) =>
+      !node.leaving && !neverHadFiles && (givenUp.has(node.name) || health.clusterNodes?.has(node.name) === false),
   );
 }
 

@@ -32,7 +32,8 @@ export async function finish(target: Target, revision: string, options: ApplyOpt
 
 /**
  * Starts these files unless they are the candidate or the old side already, and drives them to the end. With `auto`
- * the controller drives, and this waits. The ending is "done" if they were the old side from the start.
+ * the controller drives, and this waits. The ending is "done" if they were the old side from the start, or with `auto`
+ * if the fleet is empty.
  */
 export async function apply(target: Target, config: Files, given: ApplyOptions = {}): Promise<Applied> {
   const [files, options] = withConfig(config, given);
@@ -40,6 +41,10 @@ export async function apply(target: Target, config: Files, given: ApplyOptions =
   const started = await start(target, files, { ...options, ifChanged: true });
   options.onStarted?.(started);
   if (started.new?.revision !== revision) return { ending: "done", status: await status(target), started };
+  // A pool may stay at zero for weeks. No node lacks the files meanwhile, and the controller stages them when one joins.
+  const isLeftToController =
+    options.auto && started.auto && started.phase === "progressing" && started.nodes?.total === 0;
+  if (isLeftToController) return { ending: "done", status: await status(target), started };
   // No controller would take a candidate that was started without `auto`.
   return { ...(await finish(target, revision, { ...options, auto: options.auto && started.auto })), started };
 }

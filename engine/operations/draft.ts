@@ -8,6 +8,7 @@ import type { DriveOptions } from "../driver/reconcile.js";
 import { disruptionOf } from "../presets/disruption.js";
 import { withDisruption } from "../record/disruption.js";
 import { badInput, refused, tryTo } from "../base/errors.js";
+import { askedPins, canTest, withCanaries, type Candidate } from "../fleet/canaries.js";
 import type { FleetNode } from "../fleet/node.js";
 import { asksForPins, requirePinSelectors, resolvePins, type PinOptions } from "../fleet/pins.js";
 import { chooseSalt } from "../fleet/salt.js";
@@ -83,6 +84,9 @@ function baseRecord(target: Target, current: ConfigMap | undefined, replace = fa
   return { record: salvaged, found: "salvaged" };
 }
 
+/** Only a cluster says which nodes there are now, and which are Ready. */
+export const hasLiveNodes = ({ store, fleet }: Target) => store.nodes !== undefined && fleet === undefined;
+
 function saltFor({ clock }: Target, nodes: readonly FleetNode[] | undefined, spec: StrategySpec, pins?: Pins) {
   const from = Math.floor(clock.random() * 2 ** 32);
   if (!nodes?.length) return { salt: from, warnings: [] };
@@ -90,6 +94,24 @@ function saltFor({ clock }: Target, nodes: readonly FleetNode[] | undefined, spe
   const shares = stages.map(({ share }) => share);
   const { salt, unmet } = chooseSalt(nodes, shares, spread, from, pins);
   return { salt, warnings: unmet.map(({ message }) => message) };
+}
+
+/** The salt picks the first canaries. Once those are pinned, another salt is chosen for the nodes that are left. */
+function orderFor(
+  target: Target,
+  fleet: readonly Candidate[] | undefined,
+  spec: StrategySpec,
+  pins?: Pins,
+  kept?: number,
+) {
+  const nodes = fleet?.map(({ node }) => node);
+  const salted = (pins?: Pins) =>
+    kept === undefined ? saltFor(target, nodes, spec, pins) : { salt: kept, warnings: [] };
+  const unpinned = { ...salted(pins), pins };
+  const [first] = resolveStrategy(spec).stages;
+  if (!fleet || !first || !hasLiveNodes(target)) return { ...unpinned, canaries: undefined };
+  const order = withCanaries(unpinned, first.share, fleet, target.store.now());
+  return order === unpinned ? { ...unpinned, canaries: 0 } : { ...order, ...salted(order.pins) };
 }
 
 function requireStorable(namespace: string, files: Files): void {
@@ -114,7 +136,7 @@ function repeats(record: RolloutRecord, next: RolloutRecord): boolean {
       meta.old.ref,
       meta.new?.revision,
       meta.new?.ref,
-      meta.pins,
+      askedPins(meta),
       meta.standing,
       meta.strategy,
       meta.auto,
@@ -132,11 +154,21 @@ function hasSide(record: RolloutRecord, revision: string): boolean {
   return isWhole && revision === record.meta.old.revision && !oldSideIsLost(record);
 }
 
+/** Where no agent is heard from, as with a fleet file alone, one node is as able as another. */
+function namesOfAble(fleet: readonly Candidate[], nowMs: number): Set<string> {
+  const able = fleet.filter((each) => canTest(each, nowMs));
+  return new Set((able.length > 0 ? able : fleet).map(({ node }) => node.name));
+}
+
 /** The nodes that were pinned first when these files failed go first again, unless other pins are asked for. */
-function pinsToAsk(options: PinOptions, spec: StrategySpec, earlier?: FailedBefore, nodes: readonly FleetNode[] = []) {
+function pinsToAsk(
+  options: PinOptions,
+  spec: StrategySpec,
+  earlier: FailedBefore | undefined,
+  able: ReadonlySet<string>,
+) {
   if (!earlier?.first || asksForPins(options, spec)) return options;
-  const members = new Set(nodes.map(({ name }) => name));
-  return { first: earlier.first.filter((name) => members.has(name)) };
+  return { first: earlier.first.filter((name) => able.has(name)) };
 }
 
 export async function draft(
@@ -187,21 +219,23 @@ export async function draft(
   const nodes = fleet.members(base.meta);
   const isComplete = nodes !== undefined && (target.fleet ?? target.store.nodes) !== undefined;
   const earlier = await failedBefore(target, record, revision, fleet);
-  const asked = options.salt === undefined ? pinsToAsk(options, spec, earlier, nodes) : options;
+  const heard = nodes?.map((node) => ({ node, report: fleet.reports.items.get(node.name) }));
+  const able = namesOfAble(heard ?? [], target.store.now());
+  const asked = options.salt === undefined ? pinsToAsk(options, spec, earlier, able) : options;
   const { pins: named, warnings: pinWarnings } = resolvePins(asked, spec, { nodes, isComplete });
   const oldFiles = old ?? (await knownFiles(target, base, "old"));
   requireSameFolders(oldFiles, files);
   const kinds = fleetKinds(fleet, base.meta, oldFiles, files);
   requireSomeNodeRenders(kinds);
   // Whoever gives the salt has chosen the order.
-  const pins =
-    kinds && nodes && options.salt === undefined ? withEveryKindFirst(named, kinds.kinds, fleet, nodes) : named;
-  const given = options.salt ?? earlier?.salt;
-  const { salt, warnings } = given === undefined ? saltFor(target, nodes, spec, pins) : { salt: given, warnings: [] };
+  const given = options.salt === undefined ? undefined : { salt: options.salt, pins: named, canaries: undefined };
+  const withKinds = kinds && nodes ? withEveryKindFirst(named, kinds.kinds, able, nodes) : named;
+  const { warnings, ...order } = given
+    ? { ...given, warnings: [] }
+    : orderFor(target, heard, spec, withKinds, earlier?.salt);
   const refOf = (of: string) => (byReference ? revisionName(of) : undefined);
   const changes = {
-    salt,
-    pins,
+    ...order,
     old: {
       ...base.meta.old,
       ...(old && { uses: sealOf(old).uses }),
@@ -226,7 +260,8 @@ export async function draft(
   requireRoom(after, encodeRecord(after, current ?? blankConfigMap(target.ref, "record")));
 
   if (earlier) warnings.push(earlier.message);
-  if (earlier?.salt === salt) warnings.push("It keeps its salt, to reach the same nodes first. For others: --salt N");
+  if (earlier?.salt === order.salt)
+    warnings.push("It keeps its salt, to reach the same nodes first. For others: --salt N");
   warnings.push(...pinWarnings, ...oldAgentWarnings(after, fleet), ...kindWarnings(after, fleet, kinds, files));
   const dropped = describeDroppedGates(defaults, spec);
   if (dropped !== undefined) warnings.push(dropped);

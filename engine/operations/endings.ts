@@ -2,6 +2,7 @@
 import { failed, HashrollError, refused, unavailable } from "../base/errors.js";
 import { listSome, plural } from "../base/text.js";
 import type { Driven, Reconciled } from "../driver/reconcile.js";
+import { EMPTY_FLEET } from "../status/waits.js";
 
 const NO_EVIDENCE = "There is no source of evidence: no agent in the fleet is reporting, and silence is not health.";
 
@@ -25,6 +26,10 @@ function shortfallOfEnding({ ending, status }: Driven): HashrollError | undefine
     case "superseded":
       return refused("superseded", "The record has moved on to another attempt.", { next: "rollout status" });
     case "no-evidence":
+      if (status.nodes?.total === 0)
+        return refused("no-evidence", EMPTY_FLEET, {
+          next: "To have the controller drive it then: rollout start --auto PATH",
+        });
       return refused("no-evidence", NO_EVIDENCE, {
         next: "Start the agents. For ones that cannot report: rollout run --evidence metrics --prometheus URL, or --evidence none",
       });

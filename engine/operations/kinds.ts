@@ -3,6 +3,7 @@ import { badInput, hasCode } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
 import { listSome, plural } from "../base/text.js";
 import { isControlPlane, type FleetNode } from "../fleet/node.js";
+import { pinsFor } from "../fleet/pins.js";
 import { Placement } from "../fleet/placement.js";
 import { readFleet, type FleetCache } from "../health/fleet-cache.js";
 import { factsOf, kindsOf, unprovenWarnings, type Kind, type Kinds } from "../layout/kinds.js";
@@ -69,20 +70,19 @@ export function requireSomeNodeRenders(found: Kinds | undefined): void {
 export function withEveryKindFirst(
   pins: Pins | undefined,
   kinds: readonly Kind[],
-  fleet: FleetCache,
+  able: ReadonlySet<string>,
   nodes: readonly FleetNode[],
 ): Pins | undefined {
   if (kinds.length < 2) return pins;
   const { first = [], last = [] } = pins ?? {};
   const controlPlane = new Set(nodes.filter(isControlPlane).map(({ name }) => name));
-  const isWell = (name: string) => fleet.reports.items.get(name)?.state === "ready";
+  const isWell = (name: string) => able.has(name);
   const canaries = kinds.slice(0, LIMITS.kindsPinned).flatMap((kind) => {
     const names = kind.nodes.map(({ name }) => name).filter((name) => !last.includes(name));
     if (names.some((name) => first.includes(name))) return [];
     return names.find((name) => isWell(name) && !controlPlane.has(name)) ?? names.find(isWell) ?? names.slice(0, 1);
   });
-  const all = [...first, ...canaries].slice(0, LIMITS.pins);
-  return all.length === 0 ? pins : { first: all, last, fleetSize: nodes.length };
+  return canaries.length === 0 ? pins : pinsFor([...first, ...canaries].slice(0, LIMITS.pins), last, nodes);
 }
 
 export interface PlannedKind extends KindPreview {

@@ -17,7 +17,7 @@ import { writerFor, type Writer } from "../store/writer.js";
 import { change, written, type Written } from "./change.js";
 import { requireSound } from "./check-config.js";
 import { withConfig } from "./config.js";
-import { draft, type StartOptions } from "./draft.js";
+import { draft, hasLiveNodes, type StartOptions } from "./draft.js";
 import { keepFailuresOf } from "./observe.js";
 import { describePins } from "./pinning.js";
 import { rollback } from "./rollback.js";
@@ -63,7 +63,9 @@ export async function stage(target: Target, files: Files, options: StartOptions,
   const usesFeatures = mayDrain || (featuresOf(files) ?? found?.meta.old.uses) !== undefined;
   // Reports tell what nodes run where the record may not, how the last candidate failed, and what each agent can do.
   const isRoutine = first && !found?.meta.new && !options.replace && !options.reapply && !mayPin && !usesFeatures;
-  const fleet = await readFleet(writer, { need: isRoutine ? "members" : "reports", tolerant: true });
+  const picksCanaries = hasLiveNodes(writer) && options.salt === undefined;
+  const need = picksCanaries ? "kubelets" : isRoutine ? "members" : "reports";
+  const fleet = await readFleet(writer, { need, tolerant: true });
   const propose = (current: ConfigMap | undefined) => draft(writer, current, files, options, fleet, action);
 
   // Whatever can refuse does so before the present candidate is touched.

@@ -22,7 +22,8 @@ export function lift(record: RolloutRecord, kinds: readonly HoldKind[], stamp: S
   const progress = storedProgress(record);
   if (!progress || isMoving(record)) return lifted;
   const approved = held.includes("approval") || progress.approved;
-  return withProgress(lifted, { ...progress, resumed: iso(stamp), moved: iso(stamp), approved });
+  const recounted = { ...progress, extraCanaries: undefined, lostCanaries: undefined };
+  return withProgress(lifted, { ...recounted, resumed: iso(stamp), moved: iso(stamp), approved });
 }
 
 export function pause(record: RolloutRecord, kind: "person" | "gate" | "approval", reason: Reason, stamp: Stamp) {

@@ -64,6 +64,7 @@ export const MetaSchema: v.GenericSchema<unknown, StoredMeta> = v.looseObject({
   format: v.literal(1),
   salt: whole(2 ** 32 - 1),
   pins: v.optional(v.looseObject({ first: Pinned, last: Pinned, fleetSize: v.optional(Count) })),
+  canaries: aside(Count),
   requires: v.nullish(v.array(v.string()), []),
   old: v.looseObject({
     ...seal,
@@ -108,6 +109,7 @@ export const MetaSchema: v.GenericSchema<unknown, StoredMeta> = v.looseObject({
       resumed: v.optional(Time),
       approved: v.optional(v.boolean()),
       extraCanaries: v.optional(Count),
+      lostCanaries: aside(Count),
     }),
   ),
   retreat: aside(v.looseObject({ from: v.optional(Cutoff, FULL), goal: Cutoff, moved: Time })),

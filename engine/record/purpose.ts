@@ -18,7 +18,7 @@ const STAGE_GATES = ["reports", "nodes", "fit", "workload", "asked", "required",
 const PURPOSES = {
   /** A candidate goes through the stages. */
   rollout: {
-    gates: [...STAGE_GATES, "outsiders", "window"],
+    gates: [...STAGE_GATES, "joiners", "outsiders", "window"],
     isWayOut: false,
     stopsForFreeze: true,
     needsAgents: true,

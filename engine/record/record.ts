@@ -62,6 +62,8 @@ export interface Progress extends Slices {
   readonly approved?: boolean | undefined;
   /** How often the goal was raised because none of this stage's nodes was left to test the candidate. */
   readonly extraCanaries?: number | undefined;
+  /** How many of those times the last canary had been deleted with no word. */
+  readonly lostCanaries?: number | undefined;
 }
 
 export type State =
@@ -138,8 +140,10 @@ export type Mark = "rolled-back" | "bad";
 export interface Meta {
   readonly format: 1;
   readonly salt: number;
-  /** Fixed for the candidate, and gone with it. */
+  /** Fixed while the candidate is above 0%, and gone with it. */
   readonly pins?: Pins | undefined;
+  /** So many names at the end of `pins.first` were not asked for. Undefined where none may be added. */
+  readonly canaries?: number | undefined;
   readonly requires: readonly string[];
   readonly old: OldSeal;
   readonly new?: Seal | undefined;

@@ -34,7 +34,7 @@ export const iso = (stamp: Stamp) => new Date(stamp.nowMs).toISOString();
 /** Changes bookkeeping. It cannot change the percentage, the state or a hold. Any amendment seals. */
 export function amend(record: RolloutRecord, changes: Partial<Meta>): RolloutRecord {
   const changed = { ...record.meta, ...changes };
-  const meta = { ...changed, pins: changed.new && changed.pins };
+  const meta = { ...changed, pins: changed.new && changed.pins, canaries: changed.new && changed.canaries };
   return { ...record, sealed: true, meta: { ...meta, requires: requiredFeatures(meta) } };
 }
 

@@ -225,7 +225,13 @@ export function statusOf(
       current && phaseOf(record) === "progressing"
         ? { at: current.at, code: current.code, activity: current.activity, alive }
         : null,
-    waits: waitsOf({ record, ledger, stages, nowMs }),
+    waits: waitsOf({
+      record,
+      ledger,
+      stages,
+      nowMs,
+      isFleetEmpty: health?.nodes.length === 0 && store.nodes !== undefined,
+    }),
     actions: actionsOf(record, { by: actor, nowMs }),
     gates: current?.verdicts ?? [],
     git: seen.git ?? null,

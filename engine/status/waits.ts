@@ -21,7 +21,11 @@ export interface WaitFacts {
   readonly ledger: Ledger | undefined;
   readonly stages: readonly StageView[];
   readonly nowMs: number;
+  readonly isFleetEmpty: boolean;
 }
+
+export const EMPTY_FLEET =
+  "The fleet is empty: no Node is in this group, or matches its selector. The first to join is the canary.";
 
 const iso = (ms: number) => new Date(ms).toISOString();
 
@@ -81,6 +85,10 @@ export function waitsOf(facts: WaitFacts): Wait[] {
   const { state } = facts.record;
   if (state.name === "stable" || state.name === "rolled-back") return [];
   if (!isMoving(facts.record)) return forHolds(facts);
+  if (state.name === "progressing" && facts.isFleetEmpty) {
+    const undriven = facts.record.meta.auto ? "" : " To drive it then: rollout run";
+    return [{ kind: "gates", message: EMPTY_FLEET + undriven, until: null }];
+  }
   if (state.name === "progressing") return known([forDriver(facts), forGates(facts), forBake(facts), forWindow(facts)]);
   const message = `Nodes are going back in slices, down to ${formatPercent(state.retreat.goal)}.`;
   return known([forDriver(facts), { kind: "rollback", message, until: null }]);

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { resolvePins } from "../../engine/fleet/pins.js";
+import { pinsFor, resolvePins } from "../../engine/fleet/pins.js";
 import { bucketOf, Placement, sideOf } from "../../engine/fleet/placement.js";
 import { chooseSalt } from "../../engine/fleet/salt.js";
 import { stagesAhead } from "../../engine/fleet/stages.js";
@@ -52,6 +52,15 @@ test("nodes that join or leave move no other, and come between the first and the
         const others = order.filter((name) => !pins.first.includes(name) && !pins.last.includes(name));
         expect(order).toEqual([...present(pins.first), ...others, ...present(pins.last)]);
       }
+    }),
+  );
+});
+
+test("however many nodes are pinned, those that join have buckets to spread over", () => {
+  fc.assert(
+    fc.property(anyPinned, ({ nodes, pins, salt }) => {
+      const ordering = { salt, pins: pinsFor(pins.first, pins.last, nodes) };
+      expect(new Set(["x", "y", "z"].map((name) => bucketOf(name, ordering))).size).toBeGreaterThan(1);
     }),
   );
 });
@@ -111,7 +120,9 @@ test.for([
   [{ first: [" Node-3, node/node-1,", "node-3"] }, {}, ["node-3", "node-1"], []],
   [{}, { first: "pool=canary", last: "pool=db" }, ["node-0", "node-1"], ["node-2"]],
   [{ first: ["node-2"] }, { first: "pool=canary", last: "pool!=canary" }, ["node-2"], ["node-3"]],
-  [{}, { first: "pool", last: "pool in (db, web)" }, ["node-0", "node-1"], ["node-2", "node-3"]],
+  [{}, { first: "pool!=web", last: "pool=db" }, ["node-0", "node-1"], ["node-2"]],
+  // Every node is pinned.
+  [{}, { first: "pool", last: "pool in (db, web)" }, ["node-0"], ["node-2", "node-3"]],
 ])("%j over the strategy %j", ([options, selectors, first, last]) => {
   expect(resolvePins(options, selectors, FLEET)).toEqual({ pins: { first, last, fleetSize: 4 }, warnings: [] });
 });

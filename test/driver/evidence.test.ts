@@ -96,7 +96,7 @@ test("nodes that were down, or are being removed, are set apart and listed", () 
     const said = [];
     const onStatus = ({ gates }) => said.push(...gates.map(({ reason }) => reason));
     expect((await world.run({ onStatus })).ending).toBe("promoted");
-    expect(said.join()).toMatch(/Set apart as already down or leaving: node-[12], node-[12]/);
+    expect(said.join()).toMatch(/Set apart as already down, booting or leaving: node-[12], node-[12]/);
   }));
 
 test.for([

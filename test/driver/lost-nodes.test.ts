@@ -12,7 +12,7 @@ test("a candidate whose machines vanish is rolled back after one replacement", (
     expect(status.reason.message).toMatch(/vanished.*node-\d, node-\d/);
   }));
 
-test("so it is when no driver sees them vanish", () =>
+test("it is paused after as many when no driver sees why they go", () =>
   inWorld({ size: 6, onNew: () => "vanish" }, async (world) => {
     await world.start({ stages: ["1node", 100] });
     for (let drivers = 0; drivers < 6; drivers++) {
@@ -20,7 +20,7 @@ test("so it is when no driver sees them vanish", () =>
       await world.run({ signal: stop.signal, onStatus: () => stop.abort() });
       await world.sleep(MINUTE);
     }
-    expect([(await world.status()).phase, world.reached()]).toEqual(["rolled-back", 2]);
+    expect([(await world.status()).phase, world.reached()]).toEqual(["paused", 2]);
   }));
 
 test("one spot canary that vanishes is replaced, and the rollout goes on", () => {

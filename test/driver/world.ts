@@ -38,22 +38,31 @@ export function build({
   const nodes = new Map();
   const moving = { now: new Set<string>(), seen: [] as string[][] };
 
-  function join(name: string, labels = {}) {
+  function changeNode(name: string, changes) {
+    const readySince = "ready" in changes && { readySinceMs: store.now() };
+    store.nodeObjects.put(name, { ...store.nodeObjects.items.get(name), ...readySince, ...changes });
+  }
+
+  /** With `bootMs`, its Node is NotReady for that long, and only then does its agent start. */
+  function join(name: string, labels = {}, bootMs = 0) {
     const stop = new AbortController();
     setMaxListeners(0, stop.signal);
-    const node = { name, side: "old", kubeletUp: true, everNew: false, die: () => stop.abort() };
+    const node = { name, side: "old", kubeletUp: true, agentUp: true, everNew: false, die: () => stop.abort() };
+    node.loseAgent = () => (node.agentUp = false);
     /** The machine is lost, and its Node and Leases are deleted. */
     node.vanish = () => {
       node.die();
       for (const objects of [store.nodeObjects, store.heartbeats, store.reportsOf(ref)]) objects.remove(name);
     };
     nodes.set(name, node);
-    store.nodeObjects.put(name, { name, labels, ready: true });
+    const booting = bootMs > 0 && { ready: false, readySinceMs: store.now() };
+    store.nodeObjects.put(name, { name, labels, createdMs: store.now(), ready: true, ...booting });
     void (async () => {
       for (; !stop.signal.aborted; await time.sleep(10_000, stop.signal))
         if (node.kubeletUp) store.heartbeats.put(name, { name, heardMs: store.now(), validMs: 40_000 });
     })();
-    const send = async (to, report) => void (stop.signal.aborted || (await store.putReport(to, report)));
+    const send = async (to, report) =>
+      void (stop.signal.aborted || !node.agentUp || (await store.putReport(to, report)));
     const parts = {
       node: name,
       source: recordSource(store, ref),
@@ -64,7 +73,10 @@ export function build({
       render: describeMachine({ node: name, labels, nodes: undefined }).render,
     };
     void (async () => {
+      if (booting)
+        await time.sleep(bootMs, stop.signal).then(() => stop.signal.aborted || changeNode(name, { ready: true }));
       for await (const update of followSource(parts, stop.signal)) {
+        if (!node.agentUp) return;
         if (time.nowMs > MINUTE / 2) moving.seen.push([...moving.now.add(name)]);
         node.side = update.side;
         node.runs = update.files.has("a") ? Buffer.from(update.files.get("a")).toString() : "nothing";
@@ -86,7 +98,9 @@ export function build({
   const sleep = (ms: number) => time.sleep(ms);
   const status = () => engine.status(target);
   return {
-    ...{ time, store, target, nodes, join, sleep, status },
+    ...{ time, store, target, nodes, join, changeNode, sleep, status },
+    boot: (name: string, bootMs: number) => join(name, {}, bootMs),
+    isInService: (name: string) => store.nodeObjects.items.has(name) && !store.nodeObjects.items.get(name).leaving,
     /** Who was changing config, at each moment that a node began to. */
     inFlight: moving.seen,
     reached: () => [...nodes.values()].filter((node) => node.everNew).length,

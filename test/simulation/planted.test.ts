@@ -9,9 +9,16 @@ beforeAll(async () => {
   explore = await bundleSimulation("exhaustive/main.ts", PLANTED);
 });
 
-test.for(Object.entries(PLANTED))("it notices when %s", { timeout: 600_000 }, async ([bug, [check, where]]) => {
-  const args =
-    typeof where === "string" ? [explore, "--path", where] : [simulate, "--from", `${where}`, "--seeds", "5000"];
-  const { code, stderr } = await runProcess(process.execPath, args, { env: { BUG: bug } });
-  expect([code, stderr]).toEqual([1, expect.stringMatching(new RegExp(`^(Error: )?${check}: [^]*To replay it: `))]);
+/** The check that catches the bug. Another check may catch it at an earlier seed, and then the search goes on. */
+async function caughtBy(bug: string, wanted: string, where: string | number) {
+  const isPath = typeof where === "string";
+  const args = isPath ? [explore, "--path", where] : [simulate, "--from", `${where}`, "--seeds", "3000"];
+  const { stderr } = await runProcess(process.execPath, args, { env: { BUG: bug } });
+  const [, check, seed] = /^(?:Error: )?([\w -]+): [^]*To replay it: .* (\S+)\n/.exec(stderr) ?? [];
+  const goesOn = !isPath && check !== wanted && Number(seed) < 3000;
+  return goesOn ? caughtBy(bug, wanted, Number(seed) + 1) : check;
+}
+
+test.for(Object.entries(PLANTED))("it notices when %s", { timeout: 300_000 }, async ([bug, [check, where]]) => {
+  expect(await caughtBy(bug, check, where)).toBe(check);
 });

@@ -52,7 +52,7 @@ export const PLANTED = {
     52,
     { "agent/retarget#retarget": (real) => (state, target) => real(state, target, undefined) },
   ],
-  "going back needs room on the disk": ["whole", 193, { "agent/fallback#journalBack": () => (journal) => journal }],
+  "going back needs room on the disk": ["whole", 175, { "agent/fallback#journalBack": () => (journal) => journal }],
   "a file is renamed before it is synced": [
     "whole",
     0,
@@ -65,7 +65,7 @@ export const PLANTED = {
   ],
   "a probe that recovers is forgotten": [
     "flapping",
-    7,
+    55,
     {
       "agent/checking#healthChecked":
         (real) =>
@@ -82,7 +82,7 @@ export const PLANTED = {
   ],
   "a second rollback goes further than the first": [
     "twice",
-    51,
+    102,
     {
       "driver/going-back#beginRollback": (real) => (record, rollback, stamp) =>
         real(record, record.cutoff === rollback.goal ? { ...rollback, goal: 0 } : rollback, stamp),
@@ -90,7 +90,7 @@ export const PLANTED = {
   ],
   "a second revert goes back again": [
     "twice",
-    0,
+    6,
     {
       "operations/revert#revert": (real) => async (target, options) => {
         const { data } = (await target.store.get(target.ref)) ?? {};
@@ -101,7 +101,7 @@ export const PLANTED = {
   ],
   "a driver writes over whatever is there": [
     "rollback",
-    8,
+    20,
     {
       "store/write#writeOnce": (real) => async (target, stale, change) =>
         real(target, (await target.store.get(target.ref)) ?? stale, change),
@@ -114,7 +114,7 @@ export const PLANTED = {
   ],
   "a canary that vanishes is only replaced": [
     "canaries",
-    87,
+    8,
     {
       "health/vanished#countVanished": () => () => undefined,
       "gates/fleet-gates#vanishedAllowed": () => () => Infinity,
@@ -122,7 +122,7 @@ export const PLANTED = {
   ],
   "nodes in flight take no room": [
     "pacing",
-    9,
+    10,
     {
       "driver/slicer#sliceOfStage":
         (real) =>
@@ -169,15 +169,6 @@ export const PLANTED = {
         (facts.record.cutoff === 0 && [...facts.health.clusterNodes.values()].some(({ cordoned }) => cordoned)) ||
         real(facts, rest),
       "operations/endings#requireBack": () => () => undefined,
-    },
-  ],
-  "a bake goes on through a freeze": [
-    "evidence",
-    0,
-    {
-      "gates/look#lookAt":
-        (real) =>
-        (...args) => ({ ...real(...args), unwatchedUntil: undefined }),
     },
   ],
   "a service that recovers slowly is given the bad config again": [

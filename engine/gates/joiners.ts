@@ -1,0 +1,71 @@
+// A config may leave running nodes well, and keep new ones from coming up. Some new nodes fail to come up anyway, so
+// those of the new side are compared with those of the old.
+import { listSome, plural } from "../base/text.js";
+import type { NodeHealth } from "../health/node-health.js";
+import type { SideName } from "../record/record.js";
+import { firmWait, type Finding, type Look } from "./look.js";
+import { chanceOfSoMany, SELDOM } from "./statistics.js";
+import { abstain, fail, wait } from "./verdict.js";
+
+interface Joiner {
+  readonly name: string;
+  /** The side that it joined on. */
+  readonly side: SideName;
+  readonly fate: "booting" | "up" | "failed";
+}
+
+/** Fewer than this may be bad luck, however many came up on the old side. */
+const LEAST_TO_FAIL = 3;
+
+function fateOf({ isBooting, downSinceMs, node }: NodeHealth, { nowMs, strategy }: Look): Joiner["fate"] {
+  if (!isBooting && downSinceMs === undefined) return "up";
+  return nowMs - (node.createdMs ?? nowMs) > strategy.deadlineMs ? "failed" : "booting";
+}
+
+/** It remembers each node that it has seen boot, since one that fails to come up is soon deleted. */
+export class JoinersGate {
+  private readonly joiners = new Map<string, Joiner>();
+
+  judge(look: Look): Finding | undefined {
+    this.note(look);
+    if (this.joiners.size === 0) return undefined;
+    const all = [...this.joiners.values()];
+    const named = (side: SideName, fate: Joiner["fate"]) =>
+      all.filter((each) => each.side === side && each.fate === fate).map(({ name }) => name);
+    const tally = (side: SideName) => {
+      const hit = named(side, "failed").length;
+      return { hit, of: hit + named(side, "up").length };
+    };
+    const [candidate, old, booting] = [tally("new"), tally("old"), named("new", "booting")];
+    if (candidate.of + booting.length === 0) return undefined;
+
+    const shares = `${candidate.hit} of ${plural(candidate.of, "node")} that joined on the candidate did not come up, against ${old.hit} of ${old.of} on the old side`;
+    const reason = candidate.hit > 0 ? `${shares}: ${listSome(named("new", "failed"))}.` : `${shares}.`;
+    if (candidate.hit >= LEAST_TO_FAIL && chanceOfSoMany(candidate, old) <= SELDOM.toFail) return fail(reason);
+    const mostFail = ({ hit, of }: typeof old) => hit * 2 > of;
+    if (mostFail(candidate) && !mostFail(old)) return firmWait(reason);
+    if (candidate.of > 0) return abstain(reason);
+    return wait(`No node has come up on the candidate yet. Still booting: ${listSome(booting)}.`);
+  }
+
+  private note(look: Look): void {
+    const { joiners } = this;
+    // Whoever resumes has seen the nodes that failed until then.
+    const sinceMs = Date.parse(look.progress.resumed ?? "") || 0;
+    for (const { isBooting, node, side } of look.health.nodes) {
+      const isNew = isBooting && (node.createdMs ?? 0) >= sinceMs && !joiners.has(node.name);
+      if (isNew) joiners.set(node.name, { name: node.name, side, fate: "booting" });
+    }
+    const open = [...joiners.values()].filter(({ fate }) => fate !== "up");
+    if (open.length === 0) return;
+    const names = new Set(open.map(({ name }) => name));
+    const present = new Map(
+      look.health.nodes.filter(({ node }) => names.has(node.name)).map((each) => [each.node.name, each]),
+    );
+    for (const joiner of open) {
+      const health = present.get(joiner.name);
+      if (health?.state === "skipped") joiners.delete(joiner.name);
+      else joiners.set(joiner.name, { ...joiner, fate: health ? fateOf(health, look) : "failed" });
+    }
+  }
+}
