@@ -133,11 +133,10 @@ describe("revert", () => {
       odd = buckets.sort((a, b) => a.bucket - b.bucket)[0].node;
       await expect(engine.revert(world.target)).rejects.toThrow(/fails too, on 1 of the 1 node/);
       await engine.skip(world.target, odd);
-      await expect(engine.revert(world.target)).rejects.toMatchObject({
-        code: "nodes-behind",
-        message: expect.stringContaining(odd),
-      });
-      expect(running(world).sort()).toEqual(["bad", "old", "old", "old"]);
+      await engine.revert(world.target);
+      // Even the node that fails on them stays on the earlier files, since the others are marked bad.
+      expect(running(world)).toEqual(["old", "old", "old", "old"]);
+      expect((await world.status()).problems).toMatchObject([{ node: odd, state: "unhealthy" }]);
     });
   });
 
