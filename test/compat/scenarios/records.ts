@@ -69,7 +69,9 @@ export const RECORDS: Record<string, Scenario> = {
     const second = await write(`start risky --salt 1 ${CHECKS} ${candidate} --by-reference --selector pool=cpu`);
     const undo = `undo --revision ${old.revision} --salt 2`;
     await write(`${undo} ${candidate} --no-by-reference --selector pool=gpu --expect ${second.new.revision}`);
-    await write("start v2 --salt 3 --replace --no-by-reference --strategy careful.yaml -l pool=cpu");
+    await write(
+      "start v2 --salt 3 --replace --no-by-reference --strategy careful.yaml -l pool=cpu --allow-field staticPodPath",
+    );
     await write(`${undo} --replace --reapply --by-reference --group`);
     await json(`${undo} --replace --reapply --dry-run -l pool=cpu`);
     await json("start v1 --salt 1 --name other --group");
