@@ -15,6 +15,9 @@ const CASES = RELEASES.flatMap((release) => {
   return typed.map((entry) => ({ release, entry }));
 });
 
+/** No manual showed a store's methods for test pods either. */
+const isWithdrawn = (fact: string) => WITHDRAWN.test(fact) || /\.pods\.(listTests|createTest|removeTest)\b/.test(fact);
+
 const program = ts.createProgram(
   CASES.flatMap(({ release, entry }) => [declarationsOf(release, entry), declarationsOf(CURRENT, entry)]),
   { strict: true, module: ts.ModuleKind.NodeNext, lib: ["lib.es2023.d.ts"], types: ["node"] },
@@ -25,7 +28,7 @@ test.for(CASES)("the types of $entry in release $release.name", ({ release, entr
   const now = typeFactsOf(program, declarationsOf(CURRENT, entry));
   expect(released.offered.size).toBeGreaterThan(20);
 
-  const lost = [...released.offered].filter((fact) => !now.offered.has(fact) && !WITHDRAWN.test(fact));
+  const lost = [...released.offered].filter((fact) => !now.offered.has(fact) && !isWithdrawn(fact));
   expect(lost, "no longer true").toEqual([]);
 
   const existed = (holder: string) => released.offered.has(`${holder} can be an object`);
