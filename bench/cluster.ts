@@ -1,4 +1,4 @@
-// Prints the cluster tables of docs/performance.md. `npm run bench:cluster -- commands` runs one part.
+// Prints the cluster tables of docs/contributing/performance.md. `npm run bench:cluster -- commands` runs one part.
 import { commands } from "./cluster/commands.js";
 import { fleet } from "./cluster/fleet.js";
 import { growth } from "./cluster/growth.js";

@@ -1,4 +1,4 @@
-// Prints the tables of docs/performance.md. `npm run bench -- peers salt` runs only those parts.
+// Prints the tables of docs/contributing/performance.md. `npm run bench -- peers salt` runs only those parts.
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";

@@ -1,4 +1,4 @@
-"""The heart of an agent in another language: prints the files of this node's side. docs/record.md has the rest.
+"""The heart of an agent in another language: prints the files of this node's side. docs/formats.md has the rest.
 
     pip install xxhash
     python3 examples/agent.py NODE MOUNT    # MOUNT is the record as a ConfigMap volume

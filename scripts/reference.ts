@@ -29,7 +29,7 @@ const INTRODUCTION = `# Command reference
 | 3 | Refused, paused or holding |
 | 4 | The candidate failed and was rolled back or reverted |
 
-A \`PATH\` is a file, a [config folder](pipelines.md#a-config-folder), or the manifest of a [desired ConfigMap](gitops.md). No command prompts. With \`--json\`, standard output is one JSON value, as a rule
+A \`PATH\` is a file, a [config folder](configuring.md), or the manifest of a [desired ConfigMap](pipelines.md#gitops). No command prompts. With \`--json\`, standard output is one JSON value, as a rule
 what the [library](library.md) function of the same name returns, or \`{"error": {kind, code, message, next}}\`; commands that keep
 running print one value per line. Messages and warnings go to standard error. \`kubectl hashroll\` is the same program.`;
 

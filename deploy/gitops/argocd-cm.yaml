@@ -1,5 +1,5 @@
 # A health check for the ConfigMaps that feed hashroll's records. Merge this key into Argo CD's argocd-cm.
-# docs/gitops.md says what the outcomes mean.
+# docs/pipelines.md says what the outcomes mean.
 apiVersion: v1
 kind: ConfigMap
 metadata:

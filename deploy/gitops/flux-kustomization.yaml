@@ -1,4 +1,4 @@
-# A Flux Kustomization that is Ready once its files are promoted. docs/gitops.md says what the outcomes mean.
+# A Flux Kustomization that is Ready once its files are promoted. docs/pipelines.md says what the outcomes mean.
 # The expressions apply to every ConfigMap under the path, so keep only those that feed records there.
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization

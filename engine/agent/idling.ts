@@ -1,4 +1,4 @@
-// When an agent is idle, and how much less it then asks of the API server. docs/performance.md has the figures.
+// When an agent is idle, and how much less it then asks of the API server. docs/contributing/performance.md has the figures.
 import type { Clock } from "../base/clock.js";
 import { sideOf } from "../fleet/placement.js";
 import { decodeRecord } from "../record/codec.js";

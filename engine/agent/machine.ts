@@ -1,5 +1,5 @@
 // The agent as a state machine: its phases, what it can ask to have done, and what it can be told.
-// docs/architecture.md has the diagram. `step` is in step.ts, and the loop that performs the actions is in loop.ts.
+// docs/contributing/architecture.md has the diagram. `step` is in step.ts, and the loop that performs the actions is in loop.ts.
 import { backoffMs } from "../base/clock.js";
 import { hasCode, messageOf } from "../base/errors.js";
 import type { DrainMark } from "../fleet/drain-mark.js";

@@ -1,4 +1,4 @@
-/** Every bound on input, in one place. docs/limits.md explains them. */
+/** Every bound on input, in one place. docs/formats.md explains them. */
 export const LIMITS = {
   /** The API server's cap on the values of one ConfigMap. */
   recordBytes: 1_048_576,

@@ -9,7 +9,7 @@ import { installPacked } from "../support/packed.js";
 import { runProcess } from "../support/processes.js";
 import { ROOT } from "../support/rollout.js";
 
-const MANUAL = readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`);
+const MANUAL = readdirSync(join(ROOT, "docs"), { recursive: true }).map((name) => `docs/${name}`);
 const PAGES = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", ...MANUAL].filter((path) => path.endsWith(".md"));
 const read = (path) => readFileSync(join(ROOT, path), "utf8");
 const blockIn = (text, language) => new RegExp(`\`\`\`${language}\n([^]*?)\`\`\``).exec(text)[1];
@@ -73,8 +73,13 @@ test.for(["index", "format"])("the library's page has every name that engine/%s.
 });
 
 test("the manual's config files are read", () => {
-  const yamlIn = (page) => Buffer.from(blockIn(read(`docs/${page}.md`), "yaml"));
+  const yamlIn = (page, heading = "#") =>
+    Buffer.from(blockIn(read(`docs/${page}.md`).split(heading).slice(1).join(heading), "yaml"));
   expect(parseStrategyFile(yamlIn("strategy"), "").compare).toHaveLength(1);
-  for (const bytes of [yamlIn("agent"), yamlIn("control-plane"), Buffer.from(read("deploy/systemd/agent.yaml"))])
+  for (const bytes of [
+    yamlIn("agent"),
+    yamlIn("configuring", "## Control-plane flags"),
+    Buffer.from(read("deploy/systemd/agent.yaml")),
+  ])
     expect(Object.keys(parseAgentSettings(bytes, ""))).not.toEqual([]);
 });

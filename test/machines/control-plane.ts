@@ -1,4 +1,4 @@
-// docs/control-plane.md, typed from the page, on a real scheduler that is a static pod of n1. n2 is a worker.
+// The control-plane guide in docs/configuring.md, typed from the page, on a real scheduler that is a static pod of n1. n2 is a worker.
 import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { RECORD_LABEL } from "../../engine/adapters/kubernetes/leases.js";
@@ -13,7 +13,7 @@ import { HEADER, untilOn, webPods, type Rig } from "./rig.js";
 import { unmet, type Result, type Scenario } from "./scenario.js";
 import { EXECUTABLE } from "./supplies.js";
 
-const GUIDE = readFileSync(join(ROOT, "docs/control-plane.md"), "utf8");
+const GUIDE = readFileSync(join(ROOT, "docs/configuring.md"), "utf8").split("## Control-plane flags")[1];
 const BLOCKS = [...GUIDE.matchAll(/```\w+\n([^]*?)```/g)].map(([, block]) => block);
 const [CREATE_RECORD, AGENT_CONFIG, START_AGENT, CHANGE] = BLOCKS;
 

@@ -73,7 +73,7 @@ export async function buildNodeTree(): Promise<string> {
   run("chroot", tree, "systemctl", "mask", ...UNWANTED_UNITS);
   await importImages(tree, [busyboxImage(), IMAGE]);
 
-  // The parts of a checkout that docs/hosts.md installs from.
+  // The parts of a checkout that docs/install.md installs from.
   mkdirSync(join(tree, "root/hashroll/build"), { recursive: true });
   copyFileSync(EXECUTABLE, join(tree, "root/hashroll/build/rollout"));
   run("cp", "--recursive", join(ROOT, "deploy"), join(tree, "root/hashroll"));

@@ -16,7 +16,7 @@ export const DROP_IN = "50-tuning.conf";
 export const TAKEOVER_FIELDS = ["plugins", "enableDebuggingHandlers"];
 const ROOTS = ["containerd", "sysctl"];
 
-/** The commands of docs/hosts.md. */
+/** The commands of docs/install.md. */
 const INSTALL_ON_HOST = `
   cd /root/hashroll
   install build/rollout /usr/local/bin/

@@ -18,7 +18,7 @@ const COLOUR = /\x1b\[[\d;]*m/g;
 
 /**
  * The nodes of a fleet file, in its order: a name per line, CSV, or anything that `kubectl get nodes` prints.
- * `notes` tells of every line that was passed over, other than comments and empty ones. docs/fleets.md has the rules.
+ * `notes` tells of every line that was passed over, other than comments and empty ones. docs/formats.md has the rules.
  */
 export function parseFleetFile(bytes: Uint8Array, source: string): { nodes: FleetNode[]; notes: string[] } {
   if (bytes.length > LIMITS.fleetFileBytes) {

@@ -1,4 +1,4 @@
-// Where each distribution's kubelet reads drop-ins, and what restarts it. docs/kubelet.md says which have been run.
+// Where each distribution's kubelet reads drop-ins, and what restarts it. docs/install.md says which have been run.
 import { badInput } from "../../base/errors.js";
 import { quote } from "../../base/text.js";
 import { DISTRIBUTION_NAMES, type DistributionName } from "../names.js";
