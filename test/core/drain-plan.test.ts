@@ -59,6 +59,7 @@ test.for([
   ["at 0%", "w/d a/d", "release -"],
   ["at 0%", "h/- h/d", "claim evict"],
   ["progressing", "s/Dg a/Dg", "release -"],
+  ["progressing", "w/cg w/dg", "release release"],
   // One budget, whichever record took a node out. The third node is not in this record's fleet.
   ["progressing", "-/o w/- -/o", "- claim -"],
   ["progressing", "-/o -/o w/-", "- - -"],
@@ -72,7 +73,7 @@ test.for([
   const entries = fleet.split(" ").map((entry, index) => ["abc"[index], ...entry.split("/")]);
   const { moves } = planDrains({
     ...{ ref: OURS, record, nowMs: stampAt(NOW).nowMs, limit: 2, deadlineMs: 600_000 },
-    ...{ heartbeats: new Map(), givenUp: new Set(), members: new Set(["a", "b"]) },
+    ...{ heartbeats: new Map(), givenUp: new Set(), canaries: new Map(), members: new Set(["a", "b"]) },
     nodes: new Map(entries.map(([name, , node]) => [name, nodeOf(name, node)])),
     reports: new Map(entries.map(([name, says]) => [name, reportOf(record, name, says)])),
   });

@@ -207,9 +207,11 @@ export class Checks {
     const wasWatched = fromMs - bakingMs >= parseFloat(strategy.bake) - CLOCK_ERROR_MS || hasBakedSince(untilMs);
     require(wasWatched, () => "a stage passed on a bake that nobody watched");
     const bakedMs = bakingMs + parseFloat(strategy.bake) - CLOCK_ERROR_MS;
-    const vouches = (node) =>
-      !isSkipped(node.name, stored) &&
-      this.said(node, stored, "ready").some(({ heardMs }) => heardMs >= Math.max(bakingMs, bakedMs));
+    // A driver whose clock is ahead may date a short bake later than the answers that followed it.
+    const isAfterBake = ({ heardMs, answers }: HeardReport) =>
+      heardMs >= bakedMs &&
+      (heardMs >= bakingMs || (answers !== undefined && answers === stored.meta.progress.asked?.at));
+    const vouches = (node) => !isSkipped(node.name, stored) && this.said(node, stored, "ready").some(isAfterBake);
     require(machines.some(vouches), () => "a stage passed with no node heard from");
 
     const nodes = this.steady(stored, 0, stored.cutoff);

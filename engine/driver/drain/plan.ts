@@ -73,6 +73,8 @@ function isAsking(node: FleetNode, facts: DrainFacts): boolean {
   if (report?.drain?.step !== "waiting" || !isListening(report, nowMs)) return false;
   // With no kubelet to stop them, evicted pods would never go.
   if (node.leaving || isDown(node, facts) || givenUp.has(node.name)) return false;
+  // Its agent has gone to another group, and may not have been able to say so.
+  if (followsAnotherGroup(node, facts)) return false;
   // A node that holds names no side, and still leaves a candidate.
   if (report.side === undefined) return report.drain.goingBack === true;
   if (report.side !== sideOf(record, node.name)) return false;
