@@ -163,7 +163,7 @@ export const PLANTED = {
   ],
   "a way out succeeds with a Node still cordoned": [
     "done",
-    "draining for a rollback, rollback",
+    "draining for a rollback, freeze, rollback",
     {
       "driver/rest#isAtRest": (real) => (facts, rest) =>
         (facts.record.cutoff === 0 && [...facts.health.clusterNodes.values()].some(({ cordoned }) => cordoned)) ||
