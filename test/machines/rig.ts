@@ -126,7 +126,9 @@ export function untilOn(machine: Machine, what: string, script: string): Promise
 function isOnOldSide({ nodes, reports, record }: View): boolean {
   return nodes.every(({ name, conditions, taints }) => {
     const report = reports.find(({ node }) => node === name);
-    const isReady = report?.state === "ready" && report.side === "old" && !report.stopped;
+    // A node whose candidate has been promoted goes on calling it new until its next report.
+    const isReady =
+      report?.state === "ready" && (report.side === "old" || record?.phase === "stable") && !report.stopped;
     return isReady && report.revision === record?.old && conditions.join() === "Ready" && taints.length === 0;
   });
 }
