@@ -123,6 +123,10 @@ async function buildAgent(
   const hasPreset = listed.some((root) => root.preset);
   const needsSandboxImage =
     hasPreset && client !== undefined && !options.once && !options.boot && !process.env.KUBERNETES_SERVICE_HOST;
+  const withPresets = defined.flatMap(({ name, settings }) =>
+    settings.preset ? [[name, settings.preset] as const] : [],
+  );
+  const presets = defined.length > 0 ? Object.fromEntries(withPresets) : undefined;
   const autoJoin = bootedRecently() ? "apply" : "hold";
   return new Agent({
     ...link,
@@ -132,7 +136,13 @@ async function buildAgent(
     stateDir,
     service,
     roots,
-    ...describeMachine({ ...link, labels: options.labels, roots: [...roots.keys()], targetName: options.preset }),
+    ...describeMachine({
+      ...link,
+      labels: options.labels,
+      roots: [...roots.keys()],
+      targetName: options.preset,
+      presets,
+    }),
     takeInventory: link.send && (await inventoryTaker(node, listed)),
     sandboxImage: needsSandboxImage
       ? (await import("../presets/containerd/node/sandbox-image.js")).sandboxImageFinder(systemClock)

@@ -80,7 +80,9 @@ async function testPods(client: KubeClient, { store, ref }: Target): Promise<Che
   ];
   const lacking = await lackingOf(client, [...making, ...logs]);
   if (lacking.length === 0) return [sound("test-pods", "You may run test pods.")];
-  const hasPreset = (await store.reports(ref)).some(({ host }) => host?.preset ?? host?.roots.length);
+  const hasPreset = (await store.reports(ref)).some(
+    ({ host }) => host?.preset ?? Object.keys(host?.presets ?? {}).length > 0,
+  );
   return hasPreset
     ? [unsound("test-pods", `A rollout needs test pods, and you may not ${lacking.join(", ")}.`, REINSTALL)]
     : [];

@@ -40,6 +40,7 @@ export interface ThisMachine {
   /** Undefined off a cluster. */
   readonly nodes: NodeSource | undefined;
   readonly roots?: readonly string[];
+  readonly presets?: Readonly<Record<string, string>> | undefined;
   readonly targetName?: string | undefined;
 }
 
@@ -58,7 +59,7 @@ export function describeMachine(machine: ThisMachine): { render: Render; host: R
   }
 
   return {
-    host: { ...size, labels: given, roots: [...roots], preset: targetName },
+    host: { ...size, labels: given, roots: [...roots], preset: targetName, presets: machine.presets },
     async render(files) {
       const { renderOnNode } = await import("../layout/on-node.js");
       return renderOnNode(files, { name, ...size, labels, roots, targetName });

@@ -155,8 +155,8 @@ export class Reconciler {
     let { at, decided } = await this.decide(look, drains, undefined, signal);
     const isConfirmed = this.confirmed;
     this.confirmed = false;
-    if (decided.move.kind === "write" && decided.move.passing && !isConfirmed) {
-      // A stalled watch shows a healthy past. Before a stage passes, the reports are read once more.
+    if (decided.move.kind === "write" && decided.move.rereads && !isConfirmed) {
+      // A stalled watch shows a healthy past, and hides the answers that a stage is waiting for.
       await this.readReports(signal);
       this.confirmed = true;
       return undefined;

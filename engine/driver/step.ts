@@ -35,8 +35,8 @@ export interface StepInput extends Look {
 }
 
 export type Move =
-  /** `passing` marks a write that lets a stage through, for which the evidence is read once more. */
-  | { readonly kind: "write"; readonly record: RolloutRecord; readonly passing?: boolean }
+  /** `rereads` marks a write that passes a stage or gives it up at the deadline. The reports are read once more first. */
+  | { readonly kind: "write"; readonly record: RolloutRecord; readonly rereads?: boolean }
   | { readonly kind: "wait"; readonly forMs: number; readonly blocked?: boolean }
   | { readonly kind: "done" };
 
@@ -54,8 +54,8 @@ const MAX_WATCHED = 20;
 /** Answers come at 500 a second, as the Leases of 5,000 kubelets do. */
 const MS_PER_ANSWER = 2;
 
-function write(record: RolloutRecord, code: Activity, activity: string, passing = false): Step {
-  return { move: { kind: "write", record, passing }, code, activity };
+function write(record: RolloutRecord, code: Activity, activity: string, rereads = false): Step {
+  return { move: { kind: "write", record, rereads }, code, activity };
 }
 
 function sleep(code: Activity, activity: string, forMs = TICK_MS, blocked = false): Step {
@@ -103,7 +103,9 @@ function waitUntilDeadline(at: At, code: Activity, reason: string, beganMs = 0):
   const endsMs = Math.max(sinceMs + strategy.deadlineMs, watchedMs);
   if (nowMs < endsMs) return { ...sleep(code, reason, endsMs - nowMs, true), deadline: new Date(endsMs).toISOString() };
   const answer = atDeadline(at, reason);
-  return answer.outcome === "fail" && !at.force ? failFor(at, answer.reason) : pauseFor(at, "deadline", answer.reason);
+  const fails = answer.outcome === "fail" && !at.force;
+  const ending = fails ? failFor(at, answer.reason) : pauseFor(at, "deadline", answer.reason);
+  return ending.move.kind === "write" ? { ...ending, move: { ...ending.move, rereads: true } } : ending;
 }
 
 /** A wait, if any gate says so of those whose "wait" holds up these things. */

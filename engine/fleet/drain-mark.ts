@@ -50,6 +50,10 @@ export function isOut(mark: DrainMark | undefined): boolean {
   return mark?.step === "claimed" || mark?.step === "draining" || mark?.step === "drained";
 }
 
+export function canaryStepOf(mark: DrainMark | undefined): CanaryStep | undefined {
+  return mark?.step === "testing" || mark?.step === "kept" ? mark.step : undefined;
+}
+
 /** Whether the mark keeps new pods off its Node for this record, or is about to. */
 export function keepsPodsOff(mark: DrainMark | undefined, record: string): boolean {
   return mark?.record === record && (isOut(mark) || mark.cordoned);

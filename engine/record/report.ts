@@ -34,6 +34,8 @@ const HostSchema = v.object({
   /** A layout may name these roots, and the target by the name of its preset. */
   roots: v.array(text(64)),
   preset: v.optional(text(64)),
+  /** The preset of each root that has one. If this is missing, a root has the preset of its name. */
+  presets: v.optional(v.record(text(64), text(64))),
 });
 
 /** An agent's half of a drain. It stands from when the agent asks until the change, or the way back from it, is done. */

@@ -1,6 +1,6 @@
 // Which nodes have a canary's mark: cordoned until they pass their test pod, or kept from autoscalers. Pure.
 import { LIMITS } from "../../base/limits.js";
-import type { CanaryStep, DrainMark } from "../../fleet/drain-mark.js";
+import { canaryStepOf, type CanaryStep, type DrainMark } from "../../fleet/drain-mark.js";
 import { selects, sideOf } from "../../fleet/placement.js";
 import type { Finding, Look } from "../../gates/look.js";
 import { needsCordon } from "../../gates/test-pod/tests.js";
@@ -60,8 +60,8 @@ export function canariesLeftBy(seen: Seen): [string, CanaryStep][] {
   }
   const left: [string, CanaryStep][] = [];
   for (const { name, drain: mark } of nodes.values()) {
-    const isCanary = mark?.step === "testing" || mark?.step === "kept";
-    if (isCanary && mark.record === ref && stays(name, mark)) left.push([name, mark.step as CanaryStep]);
+    const step = canaryStepOf(mark);
+    if (step && mark?.record === ref && stays(name, mark)) left.push([name, step]);
   }
   return left;
 }

@@ -2,7 +2,7 @@
 import { withDeadline } from "../../base/clock.js";
 import { HashrollError, hasCode } from "../../base/errors.js";
 import { clip, listSome } from "../../base/text.js";
-import type { DrainMark } from "../../fleet/drain-mark.js";
+import { canaryStepOf, type DrainMark } from "../../fleet/drain-mark.js";
 import type { FleetNode } from "../../fleet/node.js";
 import type { Placement } from "../../fleet/placement.js";
 import { pause, wait, type Answer } from "../../gates/verdict.js";
@@ -44,6 +44,8 @@ export class Drainer {
   private readonly givenUp = new Map<string, { mark: DrainMark; untilMs: number; why: string }>();
   /** Nodes that this driver may not keep from autoscalers. A rollout goes on without that. */
   private readonly unkept = new Set<string>();
+  /** Canaries as they were before this driver changed their marks. A watch that has stalled goes on showing these. */
+  private readonly outdated = new WeakSet<FleetNode>();
   private readonly warned = new Set<string>();
   private members: { readonly of: Placement; readonly names: ReadonlySet<string> } | undefined;
   private work: Promise<void> | undefined;
@@ -80,7 +82,8 @@ export class Drainer {
     const facts = { ...seen, attempt: canaries?.attempt ?? attemptId(record), canaries: new Map(steps) };
     const plan = planDrains(facts);
     this.remember(plan, nowMs);
-    return { ...plan, facts, verdict: this.verdictOn(plan), movedMs: this.movedMs };
+    const moves = plan.moves.filter(({ node }) => !this.outdated.has(node));
+    return { ...plan, moves, facts, verdict: this.verdictOn(plan), movedMs: this.movedMs };
   }
 
   /** Begins the moves of a look, unless those of an earlier one are still being made. */
@@ -99,9 +102,7 @@ export class Drainer {
   async letGo({ steps }: Canaries): Promise<void> {
     const { store, ref, clock } = this.target;
     const marked = [...steps.keys()].flatMap((name) => this.fleet.cluster.nodes.items.get(name) ?? []);
-    const ours = marked.filter(
-      ({ drain }) => drain?.record === formatRef(ref) && ["testing", "kept"].includes(drain.step),
-    );
+    const ours = marked.filter(({ drain }) => drain?.record === formatRef(ref) && canaryStepOf(drain));
     if (ours.length === 0) return;
     const lift = (signal: AbortSignal) =>
       Promise.allSettled(ours.map(async (node) => store.drains?.mark(node, undefined, signal)));
@@ -124,6 +125,7 @@ export class Drainer {
     const { name } = move.node;
     try {
       const obstacle = await maker.make(move);
+      if (move.kind === "release" && canaryStepOf(move.node.drain)) this.outdated.add(move.node);
       if (obstacle) this.obstacles.set(name, obstacle);
       else this.obstacles.delete(name);
       const waitedMs = this.target.store.now() - (this.seen.get(name)?.sinceMs ?? Infinity);

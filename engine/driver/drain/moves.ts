@@ -1,6 +1,6 @@
 // Makes one move of a drain. Each write of a Node is conditional on the version that the move was decided on.
 import { listSome } from "../../base/text.js";
-import { isOut, type DrainMark } from "../../fleet/drain-mark.js";
+import { canaryStepOf, isOut, type DrainMark } from "../../fleet/drain-mark.js";
 import type { FleetNode } from "../../fleet/node.js";
 import { isWork, type Pod } from "../../fleet/pod.js";
 import type { StrategySpec } from "../../record/strategy-schema.js";
@@ -44,7 +44,7 @@ export class Moves {
     if (kind === "claim") await this.mark(move, "claimed", isOurCordon);
     if (kind === "cordon" && (await this.mayCordon(move)))
       await this.mark(move, "draining", isOurCordon || !node.cordoned);
-    if (kind === "release" && (await this.isStillSo(move))) await this.release(move);
+    if (kind === "release" && (canaryStepOf(node.drain) || (await this.isStillSo(move)))) await this.release(move);
     if (kind !== "evict") return undefined;
 
     const obstacle = await this.evict(move);

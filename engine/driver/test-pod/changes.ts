@@ -17,6 +17,8 @@ export interface NodeChange {
   readonly concerns: ((registry: string) => boolean) | undefined;
 }
 
+const SAME_NAMES = Object.fromEntries(PRESET_NAMES.map((name) => [name, name]));
+
 function differing<Value>(
   a: ReadonlyMap<string, Value>,
   b: ReadonlyMap<string, Value>,
@@ -59,12 +61,17 @@ export function changesBetween(
   const byNode = new Map<string, NodeChange | undefined>();
 
   function workOut({ node, report }: NodeHealth): NodeChange | undefined {
-    const [facts, preset] = [factsOf(node, report), report?.host?.preset];
-    const key = [preset, kindKey(newSide, facts), kindKey(oldSide, facts)].join();
+    const [facts, host] = [factsOf(node, report), report?.host];
+    const presets = { ...(host?.presets ?? SAME_NAMES), [TARGET]: host?.preset };
+    const key = [JSON.stringify(presets), kindKey(newSide, facts), kindKey(oldSide, facts)].join();
     if (byKind.has(key)) return byKind.get(key);
     const sides = [renderOld(oldSide, facts), render(newSide, facts)] as const;
     const filesOfPreset = (name: PresetName, files: NodeFiles): Files =>
-      isBlind ? filesFor(name, files) : inRoot(preset === name ? TARGET : name, files);
+      isBlind
+        ? filesFor(name, files)
+        : new Map(
+            Object.entries(presets).flatMap(([root, preset]) => (preset === name ? [...inRoot(root, files)] : [])),
+          );
     const both = (name: PresetName) => [filesOfPreset(name, sides[0]), filesOfPreset(name, sides[1])] as const;
     const isChanged = PRESET_NAMES.some((name) => changedFiles(...both(name)).length > 0);
     byKind.set(
