@@ -1,7 +1,6 @@
 // Nodes that get the same files are one kind, and one of them can be checked for all. Pure.
 import { hash } from "node:crypto";
 import { HashrollError, hasCode } from "../base/errors.js";
-import { listSome } from "../base/text.js";
 import type { FleetNode } from "../fleet/node.js";
 import { NO_FILES, type Files } from "../record/files.js";
 import type { Report } from "../record/report.js";
@@ -120,17 +119,6 @@ export function kindsOf(old: Files, candidate: Files, nodes: readonly NodeFacts[
   const largestFirst = [...groups.values()].sort((a, b) => b.length - a.length);
   const kinds = largestFirst.map((members) => new FleetKind(oldSide, newSide, members));
   return { kinds, failures };
-}
-
-/** A warning that names the files whose `when` holds on none of these nodes. */
-export function unprovenWarnings(files: Files, nodes: () => readonly NodeFacts[]): string[] {
-  const conditional = oldSideFrom(files).files.filter(({ conditions }) => conditions.length > 0);
-  const fleet = conditional.length > 0 ? nodes() : [];
-  const unproven = conditional
-    .filter(({ conditions }) => !fleet.some(({ labels }) => conditions.every(({ holds }) => holds(labels))))
-    .map(({ path, conditions }) => `${path} (when: ${conditions.map(({ selector }) => selector).join(", ")})`);
-  if (fleet.length === 0 || unproven.length === 0) return [];
-  return [`Unproven, since no node matches: ${listSome(unproven, 10)}. The first node that does will be the canary.`];
 }
 
 /** A template that fails on a node with no labels may be right on every real one. */

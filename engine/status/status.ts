@@ -17,7 +17,7 @@ import {
   type SideName,
 } from "../record/record.js";
 import { addFailures, type NodeFailure } from "../record/failure.js";
-import { factsOf, unprovenWarnings } from "../layout/kinds.js";
+import { unprovenWarnings } from "../layout/unproven.js";
 import type { Files } from "../record/files.js";
 import type { Pins } from "../record/pins.js";
 import { percentOf } from "../record/share.js";
@@ -189,7 +189,8 @@ export function statusOf(
   if (oldSideIsLost(record)) warnings.push(LOST_OLD_SIDE);
   if (health?.outsiders.length) warnings.push(describeOutsiders(health.outsiders));
   if (wentUnchecked(record)) warnings.push(`The last step was taken with ${NOT_CHECKED}. See: rollout doctor`);
-  const facts = () => health?.nodes.map(({ node, report }) => factsOf(node, report)) ?? [];
+  const facts = () =>
+    health?.nodes.map(({ node, report }) => ({ labels: { ...node.labels, ...report?.host?.labels } })) ?? [];
   warnings.push(...unprovenWarnings(seen.files ?? record.files[record.meta.new ? "new" : "old"], facts));
 
   let stages: StageView[] = [];

@@ -17,7 +17,7 @@ function loadedFor(verb) {
 }
 
 test("rollback does not load the driver, the presets or the templates before its write", () => {
-  const heavy = /driver\/loop|presets\/registry|cel-js/;
+  const heavy = /driver\/reconcile|presets\/registry|cel-js/;
   expect(loadedFor("run").filter((file) => heavy.test(file)).length).toBeGreaterThan(2);
   expect(loadedFor("rollback").filter((file) => heavy.test(file))).toEqual([]);
 });

@@ -13,7 +13,7 @@ describe.for(RELEASES)("an agent of release $name", ({ script }) => {
   test.for([
     ["deleted", (store, record) => store.remove(record)],
     ["edited", (store, record) => store.update({ ...record, data: { ...record.data, "old.a": "edited" } })],
-  ])("goes back to what it ran before the record was %s", async ([, damage]) => {
+  ])("goes back to what it ran before the record was %s", async ([how, damage]) => {
     const dir = tempDir();
     const target = await engine.connect({ dir });
     await engine.init(target, filesOf({ a: "good" }));
@@ -23,7 +23,7 @@ describe.for(RELEASES)("an agent of release $name", ({ script }) => {
     await reportsState("updated");
 
     await damage(target.store, await target.store.get(target.ref));
-    await engine.start(target, filesOf({ a: "other" }), { replace: true });
+    await engine.start(target, filesOf({ a: "other" }), { replace: true, reapply: how === "deleted" });
     await engine.advance(target, { to: 100, wait: true });
     await untilRunning(agents, { a: "other" });
     await engine.rollback(target);

@@ -18,7 +18,10 @@ export const kubelet: Preset = {
   changes: kubeletChanges,
   resizing,
   disruption: disruptionBetween,
-  inventory: kubeletInventory,
+  inventory: {
+    ...kubeletInventory,
+    onNode: async (node, directory) => (await import("./node/inventory.js")).kubeletLayers(node, directory),
+  },
   // Only an agent loads the part that reads /proc and talks to the kubelet.
   service: async (hooks, host) => (await import("./node/service.js")).kubeletService(hooks, host),
 };

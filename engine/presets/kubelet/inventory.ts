@@ -76,10 +76,9 @@ export function layersOfLaunch(main: Files, dropIns: Files, flags: Flags): Layer
   return [...sources.map((each) => layerOf(each, "base", from(each))), ...dropInLayers(dropIns), ...flagLayers(flags)];
 }
 
-export const kubeletInventory: Inventorying = {
+export const kubeletInventory: Omit<Inventorying, "onNode"> = {
   defaults: DEFAULTS,
   layersOf: dropInLayers,
-  onNode: async (node, directory) => (await import("./node/inventory.js")).kubeletLayers(node, directory),
   isRisky: (setting) => settingsOf("", treeOf([setting])).some((each) => riskOf(each) !== undefined),
   fileOf: (settings) => [
     "50-kubelet.conf",
