@@ -46,7 +46,7 @@ export interface InstallOptions {
   readonly webhookSecret?: string | undefined;
   /** What the webhook is told that this cluster is called. */
   readonly clusterName?: string | undefined;
-  /** Lets drivers start test pods, in a namespace of their own, and gives the controller this image for them. */
+  /** The controller's image for test pods. By default it uses one that each node has already. */
   readonly testImage?: string | undefined;
   /** False leaves the controller out. */
   readonly controller?: boolean | undefined;

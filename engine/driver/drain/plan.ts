@@ -3,8 +3,8 @@
 //   an agent asks ─claim─▶ claimed ─cordon─▶ draining ─evict─▶ drained ─the agent applies─▶ release
 //
 // A node that is going back, and finds no place, is marked as queued first. Its agent then knows to keep waiting.
-import { groupOf, isGroup, parseRef, sameRef } from "../../fleet/group.js";
 // A canary is released to its own mark, `testing` or `kept`, and then to none. See canaries.ts.
+import { groupOf, isGroup, parseRef, sameRef } from "../../fleet/group.js";
 import { isOut, mayBeAway, QUEUE_RENEW_MS, type CanaryStep, type DrainMark } from "../../fleet/drain-mark.js";
 import { isControlPlane, type FleetNode, type Heartbeat } from "../../fleet/node.js";
 import { sideOf } from "../../fleet/placement.js";

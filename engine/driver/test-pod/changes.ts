@@ -8,7 +8,7 @@ import { filesFor } from "../../presets/changes.js";
 import { containerdSettings, isRegistryFile } from "../../presets/containerd/settings.js";
 import { PRESET_NAMES, type PresetName } from "../../presets/names.js";
 import { nameDigest } from "../../record/configmap.js";
-import type { Files } from "../../record/files.js";
+import { sameBytes, type Files } from "../../record/files.js";
 
 export interface NodeChange {
   /** Equal for nodes that get the same files. */
@@ -30,7 +30,7 @@ function differing<Value>(
   });
 }
 
-const changedFiles = (old: Files, candidate: Files) => differing(old, candidate, (x, y) => Buffer.compare(x, y) === 0);
+const changedFiles = (old: Files, candidate: Files) => differing(old, candidate, sameBytes);
 
 function registriesConcerned(old: Files, candidate: Files): NodeChange["concerns"] {
   // containerd also reads HOST:PORT from a folder called HOST_PORT_.
