@@ -21,6 +21,9 @@ describeWith(["etcd", "kube-apiserver"], "an autoscaled cluster", () => {
     await cluster?.stop();
   });
 
+  /** The driver marks its canaries meanwhile, so a write of the whole Node could meet a conflict. */
+  const patch = async (path, body) => expect((await cluster.request("PATCH", path, body)).status).toBe(200);
+
   /** A record for the nodes of one pool, which are named after it. */
   async function poolOf(pool: string, size: number, { onTestFinished }) {
     const target = { ...admin, ref: { ...admin.ref, name: pool } };
@@ -67,8 +70,7 @@ describeWith(["etcd", "kube-apiserver"], "an autoscaled cluster", () => {
     for (const [index, taint] of ["karpenter.sh/disrupted", "aws-node-termination-handler/spot-itn"].entries()) {
       await until(() => onNew.length === index + 1, "a canary");
       const path = `/api/v1/nodes/${onNew[index]}`;
-      const { body: node } = await cluster.request("GET", path);
-      await cluster.request("PUT", path, { ...node, spec: { taints: [{ key: taint, effect: "NoSchedule" }] } });
+      await patch(path, { spec: { taints: [{ key: taint, effect: "NoSchedule" }] } });
       await until(() => onNew.length === index + 2, "its replacement");
       agents.get(onNew[index]).abort();
       await cluster.request("DELETE", path);
@@ -90,9 +92,8 @@ describeWith(["etcd", "kube-apiserver"], "an autoscaled cluster", () => {
     // A Node may be down for half of the deadline before it counts.
     await target.clock.sleep(8000);
     if (ending === "promoted") {
-      const { body: node } = await cluster.request("GET", `/api/v1/nodes/${name}`);
-      node.status.conditions = [{ type: "Ready", status: "True", lastTransitionTime: new Date().toISOString() }];
-      await cluster.request("PUT", `/api/v1/nodes/${name}/status`, node);
+      const conditions = [{ type: "Ready", status: "True", lastTransitionTime: new Date().toISOString() }];
+      await patch(`/api/v1/nodes/${name}/status`, { status: { conditions } });
       void runAgent(name);
     }
     const driven = await running;
