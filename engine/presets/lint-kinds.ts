@@ -37,9 +37,10 @@ const warning = (code: string, file: string, message: string): Finding => ({
   message,
 });
 
-function findingsOn(kind: Kind, { preset, allow, kubeletVersions: told }: KindsLint): Finding[] {
+function findingsOn(kind: Kind, { preset, allow, nodes: fleet = [], kubeletVersions: told }: KindsLint): Finding[] {
   const { old, candidate } = kind;
-  const nodes: readonly KnownNode[] = kind.nodes;
+  // A kind that has no nodes yet is taken to be like the rest of the fleet.
+  const nodes: readonly KnownNode[] = kind.nodes.length > 0 ? kind.nodes : fleet;
   const kubeletVersions = told ?? [...new Set(nodes.flatMap(({ kubeletVersion }) => kubeletVersion ?? []))];
   return PRESET_NAMES.flatMap((name) => {
     const inItsRoot = [...inRoot(name, candidate).keys(), ...inRoot(name, old).keys()];

@@ -214,6 +214,12 @@ describeWithKubelet(import.meta.url, "containerd as a root", () => {
     const offered = (text, nodes) =>
       fieldsToAllow(lint(filesOf({ "config.toml": text }), { preset: "containerd", nodes }));
     expect(offered(node.config(), nodes)).toEqual([]);
+    const forEmptyPool = {
+      "hashroll.layout.yaml": "roots: [containerd]\nfiles: [{ match: gpu.txt, when: pool=gpu }]",
+      "containerd/config.toml": node.config(),
+      "gpu.txt": "",
+    };
+    expect(fieldsToAllow(lint(filesOf(forEmptyPool), { nodes }))).toEqual([]);
     expect(offered(node.config(), [...nodes, { ...nodes[0], name: "silent", own: undefined }])).toContain("root");
     expect(offered(node.config(SYSTEMD.replace("true", "false")), nodes)).toEqual([expect.stringMatching(/Cgroup$/)]);
   });
