@@ -1,6 +1,6 @@
 import { RECORD_LABEL } from "../../engine/adapters/kubernetes/leases.js";
 import { chooseSalt } from "../../engine/fleet/salt.js";
-import { init, retry, start, VERSION } from "../../engine/index.js";
+import { init, retry, start, status, VERSION } from "../../engine/index.js";
 import { nameDigest } from "../../engine/record/configmap.js";
 import { encodeInventory } from "../../engine/record/inventory.js";
 import { resolveStrategy } from "../../engine/record/strategy.js";
@@ -31,13 +31,18 @@ function inventoryOf(node: string): string {
 export async function commands({ cluster, target, nodes, setPercent }: Stage): Promise<void> {
   const { store, ref } = target;
   const report = { format: 1, state: "ready", side: "old", version: VERSION, everyMs: 600_000 } as const;
-  // The stage's own candidate changes maxPods. This record's changes no node's capacity.
-  const plain = { ...target, ref: { ...ref, name: "plain" } };
-  await init(plain, filesOf({ "50-tuning.conf": dropIn(110) }), { selector: "kubernetes.io/hostname" });
-  await start(plain, filesOf({ "50-tuning.conf": withLogLimit(dropIn(110)) }));
-  for (const each of [ref, plain.ref])
+  async function recordWith(name: string, candidate: string) {
+    const other = { ...target, ref: { ...ref, name } };
+    await init(other, filesOf({ "50-tuning.conf": dropIn(110) }), { selector: "kubernetes.io/hostname" });
+    await start(other, filesOf({ "50-tuning.conf": candidate }));
+    return other.ref;
+  }
+  // The stage's own candidate raises maxPods.
+  const others = [await recordWith("plain", withLogLimit(dropIn(110))), await recordWith("lower", dropIn(100))];
+  const { revision } = (await status(target)).old;
+  for (const each of [ref, ...others])
     await inParallel(nodes, ({ name }) =>
-      store.putReport(each, { ...report, node: name, revision: "0".repeat(64), inventory: inventoryOf(name) }),
+      store.putReport(each, { ...report, node: name, revision, inventory: inventoryOf(name) }),
     );
 
   const ours = (line: string) =>
@@ -75,8 +80,9 @@ export async function commands({ cluster, target, nodes, setPercent }: Stage): P
   const patch = () => kubectl(`-n kube-system patch configmap kubelet-default -p {"data":{"n":"${patches++}"}}`);
 
   const pairs = [
-    ["`plan`", () => ours("plan --name plain"), "`kubectl get nodes`", getNodes, 1],
-    ["`plan` of a change to `maxPods`", () => ours("plan"), "`kubectl get nodes`", getNodes, undefined],
+    ["`plan`", () => ours("plan --name plain"), "`kubectl get nodes`", getNodes, 0.6],
+    ["`plan` of a higher `maxPods`", () => ours("plan"), "`kubectl get nodes`", getNodes, 1.2],
+    ["`plan` of a lower `maxPods`", () => ours("plan --name lower"), "`kubectl get nodes`", getNodes, 1.2],
     ["The salt search", search, "`kubectl get nodes`", getNodes, 1],
     [
       "`status`",
@@ -87,7 +93,7 @@ export async function commands({ cluster, target, nodes, setPercent }: Stage): P
       1,
     ],
     ["`inventory`", () => ours("inventory"), "`rollout status`", () => ours("status"), 1],
-    ["`rollback`, until a watch sees it", untilRolledBack, "`kubectl patch configmap`", patch, 2],
+    ["`rollback`, until a watch sees it", untilRolledBack, "`kubectl patch configmap`", patch, 1.5],
     [
       "`--help`",
       () => ours("--help"),

@@ -12,6 +12,10 @@ import type { Store } from "../store/store.js";
 import type { Target } from "../store/target.js";
 import { fleetHealth, type FleetHealth, type Memory } from "./fleet-health.js";
 
+const MEMBERS = "The fleet";
+/** More whole Nodes than this are read as one list. */
+const SINGLE_READS = 50;
+
 const fingerprint = ({ labels, follows, ready, readySinceMs, leaving, drain }: FleetNode) =>
   JSON.stringify([labels, follows, ready, readySinceMs, leaving, drain?.step === "drained" && drain.at]);
 
@@ -39,7 +43,7 @@ export interface ReadOptions {
   /** Who is in the fleet; also what their agents say; or also how their kubelets are, which takes whole Nodes. */
   readonly need: "members" | "reports" | "kubelets";
   /** Leave out a part that cannot be read, and say so in `warnings`, rather than throw. */
-  readonly tolerant?: boolean | undefined;
+  readonly tolerant?: boolean | "except-members" | undefined;
   readonly signal?: AbortSignal | undefined;
 }
 
@@ -59,6 +63,7 @@ export class FleetCache {
   readonly cluster: NodeWatch;
   /** Each node's latest. A rollback clears it from the node's report just when someone comes to look for it. */
   private readonly lastFailures = new Map<string, NodeFailure>();
+  private hasWholeNodes = false;
   private cached: { key: string; placement: Placement | undefined } | undefined;
 
   /** With `shared`, its owner does the watching of Nodes. */
@@ -75,7 +80,8 @@ export class FleetCache {
       try {
         live.replace(await reading);
       } catch (error) {
-        const excused = tolerant === true || (optional && hasCode(error, "forbidden"));
+        const isTolerated = tolerant === true || (tolerant === "except-members" && what !== MEMBERS);
+        const excused = isTolerated || (optional && hasCode(error, "forbidden"));
         if (excused && signal?.aborted) this.warnings.push(`${what} could not be read in time.`);
         else if (excused && error instanceof HashrollError)
           this.warnings.push(`${what} could not be read: ${error.message}`);
@@ -86,10 +92,11 @@ export class FleetCache {
     const source = store.nodes;
     const readings: Promise<void>[] = [];
     if (source && need === "kubelets") {
+      this.hasWholeNodes = true;
       // Whoever may list Nodes but not their Leases, or names the fleet in a file, can still act, and is warned.
-      readings.push(fill(nodes, fleet ? "Nodes" : "The fleet", listOnce(source.watch.bind(source), signal), !!fleet));
+      readings.push(fill(nodes, fleet ? "Nodes" : MEMBERS, listOnce(source.watch.bind(source), signal), !!fleet));
       readings.push(fill(heartbeats, "Kubelets' Leases", listOnce(source.watchHeartbeats.bind(source), signal), true));
-    } else if (source && !fleet) readings.push(fill(nodes, "The fleet", source.list(signal)));
+    } else if (source && !fleet) readings.push(fill(nodes, MEMBERS, source.list(signal)));
     if (need !== "members" || (!fleet && !source))
       readings.push(fill(this.reports, "Reports", store.reports(ref, signal)));
     await Promise.all(readings);
@@ -98,12 +105,23 @@ export class FleetCache {
 
   async watch(signal: AbortSignal, { reports } = { reports: true }): Promise<void> {
     const { store, ref } = this.target;
+    this.hasWholeNodes = true;
     this.cluster.listeners.add(this.wakeup.notify);
     signal.addEventListener("abort", () => this.cluster.listeners.delete(this.wakeup.notify));
     await Promise.all([
       reports && store.watchReports(ref, this.reports, signal),
       !this.shared && this.cluster.watch(store, signal),
     ]);
+  }
+
+  /** At least these Nodes, with their status. Nine tenths of a whole Node are its images, so no more is read than need be. */
+  async wholeNodes(names: readonly string[], signal?: AbortSignal): Promise<ReadonlyMap<string, FleetNode>> {
+    const source = this.target.store.nodes;
+    if (!source || this.hasWholeNodes) return this.cluster.nodes.items;
+    const nodes = names.length > SINGLE_READS ? await listOnce(source.watch.bind(source), signal) : [];
+    // One at a time: reads side by side would each open a connection, which costs several times as much as a read.
+    if (names.length <= SINGLE_READS) for (const name of names) nodes.push(...[(await source.get(name)) ?? []].flat());
+    return new Map(nodes.map((node) => [node.name, node]));
   }
 
   /** A watch that is not current, if there is one. With a fleet file, Nodes are only used where they may be read. */

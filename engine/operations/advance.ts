@@ -1,6 +1,5 @@
 import { refused } from "../base/errors.js";
 import { plural } from "../base/text.js";
-import { resizingBy } from "../driver/fit/check-fit.js";
 import { reconcile, type DriveOptions } from "../driver/reconcile.js";
 import type { Placement } from "../fleet/placement.js";
 import { cutoffOf, nextStage, progressOf, stageAt } from "../fleet/stages.js";
@@ -81,7 +80,7 @@ export async function advance(target: Target, options: AdvanceOptions = {}): Pro
     const { drains, inSlices, waits } = paceOf(writer, record, options);
     const use = (inSlices || waits) && !writer.dryRun && !force ? "step" : "glance";
     // The record comes first, so that a rollback or a new candidate that lands while the fleet is read is noticed.
-    const need = use === "step" || (await resizingBy(writer, record)) ? "kubelets" : "reports";
+    const need = use === "step" ? "kubelets" : "reports";
     const { fleet, ledger } = (seen ??= await observe(writer, record, { need, tolerant: force }));
     const health = fleet.health(record, { down: ledger?.down });
     const { stage, goal } = destination(record, options.to, health?.placement, stamp.nowMs);

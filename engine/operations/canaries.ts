@@ -2,65 +2,40 @@
 import { HashrollError } from "../base/errors.js";
 import { LIMITS } from "../base/limits.js";
 import { listSome } from "../base/text.js";
-import type { FleetNode } from "../fleet/node.js";
-import type { Placement } from "../fleet/placement.js";
 import { nextStage } from "../fleet/stages.js";
+import type { Look } from "../gates/look.js";
+import type { FleetCache } from "../health/fleet-cache.js";
+import { namesOf } from "../health/node-health.js";
 import { pinOf } from "../record/pins.js";
-import type { RolloutRecord } from "../record/record.js";
-import { isFresh, type HeardReport } from "../record/report.js";
-import { candidateSinceMs } from "../record/state.js";
-import { strategyOf } from "../record/strategy.js";
-import type { Target } from "../store/target.js";
 
-/** How many nodes of a large first stage `plan` names and looks at. Each costs two reads. */
+/** How many nodes of a large first stage `plan` names and looks at. Each costs a read. */
 export const FIRST_CANARIES = 10;
 
-/** The first nodes of the first stage and those pinned first, if the candidate has yet to reach them. */
-function waitingCanaries(record: RolloutRecord, placement: Placement): FleetNode[] {
-  const inFirstStage = placement.countAt(nextStage(strategyOf(record), -1, 0, placement).goal);
-  return placement.nodes
+export async function canaryWarnings({ record, strategy, health }: Look, fleet: FleetCache): Promise<string[]> {
+  const { nodes, placement } = health;
+  const inFirstStage = Math.min(placement.countAt(nextStage(strategy, -1, 0, placement).goal), FIRST_CANARIES);
+  const pinOn = (name: string) => pinOf(name, record.meta.pins);
+  const canaries = nodes
     .slice(0, LIMITS.pins)
-    .filter(
-      ({ name }, index) => index < Math.min(inFirstStage, FIRST_CANARIES) || pinOf(name, record.meta.pins) === "first",
-    )
+    .filter(({ node }, index) => index < inFirstStage || pinOn(node.name) === "first")
     .slice(placement.countAt(record.cutoff));
-}
 
-/** One at a time: reads side by side would each open a connection, which costs several times as much as a read. */
-async function notReadyAmong({ store }: Target, canaries: readonly FleetNode[]): Promise<string[]> {
-  const notReady: string[] = [];
-  for (const canary of canaries) {
-    const { name, ready } = (await store.nodes?.get(canary.name)) ?? canary;
-    if (ready === false) notReady.push(name);
-  }
-  return notReady;
-}
-
-async function silentAmong({ store, ref }: Target, record: RolloutRecord, canaries: readonly FleetNode[]) {
-  if (canaries.length === 0 || strategyOf(record).evidence !== "reports") return [];
-  const isLive = (report: HeardReport | undefined) =>
-    report && report.state !== "left" && !report.stopped && isFresh(report, store.now(), candidateSinceMs(record));
-  const silent: string[] = [];
-  for (const { name } of canaries) if (!isLive(await store.report(ref, name))) silent.push(name);
-  const hasAgents = silent.length < canaries.length || (await store.reports(ref)).length > 0;
-  // Where no agent has ever reported, as with a fleet file alone, only a node that someone chose is worth a word.
-  return hasAgents ? silent : silent.filter((name) => pinOf(name, record.meta.pins));
-}
-
-export async function canaryWarnings(target: Target, record: RolloutRecord, placement: Placement): Promise<string[]> {
-  const canaries = waitingCanaries(record, placement);
-  const warnings: string[] = [];
+  let notReady: string[];
   try {
-    const notReady = await notReadyAmong(target, canaries);
-    if (notReady.length > 0)
-      warnings.push(`A first canary that is NotReady already cannot test the candidate: ${listSome(notReady)}.`);
-    const others = canaries.filter(({ name }) => !notReady.includes(name));
-    const silent = await silentAmong(target, record, others);
-    if (silent.length > 0)
-      warnings.push(`A first canary that is silent already would hold up the rollout: ${listSome(silent)}.`);
+    const whole = await fleet.wholeNodes(namesOf(canaries));
+    notReady = namesOf(canaries.filter(({ node }) => (whole.get(node.name) ?? node).ready === false));
   } catch (error) {
     if (!(error instanceof HashrollError)) throw error;
-    warnings.push(`The first canaries could not be checked: ${error.message}`);
+    return [`The first canaries could not be checked: ${error.message}`];
   }
+  const unheard = namesOf(canaries.filter(({ state, report }) => state === "silent" || report?.stopped));
+  // Where no agent has ever reported, as with a fleet file alone, only a node that someone chose is worth a word.
+  const silent = unheard.filter((name) => !notReady.includes(name) && (fleet.reports.items.size > 0 || pinOn(name)));
+
+  const warnings: string[] = [];
+  if (notReady.length > 0)
+    warnings.push(`A first canary that is NotReady already cannot test the candidate: ${listSome(notReady)}.`);
+  if (silent.length > 0 && strategy.evidence === "reports")
+    warnings.push(`A first canary that is silent already would hold up the rollout: ${listSome(silent)}.`);
   return warnings;
 }

@@ -11,7 +11,7 @@ import type { Target } from "../store/target.js";
 /** As a rule the first node runs work, and one list settles a stage. */
 const MAX_NODES_LISTED = 10;
 
-interface StageNodes {
+export interface StageNodes {
   /** As a person wrote it: "5%". */
   readonly stage: string;
   /** The nodes that it adds. */

@@ -12,7 +12,7 @@ import { writerFor } from "../store/writer.js";
 import { findingsFor } from "./check-config.js";
 import { withConfig } from "./config.js";
 import { draft, type StartOptions } from "./draft.js";
-import { planRecord, type FullPlan, type Refusal } from "./plan.js";
+import { planRecord, sightingOf, type FullPlan, type Refusal } from "./plan.js";
 
 export interface ConfigPlan {
   /** Whether `start` would take the files, and no gate would stop the driver now. */
@@ -55,7 +55,7 @@ export async function planConfig(given: Target, config: Files, asked: StartOptio
     if (isGivenUp(record))
       throw refused("rolled-back", `${shortRevision(revision)} was rolled back.`, { next: "rollout retry" });
 
-    const { plan, stops } = await planRecord(given, record, fleet);
+    const { plan, stops } = await planRecord(given, await sightingOf(given, record, fleet));
     refusals.push(...stops);
     warnings.push(...(change.warnings ?? []), ...plan.warnings);
     return plan;

@@ -1,8 +1,6 @@
 import { plural } from "../base/text.js";
 import { verdictsOf } from "../driver/admit.js";
-import { resizingBy } from "../driver/fit/check-fit.js";
 import { assessBalance } from "../fleet/balance.js";
-import { Placement } from "../fleet/placement.js";
 import { isControlPlane, ZONE_LABEL } from "../fleet/node.js";
 import { refused } from "../base/errors.js";
 import { liveCutoff, type RolloutRecord } from "../record/record.js";
@@ -11,7 +9,6 @@ import { inFlightLimit, mergeStrategy, strategyOf } from "../record/strategy.js"
 import { requireCandidate } from "../record/transitions.js";
 import { sameOnEveryNode } from "../layout/kinds.js";
 import { changesOnNode } from "../presets/changes.js";
-import type { Files } from "../record/files.js";
 import { nodesByDisruption } from "../presets/disruption.js";
 import type { Disruption } from "../record/disruption.js";
 import type { FieldChange } from "../presets/preset.js";
@@ -19,9 +16,9 @@ import { filesOf, knownFiles } from "../store/archive.js";
 import { diffFiles, type FileDiff } from "../status/diff.js";
 import { stageViews, type StageView } from "../status/stages.js";
 import { describeEffect, doubtsOf, type Fit } from "../gates/fit.js";
-import { lookAt, type Finding } from "../gates/look.js";
+import { lookAt, type Finding, type Look } from "../gates/look.js";
 import type { Verdict } from "../gates/verdict.js";
-import { readFleet, type FleetCache } from "../health/fleet-cache.js";
+import type { FleetCache } from "../health/fleet-cache.js";
 import { emptyFleet } from "../health/fleet-health.js";
 import { load, type Target } from "../store/target.js";
 import { destination, remarksOn } from "./advance.js";
@@ -29,10 +26,10 @@ import { admitOnce, stopsPerson } from "./by-hand.js";
 import { blockedDrainWarnings } from "./blocked-drains.js";
 import { canaryWarnings, FIRST_CANARIES } from "./canaries.js";
 import { requireExpected } from "./change.js";
-import { idleStageWarnings } from "./idle-stages.js";
+import { idleStageWarnings, type StageNodes } from "./idle-stages.js";
 import { rootsOfNodes } from "./inventory.js";
 import { withPresentValues } from "./present-values.js";
-import { fleetKinds, hasLayout, kindWarnings, planKinds, type PlannedKind } from "./kinds.js";
+import { fleetKinds, kindWarnings, planKinds, type PlannedKind } from "./kinds.js";
 import { observe } from "./observe.js";
 import { requireSamePins } from "./pinning.js";
 import type { RunOptions } from "./run.js";
@@ -85,30 +82,44 @@ export interface Refusal {
 /** A guess at how long a slice takes to apply and report. */
 const SLICE_MS = 15_000;
 
-interface Placed {
-  readonly record: RolloutRecord;
+/** The fleet is read once, and everything below works from that. */
+export interface Sighting {
   readonly fleet: FleetCache;
-  readonly placement: Placement;
+  readonly look: Look;
 }
 
-async function loadPlaced(target: Target): Promise<Placed> {
-  const [{ record }, fleet] = await Promise.all([load(target), readFleet(target, { need: "members" })]);
+/** `known` is a fleet that was read with its reports. */
+export async function sightingOf(target: Target, record: RolloutRecord, known?: FleetCache): Promise<Sighting> {
+  const { fleet, ledger, health } =
+    known && liveCutoff(record) === 0
+      ? { fleet: known, ledger: undefined, health: known.health(record) }
+      : await observe(target, record, { tolerant: "except-members" });
+  return { fleet, look: lookAt(record, health ?? emptyFleet(record), target.store.now(), ledger) };
+}
+
+async function sightStored(target: Target, record: RolloutRecord): Promise<Sighting> {
   requireCandidate(record);
-  const placement = fleet.placement(record);
-  if (placement) return { record, fleet, placement };
+  const sighting = await sightingOf(target, record);
+  if (sighting.fleet.placement(record)) return sighting;
   throw refused("no-fleet", `No agent has reported to ${target.store.location}, so the fleet is not known.`, {
     next: "rollout plan --fleet FILE",
   });
 }
 
-/** The part of a plan that comes from the gates. It reads more of the fleet only if they have something to judge. */
-async function planOf(target: Target, { record, placement, ...placed }: Placed, goal: number, warnings: string[]) {
-  const changing = placement.between(record.cutoff, goal);
-  const isJudged = liveCutoff(record) > 0 || (await resizingBy(target, record)) !== undefined;
-  const seen = isJudged ? await observe(target, record, { need: "kubelets", tolerant: true }) : undefined;
-  const look = lookAt(record, seen?.health ?? emptyFleet(record), target.store.now(), seen?.ledger);
-  const context = { target, fleet: seen?.fleet ?? placed.fleet, use: "glance" } as const;
-  const rulings = await admitOnce(context, look, goal > record.cutoff ? changing : []);
+/** What every plan has: who would move on the way to `goal`, what the gates say of it, and warnings about them. */
+async function planOf(target: Target, { fleet, look }: Sighting, goal: number, stages: readonly StageNodes[]) {
+  const { record, health } = look;
+  const changing = health.placement.between(record.cutoff, goal);
+  const entering = goal > record.cutoff ? changing : [];
+  const [old, candidate] = [await knownFiles(target, record, "old"), await knownFiles(target, record, "new")];
+  const kinds = fleetKinds(fleet, record.meta, old, candidate);
+  const warnings = [
+    ...fleet.warnings,
+    ...(entering.length > 0 ? await canaryWarnings(look, fleet) : []),
+    ...(await idleStageWarnings(target, record, entering.length > 0 ? stages : [])),
+    ...kindWarnings(record, fleet, kinds, candidate),
+  ];
+  const rulings = await admitOnce({ target, fleet, use: "glance" }, look, entering);
   const checked = rulings.find(({ fit }) => fit)?.fit;
   const stops = rulings.filter(stopsPerson);
   const remarks = stops.filter(({ fit }) => !fit).map(({ message }) => message);
@@ -116,12 +127,12 @@ async function planOf(target: Target, { record, placement, ...placed }: Placed, 
     from: percentOf(record.cutoff),
     to: percentOf(goal),
     changing: changing.map(({ name }) => name),
-    total: placement.nodes.length,
+    total: health.nodes.length,
     fit: checked ? { misfits: checked.misfits, unknown: checked.unknown, unchecked: checked.unchecked } : null,
     gates: verdictsOf(look, rulings),
     warnings: [...warnings, ...remarks, ...(checked ? doubtsOf(checked) : [])],
   };
-  return { plan, checked, seen, stops };
+  return { plan, checked, stops, kinds };
 }
 
 function withEffectOnFleet(change: FieldChange, checked: Finding["fit"]): FieldChange {
@@ -130,43 +141,14 @@ function withEffectOnFleet(change: FieldChange, checked: Finding["fit"]): FieldC
   return effect === undefined ? change : { ...change, effect };
 }
 
-/** The fields that change on every node, with what these nodes have now. It reads the reports, unless `fleet` has them. */
-async function fieldsOnNodes(
-  target: Target,
-  sides: readonly [Files, Files],
-  nodes: readonly string[],
-  fleet?: FleetCache,
-) {
-  const shared = sameOnEveryNode(...sides);
-  const changes = changesOnNode(...shared);
-  if (changes.length === 0) return changes;
-  const heard = fleet ?? (await readFleet({ ...target, fleet: [] }, { need: "reports", tolerant: true }));
-  return withPresentValues(changes, shared, rootsOfNodes(heard, nodes, target.store.now()).roots);
-}
-
-/** Reads nothing unless a side has a layout. */
-async function readKinds(target: Target, record: RolloutRecord) {
-  const [old, candidate] = [await knownFiles(target, record, "old"), await knownFiles(target, record, "new")];
-  if (!hasLayout(old, candidate)) return { found: undefined, kinds: [], warnings: [] };
-  const fleet = await readFleet(target, { need: "reports", tolerant: true });
-  const found = fleetKinds(fleet, record.meta, old, candidate);
-  return {
-    found,
-    kinds: found ? planKinds(record, fleet, found, candidate, target.store.now()) : [],
-    warnings: kindWarnings(record, fleet, found, candidate),
-  };
-}
-
 export async function plan(target: Target, to: string | number): Promise<Plan> {
   parseShare(String(to));
-  const placed = await loadPlaced(target);
-  const { record, placement } = placed;
-  const { goal } = destination(record, to, placement, target.store.now());
-  const nodes = goal > record.cutoff ? placement.between(record.cutoff, goal) : [];
-  const canaries = nodes.length > 0 ? await canaryWarnings(target, record, placement) : [];
-  const idle = await idleStageWarnings(target, record, [{ stage: formatPercent(goal), nodes }]);
-  const { warnings } = await readKinds(target, record);
-  return (await planOf(target, placed, goal, [...remarksOn(goal, placement), ...canaries, ...idle, ...warnings])).plan;
+  const sighting = await sightStored(target, (await load(target)).record);
+  const { record, health, nowMs } = sighting.look;
+  const { goal } = destination(record, to, health.placement, nowMs);
+  const stage = { stage: formatPercent(goal), nodes: health.placement.between(record.cutoff, goal) };
+  const { plan } = await planOf(target, sighting, goal, [stage]);
+  return { ...plan, warnings: [...remarksOn(goal, health.placement), ...plan.warnings] };
 }
 
 /** With `strategy`, the plan as it would be if `run` were given that. */
@@ -174,19 +156,22 @@ export async function planAll(
   target: Target,
   options: Pick<RunOptions, "strategy" | "expect"> = {},
 ): Promise<FullPlan> {
-  const { record: stored, fleet } = await loadPlaced(target);
+  const { record: stored } = await load(target);
+  requireCandidate(stored);
   requireExpected(stored, options.expect);
   const spec = mergeStrategy(strategyOf(stored).spec, options.strategy);
   requireSamePins(strategyOf(stored).spec, spec);
-  return (await planRecord(target, { ...stored, meta: { ...stored.meta, strategy: spec } }, fleet)).plan;
+  const record = { ...stored, meta: { ...stored.meta, strategy: spec } };
+  return (await planRecord(target, await sightStored(target, record))).plan;
 }
 
 /** Lays out a record that need not be stored. `stops` are the gates that would not let its driver through now. */
-export async function planRecord(target: Target, record: RolloutRecord, fleet: FleetCache) {
-  const placement = fleet.placement(record) ?? new Placement([], record.meta);
-  const strategy = strategyOf(record);
+export async function planRecord(target: Target, sighting: Sighting) {
+  const { fleet, look } = sighting;
+  const { record, strategy, nowMs } = look;
+  const { placement } = look.health;
   const inFlight = inFlightLimit(strategy, placement.nodes.length);
-  const stages = stageViews(record, placement, target.store.now()).map((view, index, views): PlannedStage => {
+  const stages = stageViews(record, placement, nowMs).map((view, index, views): PlannedStage => {
     const added = placement.between(cutoffAt(views[index - 1]?.percent ?? 0), cutoffAt(view.percent));
     const zones = new Map<string, number>();
     for (const zone of added.flatMap(({ labels }) => labels[ZONE_LABEL] ?? []).sort())
@@ -212,14 +197,11 @@ export async function planRecord(target: Target, record: RolloutRecord, fleet: F
     const nodes = placement.between(cutoffAt(stages[index - 1]?.percent ?? 0), cutoffAt(percent));
     return state === "done" ? [] : { stage, nodes };
   });
-  const aboutNodes = [canaryWarnings(target, record, placement), idleStageWarnings(target, record, ahead)];
-  warnings.push(...(await Promise.all(aboutNodes)).flat());
-  const { found, kinds, warnings: kindRemarks } = await readKinds(target, record);
-  warnings.push(...kindRemarks);
-  const { plan: rest, checked, seen, stops } = await planOf(target, { record, fleet, placement }, FULL, warnings);
+  const { plan: rest, checked, stops, kinds } = await planOf(target, sighting, FULL, ahead);
   const sides = [await filesOf(target, record, "old"), await filesOf(target, record, "new")] as const;
-  const fields = await fieldsOnNodes(target, sides, rest.changing, seen?.fleet);
-  const { restart, drain, reboot } = nodesByDisruption(...sides, found?.kinds, rest.changing);
+  const shared = sameOnEveryNode(...sides);
+  const fields = withPresentValues(changesOnNode(...shared), shared, rootsOfNodes(fleet, rest.changing, nowMs).roots);
+  const { restart, drain, reboot } = nodesByDisruption(...sides, kinds?.kinds, rest.changing);
   const blocked = await blockedDrainWarnings(target, [...drain, ...reboot], strategy.spec);
   const plan: FullPlan = {
     ...rest,
@@ -227,10 +209,10 @@ export async function planRecord(target: Target, record: RolloutRecord, fleet: F
     canaries: placement.nodes.slice(0, Math.min(stages[0]?.adds ?? 0, FIRST_CANARIES)).map(({ name }) => name),
     diff: diffFiles(...sides),
     fields: fields.map((change) => withEffectOnFleet(change, checked)),
-    kinds,
+    kinds: kinds ? planKinds(record, fleet, kinds, sides[1], nowMs) : [],
     expectedMs: stages.reduce((sum, stage) => sum + timeOf(stage), 0),
     disruptions: { restart: restart.length, drain: drain.length, reboot: reboot.length },
-    warnings: [...rest.warnings, ...blocked],
+    warnings: [...warnings, ...rest.warnings, ...blocked],
   };
   // A driver waits for a window to open.
   const lasting = stops.filter(({ holds }) => holds !== "schedule");

@@ -85,6 +85,8 @@ export interface SizedNode {
 export interface Resizing {
   /** Each changed field that sizes a node, and the resource that it sizes. */
   readonly fields: ReadonlyMap<string, string>;
+  /** No node that runs the old side can lose room, whatever its size and its own config. */
+  readonly onlyGrows?: boolean;
   /** What a node would offer of those resources after the change. */
   offers(node: SizedNode): ReadonlyMap<string, Range>;
 }

@@ -96,3 +96,17 @@ test.for([
 ])("a change that sizes nothing is no resizing: %#", ([old, candidate]) => {
   expect(resizingOf(old, candidate)).toBeUndefined();
 });
+
+test.for([
+  ["maxPods: 30", "maxPods: 60", true],
+  ["maxPods: 30\nkubeReserved: {memory: 2Gi}", "maxPods: 30\nkubeReserved: {memory: 1500Mi}", true],
+  ["maxPods: 60", "maxPods: 30", false],
+  ["maxPods: 30\nkubeReserved: {cpu: 100m}", "maxPods: 60\nkubeReserved: {cpu: '1'}", false],
+  // The node's own config may have more, and zero stands for 110.
+  ["", "maxPods: 250", false],
+  ["maxPods: 250", "", false],
+  ["maxPods: 0", "maxPods: 60", false],
+  ["maxPods: 30", "maxPods: 60\npodsPerCore: 2", false],
+] as const)("from %j to %j, whether no node can lose room is %s", ([old, candidate, expected]) => {
+  expect(resizingOf(side(old), side(candidate)).onlyGrows).toBe(expected);
+});

@@ -69,7 +69,7 @@ export function nodeSource(client: KubeClient): NodeSource {
     list: async (signal) =>
       (await client.list({ path: NODES, query: { limit: 2500 }, accept: MANY, map, signal })).items,
     systems: () => systemsOf(client),
-    get: (name) => client.request({ method: "GET", path: nodePath(name) }).then(map, ifNotFound),
+    get: (name) => client.request<V1Node>({ method: "GET", path: nodePath(name) }).then(withStatus, ifNotFound),
     watch(sink, signal, name, idle) {
       const scope = name === undefined ? { map: withStatus } : { map, query: named(name), accept: MANY };
       return watchList(client, { path: NODES, signal, idle, ...scope }, sink);

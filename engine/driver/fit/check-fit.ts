@@ -4,13 +4,8 @@ import type { NodeStatus } from "../../fleet/pod.js";
 import { judgeFit, mayShrink, type Fit } from "../../gates/fit.js";
 import type { NodeFacts } from "../../layout/node-files.js";
 import type { Resizing } from "../../presets/preset.js";
-import { resizingOf } from "../../presets/resizing.js";
-import type { RolloutRecord } from "../../record/record.js";
 import type { NodeSizing } from "../../record/report.js";
-import { knownFiles } from "../../store/archive.js";
 import type { PodSource } from "../../store/store.js";
-import type { Target } from "../../store/target.js";
-import { judgesWorkload } from "../workload/workload-gate.js";
 
 /** Only so many nodes' pods are in memory at once, however large the fleet. */
 const PARALLEL_LISTS = 8;
@@ -20,12 +15,6 @@ interface NodeToCheck {
   readonly status: NodeStatus | undefined;
   readonly sizing: NodeSizing | undefined;
   readonly facts: NodeFacts;
-}
-
-/** Undefined where there is nothing to check: no pods are judged, or the candidate changes no node's size. */
-export async function resizingBy(target: Target, record: RolloutRecord): Promise<Resizing | undefined> {
-  if (!judgesWorkload(target, record)) return undefined;
-  return resizingOf(await knownFiles(target, record, "old"), await knownFiles(target, record, "new"));
 }
 
 interface FitCheck {

@@ -1,12 +1,16 @@
 // The last look before a slice: would the pods of its nodes still fit?
+import { hasCode } from "../../base/errors.js";
 import { clip } from "../../base/text.js";
 import { describeMisfits } from "../../gates/fit.js";
 import { firmWait, type Finding } from "../../gates/look.js";
 import { abstain, pause } from "../../gates/verdict.js";
 import { factsOf } from "../../layout/kinds.js";
 import type { Resizing } from "../../presets/preset.js";
+import { resizingOf } from "../../presets/resizing.js";
+import { knownFiles } from "../../store/archive.js";
 import type { GateContext, Judge, Request } from "../judge.js";
-import { checkFit, resizingBy } from "./check-fit.js";
+import { judgesWorkload } from "../workload/workload-gate.js";
+import { checkFit } from "./check-fit.js";
 
 /** A slice that is held up is thought about many times a second, so an answer about it stands for this long. */
 const ANSWER_STANDS_MS = 2000;
@@ -23,8 +27,10 @@ export class FitGate implements Judge {
 
   async judge(request: Request): Promise<Finding | undefined> {
     const { record, entering, nowMs } = request;
-    if (!entering?.length) return undefined;
-    this.resizing ??= { value: await resizingBy(this.context.target, record) };
+    const { target } = this.context;
+    if (!entering?.length || !judgesWorkload(target, record)) return undefined;
+    const files = (side: "old" | "new") => knownFiles(target, record, side);
+    this.resizing ??= { value: resizingOf(await files("old"), await files("new")) };
     if (!this.resizing.value) return undefined;
     const slice = entering.join();
     if (this.last?.slice !== slice || nowMs - this.last.atMs >= ANSWER_STANDS_MS)
@@ -35,8 +41,15 @@ export class FitGate implements Judge {
   private async check(resizing: Resizing, entering: readonly string[], { health, signal }: Request): Promise<Finding> {
     const { target, fleet, use } = this.context;
     const reports = new Map(health.nodes.map(({ node, report }) => [node.name, report]));
-    const nodes = entering.map((name) => {
-      const [node, report] = [fleet.cluster.nodes.items.get(name), reports.get(name)];
+    const runsOldSide = health.old.flatMap(({ node, state }) => (state === "updated" ? node.name : []));
+    const keepsItsRoom = new Set(resizing.onlyGrows ? runsOldSide : []);
+    const names = entering.filter((name) => !keepsItsRoom.has(name));
+    const whole = await fleet.wholeNodes(names, signal).catch((error: unknown) => {
+      // Whoever names the fleet in a file need not have the right to read Nodes.
+      if (!hasCode(error, "forbidden")) throw error;
+    });
+    const nodes = names.map((name) => {
+      const [node, report] = [whole?.get(name), reports.get(name)];
       return {
         name,
         status: node?.status,

@@ -125,6 +125,19 @@ function overDefaults({ before, after }: Configs): Configs {
   return { before: { ...base, ...before }, after: { ...base, ...after } };
 }
 
+/** Whether each drop-in sets the same fields as before, and each changed one to a higher limit or a lower reservation. */
+function onlyGrows(old: NodeSizing["dropIns"], candidate: NodeSizing["dropIns"]): boolean {
+  const [before, after] = [old, candidate].map((side) =>
+    Object.entries(side).flatMap(([file, sizing]) => Object.entries(sizing).map((setting) => [file, ...setting])),
+  );
+  const grows = ([file, field, was]: string[], [newFile, newField, now]: string[] = []) => {
+    const [from = NaN, to = NaN] = [parseQuantity(was), parseQuantity(now)];
+    const isRoomier = field === "maxPods" ? to > from : field?.includes("Reserved.") === true && to < from;
+    return file === newFile && field === newField && (was === now || isRoomier);
+  };
+  return before?.length === after?.length && (before ?? []).every((setting, index) => grows(setting, after?.[index]));
+}
+
 export function resizing(oldFiles: Files, candidateFiles: Files): Resizing | undefined {
   const [old, candidate] = [dropInSizing(oldFiles), dropInSizing(candidateFiles)];
   const [before, after] = [overlay(Object.values(old)), overlay(Object.values(candidate))];
@@ -150,5 +163,5 @@ export function resizing(oldFiles: Files, candidateFiles: Files): Resizing | und
     }
     return ranges;
   }
-  return { fields, offers };
+  return { fields, offers, onlyGrows: onlyGrows(old, candidate) };
 }
