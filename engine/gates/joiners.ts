@@ -43,7 +43,9 @@ export class JoinersGate {
     const reason = candidate.hit > 0 ? `${shares}: ${listSome(named("new", "failed"))}.` : `${shares}.`;
     if (candidate.hit >= LEAST_TO_FAIL && chanceOfSoMany(candidate, old) <= SELDOM.toFail) return fail(reason);
     const mostFail = ({ hit, of }: typeof old) => hit * 2 > of;
-    if (mostFail(candidate) && !mostFail(old)) return firmWait(reason);
+    // If no node can join, the candidate is not to blame. But one unlucky node on the old side excuses only one.
+    const isExcused = mostFail(old) && old.hit >= Math.min(candidate.hit + booting.length, LEAST_TO_FAIL);
+    if (mostFail(candidate) && !isExcused) return firmWait(reason);
     if (candidate.of > 0) return abstain(reason);
     return wait(`No node has come up on the candidate yet. Still booting: ${listSome(booting)}.`);
   }

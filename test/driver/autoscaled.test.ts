@@ -74,6 +74,8 @@ describe("nodes that join", () => {
     ["pause the rollout if the only one does not come up", [NEVER], [], "paused"],
     ["do not stop it if most come up", [NEVER, MINUTE, MINUTE], [], "promoted"],
     ["do not stop it if the old side's fail too", [NEVER], [NEVER], "promoted"],
+    ["are not excused by one node of the old side that failed", Array(4).fill(NEVER), [NEVER], "paused"],
+    ["are excused by three", Array(4).fill(NEVER), Array(3).fill(NEVER), "promoted"],
     ["roll it back if only the candidate's fail", Array(6).fill(NEVER), Array(10).fill(MINUTE), "rolled-back"],
   ])("%s", ([, onNew, onOld, ending]) =>
     inWorld({ size: 10 }, async (world) => {
