@@ -83,9 +83,9 @@ function openTerminal({ cluster }: Rig, nodesManifest: string) {
 }
 
 /** Changes whenever a service or a pod other than the scheduler restarts. */
-async function everythingElse({ cluster, observer }: Rig): Promise<string> {
-  const services = await Promise.all(cluster.machines.map((machine) => machine.shell(SERVICE_RUNS)));
-  return JSON.stringify([services, webPods(await observer.look()).map(({ name, restarts }) => [name, restarts])]);
+async function everythingElse(rig: Rig): Promise<string> {
+  const services = await rig.onEach(SERVICE_RUNS);
+  return JSON.stringify([services, webPods(await rig.observer.look()).map(({ name, restarts }) => [name, restarts])]);
 }
 
 async function followGuide(rig: Rig, node: Machine, worker: Machine): Promise<Result> {

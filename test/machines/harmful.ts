@@ -28,11 +28,10 @@ const NEW_PODS: Disturbance = {
   },
 };
 
-const onEvery = ({ cluster }: Rig, script: string) => Promise.all(cluster.machines.map((each) => each.shell(script)));
 const FULLER_DISKS: Disturbance = {
   words: "both disks fill to 80%",
-  duringBake: (rig) => onEvery(rig, "fallocate -l $(( $(stat -f -c '(%a - %b / 5) * %S' /) )) /filler"),
-  after: (rig) => onEvery(rig, "rm -f /filler"),
+  duringBake: (rig) => rig.onEach("fallocate -l $(( $(stat -f -c '(%a - %b / 5) * %S' /) )) /filler"),
+  after: (rig) => rig.onEach("rm -f /filler"),
 };
 
 const HARMS: Harm[] = [

@@ -39,15 +39,13 @@ function startFailingJob({ cluster }: Rig, { name }: Machine) {
   return cluster.create("/apis/batch/v1/namespaces/default/jobs", { metadata: { name: "batch" }, spec });
 }
 
-const onEvery = ({ cluster }: Rig, script: string) => Promise.all(cluster.machines.map((each) => each.shell(script)));
-
 const NOISES: Noise[] = [
   {
     name: "no-dns",
     settings: "containerLogMaxFiles: 4",
     meanwhile: "the cluster has no DNS, so the test pod fails before the change too",
-    before: (rig) => onEvery(rig, "systemctl stop cluster-dns"),
-    after: (rig) => onEvery(rig, "systemctl start cluster-dns"),
+    before: (rig) => rig.onEach("systemctl stop cluster-dns"),
+    after: (rig) => rig.onEach("systemctl start cluster-dns"),
   },
   {
     name: "crashing-pod",

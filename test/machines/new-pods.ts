@@ -1,17 +1,13 @@
 // Configs that leave running pods alone, and stop or cripple new ones. Each is tried on a cluster where no pod starts,
 // with both kinds of agent, and on one whose pods are being replaced.
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ROOT } from "../support/rollout.js";
 import { busyboxImage } from "./disk.js";
 import { REGISTRY } from "./registry.js";
-import { DROP_IN, HEADER, TAKEOVER_FIELDS, webPods, type AgentKind, type Rig } from "./rig.js";
+import { DROP_IN, HEADER, NODES_OWN, TAKEOVER_FIELDS, webPods, type AgentKind, type Rig } from "./rig.js";
 import { unmet, type Scenario } from "./scenario.js";
 import { runTrial, verdictOf } from "./trial.js";
 
 const CRI = 'plugins."io.containerd.grpc.v1.cri"';
-const NODES_OWN = readFileSync(join(ROOT, "test/machines/node/etc/containerd/config.toml"), "utf8");
 const inRoot = (root: string, path: string, text: string) => ({
   "hashroll.layout.yaml": `roots: [${root}]\n`,
   [`${root}/${path}`]: text,
@@ -52,7 +48,7 @@ const HARMS = [
     verdict: /test pod.*pulling from/,
   },
   { name: "namespaces", ...kernel("user.max_net_namespaces = 2"), verdict: /Refused/ },
-  { name: "keyrings", ...kernel("kernel.keys.root_maxkeys = 1"), verdict: /test pod.*SandBox|Refused/ },
+  { name: "keyrings", ...kernel("kernel.keys.root_maxkeys = 1"), verdict: /Refused.*keys of root/ },
   // It would harm nothing until the kubelet started after a reboot.
   { name: "next-boot", ...kubelet("protectKernelDefaults: true"), verdict: /Refused.*kernel\.panic/ },
 ];

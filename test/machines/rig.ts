@@ -1,4 +1,5 @@
 // The cluster with hashroll installed and work on it, and the steps that all scenarios share.
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { until } from "../support/processes.js";
 import { directoryOf, rollout, ROOT } from "../support/rollout.js";
@@ -11,6 +12,8 @@ export type AgentKind = "DaemonSet" | "host";
 const WEB_PODS_PER_NODE = 3;
 export const HEADER = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n";
 export const DROP_IN = "50-tuning.conf";
+/** The config.toml that each machine is built with. */
+export const NODES_OWN = readFileSync(join(ROOT, "test/machines/node/etc/containerd/config.toml"), "utf8");
 
 /** What an agent refuses unless it is told to accept it. */
 export const TAKEOVER_FIELDS = ["plugins", "enableDebuggingHandlers"];
@@ -45,12 +48,12 @@ export class Rig {
   /** Installs agents of this kind, unless they are installed. It can go from a DaemonSet to hosts, but not back. */
   async useAgents(kind: AgentKind): Promise<void> {
     if (this.agents === kind) return;
-    const { admin, operator, machines } = this.cluster;
+    const { admin, operator } = this.cluster;
     await admin(`apply -k ${join(ROOT, "deploy", kind === "host" ? "host" : "api")}`);
     if (this.agents === undefined) await until(() => operator("init"), "the operators' role to take effect");
     if (kind === "host") {
       await admin("delete daemonset hashroll-agent -n kube-system --ignore-not-found --cascade=foreground");
-      await Promise.all(machines.map((machine) => machine.shell(INSTALL_ON_HOST)));
+      await this.onEach(INSTALL_ON_HOST);
     }
     this.agents = kind;
   }
@@ -64,7 +67,7 @@ export class Rig {
     if (this.agents === "host") {
       const settings = `root: [${ROOTS}]\nallowFields: [${TAKEOVER_FIELDS}]`;
       const script = `echo '${settings}' >>/etc/hashroll/agent.yaml; systemctl restart hashroll-agent`;
-      await Promise.all(cluster.machines.map((machine) => machine.shell(script)));
+      await this.onEach(script);
     } else {
       const flags = [
         ...ROOTS.map((root) => `--root=${root}`),
@@ -86,6 +89,11 @@ export class Rig {
     const sides = await Promise.all(machines.map(({ name }) => operator(`which ${name} --json`)));
     const [first, second] = sides.map((json) => JSON.parse(json).bucket);
     return machines[first < second ? 0 : 1];
+  }
+
+  /** What a script prints on each machine. */
+  onEach(script: string): Promise<string[]> {
+    return Promise.all(this.cluster.machines.map((machine) => machine.shell(script)));
   }
 
   /** For each machine, a value that changes whenever its kubelet starts. */

@@ -1,15 +1,13 @@
 // One change to the kubelet, containerd and a kernel setting together: examples/whole-node, with a config.toml.
-import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { readConfigFiles } from "../../engine/index.js";
 import { ROOT } from "../support/rollout.js";
 import type { Machine } from "./machine.js";
-import type { Rig } from "./rig.js";
+import { NODES_OWN, type Rig } from "./rig.js";
 import { unmet, type Scenario } from "./scenario.js";
 import { runTrial, verdictOf } from "./trial.js";
 
 const CRI = '[plugins."io.containerd.grpc.v1.cri"';
-const NODES_OWN = readFileSync(join(ROOT, "test/machines/node/etc/containerd/config.toml"), "utf8");
 const HARMLESS = `\n[timeouts]\n"io.containerd.timeout.task.state" = "20s"\n`;
 /** containerd loads this and starts, and its CRI plugin does not. */
 const NOT_A_DURATION = 'stream_idle_timeout = "soon"';
@@ -26,8 +24,7 @@ const EVICTION_THRESHOLD_MI = 100;
 const FILES = "cd /etc; find containerd sysctl.d kubernetes/kubelet.conf.d | sort; md5sum containerd/config.toml";
 const INOTIFY = "cat /proc/sys/fs/inotify/max_user_instances";
 const CONTAINERD_RUN = "readlink /run/systemd/units/invocation:containerd.service";
-const onEach = ({ cluster }: Rig, script: string) => Promise.all(cluster.machines.map((each) => each.shell(script)));
-const stateOf = async (rig: Rig) => String(await onEach(rig, `${FILES}; ${INOTIFY}`));
+const stateOf = async (rig: Rig) => String(await rig.onEach(`${FILES}; ${INOTIFY}`));
 
 async function runsItsOwnReservation({ cluster }: Rig, machine: Machine): Promise<number | undefined> {
   const memoryMi = Number(await machine.shell("awk '/MemTotal/ { print int($2 / 1024) }' /proc/meminfo"));
@@ -39,9 +36,9 @@ async function runsItsOwnReservation({ cluster }: Rig, machine: Machine): Promis
 
 async function badContainerd(rig: Rig) {
   await rig.giveRoots();
-  const [before, runsBefore] = [await stateOf(rig), await onEach(rig, CONTAINERD_RUN)];
+  const [before, runsBefore] = [await stateOf(rig), await rig.onEach(CONTAINERD_RUN)];
   const trial = await runTrial(rig, { settings: "", files: await sideWith(NOT_A_DURATION) });
-  const restarted = (await onEach(rig, CONTAINERD_RUN)).filter((run, index) => run !== runsBefore[index]);
+  const restarted = (await rig.onEach(CONTAINERD_RUN)).filter((run, index) => run !== runsBefore[index]);
   return {
     ...trial,
     podsLost: trial.failedPods.length,
@@ -58,11 +55,11 @@ async function badContainerd(rig: Rig) {
 
 async function threeServices(rig: Rig) {
   await rig.giveRoots();
-  const [before, runsBefore] = [await stateOf(rig), await onEach(rig, CONTAINERD_RUN)];
+  const [before, runsBefore] = [await stateOf(rig), await rig.onEach(CONTAINERD_RUN)];
   const trial = await runTrial(rig, { settings: "", files: await sideWith("") });
   const reserved = await Promise.all(rig.cluster.machines.map((machine) => runsItsOwnReservation(rig, machine)));
-  const [runs, inotify] = [await onEach(rig, CONTAINERD_RUN), await onEach(rig, INOTIFY)];
-  const mirrors = await onEach(rig, "cat /etc/containerd/certs.d/docker.io/hosts.toml || true");
+  const [runs, inotify] = [await rig.onEach(CONTAINERD_RUN), await rig.onEach(INOTIFY)];
+  const mirrors = await rig.onEach("cat /etc/containerd/certs.d/docker.io/hosts.toml || true");
 
   if (trial.ending === "promoted") await rig.cluster.operator("revert");
   await rig.restoreHealth();

@@ -12,11 +12,11 @@ const kernel = (key) => readFileSync(pathOf(key), "utf8").trim();
 const READY = { state: "ready", side: "new", reason: undefined };
 
 /** Until the test ends, a plain file stands in for a setting that belongs to the whole machine. */
-function pretend(key, value) {
+function pretend(key, value, path = pathOf(key)) {
   const file = join(tempDir(), "value");
   writeFileSync(file, `${value}\n`);
-  execFileSync("mount", ["--bind", file, pathOf(key)]);
-  onTestFinished(() => void execFileSync("umount", [pathOf(key)]));
+  execFileSync("mount", ["--bind", file, path]);
+  onTestFinished(() => void execFileSync("umount", [path]));
 }
 
 function addInterface(name) {
@@ -165,9 +165,12 @@ describeWithKubelet(import.meta.url, "kernel settings", () => {
     ["fs.inotify.max_user_instances", 2, /has \d+ inotify instances/],
     ["user.max_uts_namespaces", 1, /has 1 uts namespaces/],
     ["kernel.threads-max", 100, /has \d+ threads/],
+    ["kernel.keys.root_maxkeys", 20, /has 31 keys of root/],
+    ["kernel.keys.root_maxbytes", 900, /has 1400 bytes in the keys of root/],
   ])("%s = %d is below present use, and refused", async ([key, limit, message]) => {
     pretend(key, 500_000);
     pretend("fs.file-nr", "2000\t0\t500000");
+    pretend("keys", " 1000:     2 2/2 2/200 30/20000\n    0:    40 39/39 31/500000 1400/500000", "/proc/key-users");
     const busy = `for (let i = 0; i < 70; i++) fs.openSync("/dev/null");
       fs.watch("/run"); crypto.randomBytes(1, () => console.log("busy")); setInterval(() => {}, 1000);`;
     const options = { env: { UV_THREADPOOL_SIZE: "100" } };
@@ -183,7 +186,9 @@ describeWithKubelet(import.meta.url, "kernel settings", () => {
     const result = await node.offer(sysctls(`${key} = ${limit}`));
     expect(result).toMatchObject({ reason: "validate-failed", message: expect.stringMatching(message) });
     expect([kernel(key), readdirSync(node.target)]).toEqual(["500000", []]);
-    expect(await node.offer(sysctls(`${key} = 400000`))).toMatchObject(READY);
+    // A kubelet has a say in the limits on keys, and none runs here.
+    const reason = key.startsWith("kernel.keys.") ? "not-checked" : undefined;
+    expect(await node.offer(sysctls(`${key} = 400000`))).toMatchObject({ ...READY, reason });
   });
 
   test("a limit may rise on a full machine, and may not then be dropped while the room is in use", async () => {

@@ -12,6 +12,8 @@ export type Resource =
   | "asynchronous requests"
   | "terminals"
   | "mounts"
+  | "keys of root"
+  | "bytes in the keys of root"
   | `${(typeof NAMESPACES)[number]} namespaces`;
 
 export interface Limit {
@@ -30,6 +32,9 @@ export const KERNEL_LIMITS: ReadonlyMap<string, Limit> = new Map<string, Limit>(
   ["kernel.pid_max", { of: "threads", least: 301 }],
   ["kernel.threads-max", { of: "threads", least: 100 }],
   ["kernel.pty.max", { of: "terminals", least: 0 }],
+  // Each container has a keyring of its own, which counts as root's.
+  ["kernel.keys.root_maxkeys", { of: "keys of root", least: 1 }],
+  ["kernel.keys.root_maxbytes", { of: "bytes in the keys of root", least: 1 }],
   ["fs.file-max", { of: "open files", least: 256 }],
   ["fs.nr_open", { of: "files open in one process", least: 64 }],
   ["fs.aio-max-nr", { of: "asynchronous requests", least: 0 }],

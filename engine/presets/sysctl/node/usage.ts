@@ -39,6 +39,12 @@ async function namespaces(type: string): Promise<number> {
   return found.size === 0 ? NaN : found.size - 1;
 }
 
+/** Root's line is like `0: 9 8/8 3/1000000 40/25000000`, and ends with its keys and their bytes, each of its quota. */
+async function rootsKeys() {
+  const [, keys, bytes] = /^ *0: .* (\d+)\/\d+ (\d+)\/\d+$/m.exec(await textOf("/proc/key-users")) ?? [];
+  return { keys: Number(keys), bytes: Number(bytes) };
+}
+
 /** NaN if it cannot be read. */
 async function inUse(resource: Resource): Promise<number> {
   switch (resource) {
@@ -55,6 +61,10 @@ async function inUse(resource: Resource): Promise<number> {
       return counter("kernel.pty.nr");
     case "mounts":
       return (await linesIn("/proc/1/mountinfo")) || NaN;
+    case "keys of root":
+      return (await rootsKeys()).keys;
+    case "bytes in the keys of root":
+      return (await rootsKeys()).bytes;
     case "files open in one process":
       return mostInOneProcess(async (directory) => (await namesIn(`${directory}/fd`)).length);
     case "memory maps in one process":
