@@ -1,6 +1,7 @@
 import { connect, init, start } from "../../engine/index.js";
 import { startCluster } from "../../test/support/cluster.js";
 import { filesOf } from "../../test/support/rollout.js";
+import { forEachLimited } from "../../engine/base/parallel.js";
 
 export const NODES = Number(process.env.NODES ?? 5000);
 export const RECORD_PATH = "/api/v1/namespaces/kube-system/configmaps/kubelet-default";
@@ -20,13 +21,8 @@ export async function timed(work: () => unknown): Promise<number> {
 }
 
 /** Does `work` for each item, sixteen at a time. */
-export async function inParallel<T>(items: readonly T[], work: (item: T) => Promise<unknown>): Promise<void> {
-  const queue = items.values();
-  const worker = async () => {
-    for (const item of queue) await work(item);
-  };
-  await Promise.all(Array.from({ length: 16 }, worker));
-}
+export const inParallel = <T>(items: readonly T[], work: (item: T) => Promise<unknown>) =>
+  forEachLimited(items, 16, work);
 
 export type Stage = Awaited<ReturnType<typeof setStage>>;
 

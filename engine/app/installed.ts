@@ -5,6 +5,7 @@ import { ifNoPolicy, named } from "../adapters/kubernetes/nodes.js";
 import { TEST_POD_LABEL } from "../adapters/kubernetes/pod-object.js";
 import { liftStartupTaint, STARTUP_TAINT } from "../adapters/kubernetes/startup-taint.js";
 import { hasCode, unavailable } from "../base/errors.js";
+import { forEachLimited } from "../base/parallel.js";
 import { listSome } from "../base/text.js";
 import { GROUP_KEY } from "../fleet/node.js";
 import { APP_LABEL } from "../install/object.js";
@@ -129,17 +130,13 @@ export async function removeInstalled(client: KubeClient, signal: AbortSignal | 
   for (let pass = 1; ; pass++) {
     const names: string[] = [];
     for (const kind of KINDS) {
-      const queue = (await listOf(client, kind)).values();
-      const work = async () => {
-        for (const object of queue) {
-          if (signal?.aborted)
-            throw unavailable("interrupted", "Interrupted.", { next: "Run the same command to go on." });
-          await removeOne(client, kind, object);
-          removed.set(pathOf(kind, object), object);
-          names.push(`${object.kind} ${object.name}`);
-        }
-      };
-      await Promise.all(Array.from({ length: PARALLEL_REQUESTS }, work));
+      await forEachLimited(await listOf(client, kind), PARALLEL_REQUESTS, async (object) => {
+        if (signal?.aborted)
+          throw unavailable("interrupted", "Interrupted.", { next: "Run the same command to go on." });
+        await removeOne(client, kind, object);
+        removed.set(pathOf(kind, object), object);
+        names.push(`${object.kind} ${object.name}`);
+      });
     }
     if (names.length === 0) return [...removed.values()];
     if (pass < MAX_PASSES) continue;

@@ -1,5 +1,6 @@
 // For `plan`: the pods and disruption budgets that would hold up a drain now.
 import { HashrollError } from "../base/errors.js";
+import { forEachLimited } from "../base/parallel.js";
 import { listSome, plural } from "../base/text.js";
 import { whyNotEvicted } from "../driver/drain/moves.js";
 import { isWork } from "../fleet/pod.js";
@@ -28,14 +29,11 @@ export async function blockedDrainWarnings(
     const refusal = answer.why === undefined ? await drains.tryEvict?.(pod, stop.signal) : undefined;
     if (refusal !== undefined) answer.why = `${pod.name} cannot be evicted. ${refusal}`;
   };
-  const queue = nodes.values();
-  const askOfNext = async () => {
-    for (const node of queue)
+  try {
+    await forEachLimited(nodes, PARALLEL_LISTS, async (node) => {
       for (const pod of await drains.podsOn(node, stop.signal))
         if (isWork(pod) && pod.state !== "terminating") await ask(pod);
-  };
-  try {
-    await Promise.all(Array.from({ length: PARALLEL_LISTS }, askOfNext));
+    });
   } catch (error) {
     if (!(error instanceof HashrollError)) throw error;
     return [`What would block a drain was not checked. ${error.message}`];

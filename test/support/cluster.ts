@@ -4,6 +4,7 @@ import { startControlPlane, type ControlPlaneOptions } from "./control-plane.js"
 import { nodeObject, type NodeSpec } from "./node-objects.js";
 import { runProcess, tempDir, until } from "./processes.js";
 import { tool } from "./tools.js";
+import { forEachLimited } from "../../engine/base/parallel.js";
 
 const RBAC = "rbac.authorization.k8s.io";
 const PARALLEL_WRITES = 16;
@@ -98,12 +99,8 @@ export async function startCluster(options: ControlPlaneOptions = {}) {
 
     /** `images: true` gives each Node the size of a real one, about 6 kB; a number gives it that many images. */
     async createNodes(nodes: readonly NodeSpec[], { images = false }: { images?: boolean | number } = {}) {
-      const queue = nodes.values();
-      const write = async () => {
-        for (const node of queue)
-          await create("/api/v1/nodes", nodeObject(node, images === true ? 27 : Number(images)));
-      };
-      await Promise.all(Array.from({ length: PARALLEL_WRITES }, write));
+      const count = images === true ? 27 : Number(images);
+      await forEachLimited(nodes, PARALLEL_WRITES, (node) => create("/api/v1/nodes", nodeObject(node, count)));
     },
 
     /** A token for the account, which is created, with its namespace, if need be. Rights add up over calls. */

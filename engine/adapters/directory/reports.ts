@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { nameDigest } from "../../record/configmap.js";
 import { decodeReport, type HeardReport, type Report } from "../../record/report.js";
 import { LIMITS } from "../../base/limits.js";
+import { forEachLimited } from "../../base/parallel.js";
 import type { Sink } from "../../store/store.js";
 import { ifMissing } from "../host/disk.js";
 
@@ -30,15 +31,11 @@ export async function readReport(directory: string, name: string): Promise<Heard
 }
 
 export async function readReports(directory: string): Promise<HeardReport[]> {
-  const names = (await readdir(directory).catch(ifMissing([]))).values();
   const reports: HeardReport[] = [];
-  const reader = async () => {
-    for (const name of names) {
-      const report = await readReport(directory, name);
-      if (report) reports.push(report);
-    }
-  };
-  await Promise.all(Array.from({ length: OPEN_FILES }, reader));
+  await forEachLimited(await readdir(directory).catch(ifMissing([])), OPEN_FILES, async (name) => {
+    const report = await readReport(directory, name);
+    if (report) reports.push(report);
+  });
   return reports;
 }
 

@@ -1,6 +1,7 @@
 // The driver's half of a drain. Moves are made in the background, so that a slow eviction never delays a rollback.
 import { withDeadline } from "../../base/clock.js";
 import { HashrollError, hasCode } from "../../base/errors.js";
+import { forEachLimited } from "../../base/parallel.js";
 import { clip, listSome } from "../../base/text.js";
 import { canaryStepOf, type DrainMark } from "../../fleet/drain-mark.js";
 import type { FleetNode } from "../../fleet/node.js";
@@ -111,11 +112,9 @@ export class Drainer {
 
   private async makeAll(source: DrainSource, moves: readonly DrainMove[], facts: DrainFacts, signal: AbortSignal) {
     const maker = new Moves(this.target, source, facts, signal);
-    const queue = moves.values();
-    const makeNext = async () => {
-      for (const move of queue) if (!signal.aborted) await this.make(maker, move, signal);
-    };
-    await Promise.all(Array.from({ length: PARALLEL_MOVES }, makeNext));
+    await forEachLimited(moves, PARALLEL_MOVES, async (move) => {
+      if (!signal.aborted) await this.make(maker, move, signal);
+    });
     const isQuick = ({ kind, node }: DrainMove) =>
       kind !== "cordon" && kind !== "evict" && !this.obstacles.has(node.name);
     await this.target.clock.sleep(moves.every(isQuick) ? MARK_EVERY_MS : EVICT_EVERY_MS, signal);

@@ -1,5 +1,6 @@
 // Reads what it takes to say whether nodes' pods would still fit. gates/fit.ts does the judging.
 import { HashrollError, hasCode } from "../../base/errors.js";
+import { forEachLimited } from "../../base/parallel.js";
 import type { NodeStatus } from "../../fleet/pod.js";
 import { judgeFit, mayShrink, type Fit } from "../../gates/fit.js";
 import type { NodeFacts } from "../../layout/node-files.js";
@@ -38,22 +39,13 @@ export async function checkFit(
   }
 
   const found = new Map<NodeToCheck, ReturnType<typeof judgeFit>>();
-  const errors: HashrollError[] = [];
-  const queue = nodes.values();
-  async function judgeNext() {
-    for (const node of queue) {
-      if (errors.length > 0) return;
-      try {
-        found.set(node, await judge(node));
-      } catch (error) {
-        if (!(error instanceof HashrollError)) throw error;
-        errors.push(error);
-      }
-    }
+  let error: HashrollError | undefined;
+  try {
+    await forEachLimited(nodes, PARALLEL_LISTS, async (node) => found.set(node, await judge(node)));
+  } catch (thrown) {
+    if (!(thrown instanceof HashrollError)) throw thrown;
+    error = thrown;
   }
-  await Promise.all(Array.from({ length: PARALLEL_LISTS }, judgeNext));
-
-  const [error] = errors;
   const misfits = nodes.map((node) => found.get(node)).filter((each) => typeof each === "object");
   const unknown = nodes.filter((node) => found.get(node) === "unknown").map(({ name }) => name);
   const fit = { misfits, unknown, unchecked: error?.message ?? null };

@@ -1,5 +1,6 @@
 // What a driver knows of pods: every pod that a kubelet failed, and all the pods of a few nodes.
 import { hasCode } from "../../base/errors.js";
+import { forEachLimited } from "../../base/parallel.js";
 import { isLost, type Pod } from "../../fleet/pod.js";
 import type { PodList } from "../../gates/workload/evidence.js";
 import type { PodSource, Sink } from "../../store/store.js";
@@ -57,10 +58,8 @@ export async function listPodsOn(
   signal: AbortSignal | undefined,
 ): Promise<Map<string, PodList>> {
   const lists = new Map<string, PodList>();
-  const queue = nodes.values();
-  const listNext = async () => {
-    for (const node of queue) lists.set(node, { atMs, pods: await source.listOn(node, signal) });
-  };
-  await Promise.all(Array.from({ length: PARALLEL_LISTS }, listNext));
+  await forEachLimited(nodes, PARALLEL_LISTS, async (node) => {
+    lists.set(node, { atMs, pods: await source.listOn(node, signal) });
+  });
   return lists;
 }
