@@ -284,7 +284,7 @@ export const UNINSTALL = {
 
 export const ASSIGN = {
   selector: text("-l, --selector <labels>", "also the Nodes that match"),
-  file: text("--strategy <file>", "gates, in YAML, over the group's standing strategy"),
+  file: text("--strategy <file>", "gates, in YAML, over the group's default strategy"),
   bake: text("--bake <duration>", "for each node (default: the group's, or 10m)"),
   deadline: text("--deadline <duration>", "how long a node may take (default: the group's, or 10m)"),
   dryRun: toggle("--dry-run", "say who would move, and write nothing"),

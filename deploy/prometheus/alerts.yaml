@@ -1,4 +1,4 @@
-# Alerts on the metrics of hashroll's controller. docs/pipelines.md says how to load them.
+# Alerts on the metrics of hashroll's controller. docs/monitoring.md says how to load them.
 # Only the leader serves a record's metrics, so each rule drops the pod's labels: a new leader restarts no timer.
 groups:
   - name: hashroll
