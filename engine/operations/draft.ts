@@ -28,11 +28,18 @@ import type { Pins } from "../record/pins.js";
 import { formatPercent } from "../record/share.js";
 import { isUntried } from "../record/state.js";
 import { describeDroppedGates, mergeStrategy, resolveStrategy } from "../record/strategy.js";
-import { beginAttempt, logged, requireNotMarkedBad, requireSeals, requireUnfrozen } from "../record/transitions.js";
+import {
+  amend,
+  beginAttempt,
+  logged,
+  requireNotMarkedBad,
+  requireSeals,
+  requireUnfrozen,
+} from "../record/transitions.js";
 import { holdForWave } from "../record/holds.js";
 import { LOST_OLD_SIDE } from "../status/status.js";
 import { filesOf, knownFiles } from "../store/archive.js";
-import { refuseIfDeleted } from "../store/copy.js";
+import { copyRef, recordIn, refuseIfDeleted } from "../store/copy.js";
 import type { FleetCache } from "../health/fleet-cache.js";
 import { stampOf, unusableRecord, type Target } from "../store/target.js";
 import type { RecordChange } from "../store/write.js";
@@ -74,14 +81,17 @@ interface Base extends Pick<Recovery, "found"> {
 }
 
 /** What `start` builds on: the record, a blank one if there is none, or with `replace` what is left of a broken one. */
-function baseRecord(target: Target, current: ConfigMap | undefined, replace = false): Base {
+async function baseRecord(target: Target, current: ConfigMap | undefined, replace = false): Promise<Base> {
   if (!current) return { record: emptyRecord(), found: "missing" };
   const decoded = decodeRecord(current);
   if (decoded.record) return { record: decoded.record, found: "readable" };
   const { "rollout.json": _, ...data } = current.data ?? {};
   const salvaged = decodeRecord({ ...current, data: { ...data, percent: "0" } }).record;
   if (!replace || decoded.unusable.code !== "broken" || !salvaged) throw unusableRecord(target.ref, decoded.unusable);
-  return { record: salvaged, found: "salvaged" };
+  // The copy still says whom the record is for, how its rollouts go, and which configs were bad.
+  const copy = await target.store.get(copyRef(target.ref));
+  const { selector, group, standing, marks } = ((copy && recordIn(copy)) ?? salvaged).meta;
+  return { record: amend(salvaged, { selector, group, standing, marks }), found: "salvaged" };
 }
 
 /** Only a cluster says which nodes there are now, and which are Ready. */
@@ -180,7 +190,7 @@ export async function draft(
   action: string,
 ): Promise<RecordChange> {
   if (!current && !options.reapply) await refuseIfDeleted(target);
-  const { record, found } = baseRecord(target, current, options.replace);
+  const { record, found } = await baseRecord(target, current, options.replace);
   const revision = revisionOf(files);
   if (options.source !== undefined && options.source === record.meta.source) return { before: record, after: record };
   if (options.ifChanged && revision !== record.meta.new?.revision) requireNotMarkedBad(record, revision);
@@ -255,7 +265,8 @@ export async function draft(
   const after = options.after === undefined ? begun : holdForWave(begun, options.after);
   // A way out that is typed twice must not choose other canaries. A plain `start` of the same files is how to do that.
   const isWayOut = options.replace === true || action === "undo";
-  if (isWayOut && options.salt === undefined && repeats(record, after)) return { before: record, after: record };
+  const keepsOrder = options.salt === undefined || (options.salt === record.meta.salt && !record.meta.canaries);
+  if (isWayOut && keepsOrder && repeats(record, after)) return { before: record, after: record };
   if (byReference) requireStorable(target.ref.namespace, files);
   requireRoom(after, encodeRecord(after, current ?? blankConfigMap(target.ref, "record")));
 

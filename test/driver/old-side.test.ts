@@ -105,3 +105,21 @@ test("a record that has lost its copy too is still not made afresh", () =>
     await expect(start({}, { replace: true }, "other")).rejects.toMatchObject({ code: "deleted" });
     await expect(engine.restore(target)).rejects.toMatchObject({ code: "no-copy" });
   }));
+
+test.for([{ percent: "lots" }, { "rollout.json": "{" }])(
+  "a record that %j has broken keeps its selector, its default strategy and its bad configs",
+  (damage) =>
+    inWorld({ size: 3 }, async (world) => {
+      const kept = async () => {
+        const { selector, standing, bad } = JSON.parse((await stored(world)).data["rollout.json"]);
+        return { selector, standing, bad };
+      };
+      await promote(world, "bad", { selector: "!windows", saveStrategy: true });
+      await engine.revert(world.target);
+      const before = await kept();
+      expect(before).toMatchObject({ selector: "!windows", standing: { bake: "1s" }, bad: [expect.any(String)] });
+      await edit(world, damage);
+      await world.start({}, { replace: true }, "other");
+      expect(await kept()).toEqual(before);
+    }),
+);
