@@ -22,11 +22,12 @@ async function joinInMidRollout(rig: Rig) {
   // With nothing to keep it off, the new pod would go to the new node as soon as that is Ready.
   await cluster.admin("scale deployment web --replicas=7");
   const nodeIn = ({ nodes }: View) => nodes.find(({ name }) => name === machine.name);
-  const seen = { tainted: false, unconfigured: false };
+  const seen = { tainted: false, unconfigured: false, maxPods: undefined };
   observer.onLook = (view) => {
     const node = nodeIn(view);
     seen.tainted ||= node?.taints.includes(TAINT) === true;
     const hasPods = webPods(view).some((pod) => pod.node === machine.name);
+    if (node?.taints.length === 0) seen.maxPods ??= node.allocatable.pods;
     seen.unconfigured ||= hasPods && node?.taints.includes(TAINT) === true;
   };
   await observer.until("the new Node to register", nodeIn);
@@ -34,7 +35,6 @@ async function joinInMidRollout(rig: Rig) {
   await observer.until("the rollout to end", () => !driver.running(), 2);
   log(`rollout run printed:\n${driver.output()}`);
   await observer.until("its taint to be lifted", (view) => nodeIn(view).taints.length === 0);
-  const configz = JSON.parse(await cluster.admin(`get --raw /api/v1/nodes/${machine.name}/proxy/configz`));
   const { record } = await observer.look();
   observer.onLook = undefined;
 
@@ -47,7 +47,7 @@ async function joinInMidRollout(rig: Rig) {
       "it joins before the rollout ends": joinedInTime,
       "it is promoted, with exit 0": record.phase === "stable" && (await driver.exited).code === 0,
       "the new Node has the taint at first, and no pod until that is lifted": seen.tainted && !seen.unconfigured,
-      "it runs the candidate when the taint is lifted": String(configz.kubeletconfig.maxPods) === MAX_PODS,
+      "it runs the candidate when the taint is lifted": seen.maxPods === MAX_PODS,
     }),
   };
 }
