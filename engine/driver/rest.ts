@@ -2,11 +2,13 @@
 import type { FleetHealth } from "../health/fleet-health.js";
 import { counted, namesOf, type NodeHealth } from "../health/node-health.js";
 import { needsDrain } from "../record/disruption.js";
+import { shortRevision } from "../record/files.js";
 import type { RolloutRecord } from "../record/record.js";
 import { isMoving } from "../record/state.js";
 import { readableStrategy, resolveStrategy } from "../record/strategy.js";
 import { isOnItsWayBack } from "./drain/canaries.js";
 import type { Drains } from "./drain/drainer.js";
+import { isListening } from "./drain/plan.js";
 import { isOnItsWay } from "./slicer.js";
 
 /**
@@ -34,12 +36,20 @@ function isBehind({ meta }: RolloutRecord, { side, report }: NodeHealth): boolea
   return report !== undefined && report.reason !== "joining" && report.revision !== meta[side]?.revision;
 }
 
+function isSkippedAndMoving({ state, report }: NodeHealth, nowMs: number): boolean {
+  if (state !== "skipped" || !report || !isListening(report, nowMs)) return false;
+  return report.side === "new" || report.state === "applying";
+}
+
 /** The nodes that a rollback has not taken off its candidate, or that a revert has not brought to its files. */
 export function nodesBehind(record: RolloutRecord, health: FleetHealth | undefined): string[] {
   const { old, new: candidate } = record.meta;
   const behind = counted(health?.old ?? []).filter((node) => isBehind(record, node));
   if (!candidate) return old.reverts === undefined ? [] : namesOf(behind);
-  return namesOf(behind.filter(({ report }) => (report?.revision ?? candidate.revision) === candidate.revision));
+  // A candidate may have been started before every node had followed the revert.
+  const isToBeLeft = (revision = candidate.revision) =>
+    revision === candidate.revision || shortRevision(revision) === old.reverts;
+  return namesOf(behind.filter(({ report }) => isToBeLeft(report?.revision)));
 }
 
 /** Also true once waiting can do no more. The status then names the nodes that are still cordoned. */
@@ -61,8 +71,10 @@ export function isAtRest({ record, health, drains, nowMs, sinceMs }: RestFacts, 
     if (queued.length > 0) return waitedMs > deadlineMs;
   }
   const changedMs = Date.parse(record.meta.events.at(-1)?.at ?? "");
-  const hasYetToArrive = health.old.some((node) => isOnItsWay(node, changedMs) && isBehind(record, node));
-  if (rest === "nodes") return !hasYetToArrive || waitedMs > deadlineMs;
-  // An agent that has yet to hear of the write may be about to ask for a drain.
-  return !(drains && needsDrain(record) && hasYetToArrive) || waitedMs > Math.min(deadlineMs, HEARING_MS);
+  const behind = health.old.filter((node) => isBehind(record, node));
+  const hasYetToArrive = behind.some((node) => isOnItsWay(node, changedMs));
+  // An agent that has yet to hear of the write may be about to ask for a drain, even if its node is skipped.
+  const mayAsk = hasYetToArrive || behind.some((node) => isSkippedAndMoving(node, nowMs));
+  if (drains && needsDrain(record) && mayAsk && waitedMs <= Math.min(deadlineMs, HEARING_MS)) return false;
+  return rest !== "nodes" || !hasYetToArrive || waitedMs > deadlineMs;
 }

@@ -1,7 +1,9 @@
 import { scoped } from "../base/clock.js";
 import { refused } from "../base/errors.js";
+import { listSome } from "../base/text.js";
 import type { DriveOptions } from "../driver/reconcile.js";
 import { beginRollback } from "../driver/going-back.js";
+import { keepsPodsOff } from "../fleet/drain-mark.js";
 import { cutoffOf } from "../fleet/stages.js";
 import { readFleet, type FleetCache } from "../health/fleet-cache.js";
 import { decodeRecord, type Unusable } from "../record/codec.js";
@@ -57,6 +59,14 @@ export function mayHaveDrains({ ref }: Target, record: RolloutRecord, fleet: Fle
   return needsDrain(record) || isMarked || fleet.presentReports().some(({ drain }) => drain);
 }
 
+/** No driver can finish the drains of a record that it cannot read. */
+function requireNoneLeftOut({ ref }: Target, fleet: FleetCache, unusable: Unusable): void {
+  const nodes = [...fleet.cluster.nodes.items.values()].filter(({ drain }) => keepsPodsOff(drain, formatRef(ref)));
+  if (nodes.length === 0) return;
+  const message = `Only percent was written. ${unusable.message} Still cordoned: ${listSome(nodes.map(({ name }) => name))}.`;
+  throw refused("cordoned", message, { next: "rollout start --replace PATH" });
+}
+
 /** Lowers the percentage, in one write that no gate, pause, seal, format or unreadable fleet can block. */
 export async function rollback(target: Target, options: RollbackOptions = {}): Promise<Written> {
   const writer = writerFor(target, options);
@@ -98,6 +108,7 @@ export async function rollback(target: Target, options: RollbackOptions = {}): P
   if (unusable) {
     // If only `percent` was illegible, the record can be read now. Its attempt is then closed, so that nothing resumes it.
     if (unusable.cutoff === undefined && !writer.dryRun) await rollback(target, options);
+    else if (!writer.dryRun) requireNoneLeftOut(writer, await readFleetBriefly(writer), unusable);
     const warnings = [`Only percent was written. ${unusable.message}`];
     const phase = after.cutoff === 0 ? "rolled-back" : "paused";
     return { ...written(writer, "rollback", { before, after, warnings }, undefined), phase };

@@ -52,7 +52,16 @@ class Waves {
     private readonly writes: boolean,
   ) {}
 
-  async run(signal: AbortSignal): Promise<WavesDriven> {
+  async run(signal: AbortSignal | undefined): Promise<WavesDriven> {
+    // The watches end first, so that none can begin to close a cluster after that has been waited for.
+    const stops = await scoped(signal, (watching) => this.takeWavesThrough(watching));
+    const closed = (await this.closing) ?? [];
+    const statuses = await statusOfClusters(this.clusters);
+    return endingOfWaves({ revision: this.revision, failure: this.failure, stops, closed, statuses });
+  }
+
+  /** Resolves with how each cluster of the last wave that was driven has stopped. */
+  private async takeWavesThrough(signal: AbortSignal): Promise<InCluster<Stop>[]> {
     // Every cluster is watched to the end, since someone may revert one that has promoted.
     for (const { context, target } of this.clusters) {
       const records = liveConfigMaps(() => this.notice(context, records.first && decodeRecord(records.first).record));
@@ -67,9 +76,7 @@ class Waves {
       if (!this.failure) stops = await inEachCluster(wave, (_, cluster) => this.takeThrough(cluster, signal));
       if (this.failure || stops.some(({ result }) => result !== "promoted")) break;
     }
-    const closed = (await this.closing) ?? [];
-    const statuses = await statusOfClusters(this.clusters);
-    return endingOfWaves({ revision: this.revision, failure: this.failure, stops, closed, statuses });
+    return stops;
   }
 
   /** At the first sign of a failure, and not when that cluster's rollback has ended, every other cluster stops. */
@@ -161,7 +168,7 @@ async function throughWaves(clusters: readonly Cluster[], options: WavesOptions,
   if (writes) await holdLaterWaves(clusters, seen, revision);
   const storedMs = Math.max(...seen.map(({ result }) => (result ? patienceMsOf(result) : 0)));
   const patienceMs = options.strategy?.deadline === undefined ? storedMs : resolveStrategy(options.strategy).deadlineMs;
-  return scoped(options.signal, (signal) => new Waves(clusters, revision, patienceMs, options, writes).run(signal));
+  return new Waves(clusters, revision, patienceMs, options, writes).run(options.signal);
 }
 
 /** Drives each wave once the one before has promoted. Resolves with how that ended; a rollback or a pause is not thrown. */

@@ -66,6 +66,9 @@ export class Drains implements DrainSource {
     const { name, files, loaded, request, record, machine } = service;
     const isRepair = sameBytes(files.get("a"), loaded.get("a"));
     if (isRepair || disruptionBetween(files, loaded) === "restart" || this.podsOf(name).length === 0) return;
+    // Only a layout said that this file takes a drain, and both the record and the node have lost that.
+    const isUnknowable = cluster.world.shape.declaresDrains && service.provenance.isLeftover("a", files.get("a"));
+    if (isUnknowable && disruptionOf(loaded) === "restart") return;
     if (service.hasHadTrouble || (service.isHalfChanged && side === "old"))
       return cluster.world.count("rescuesOverPods");
 

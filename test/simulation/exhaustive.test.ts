@@ -11,3 +11,14 @@ test(
     expect([states > 150, repeats > 150, kills > 75]).toEqual([true, true, true]);
   },
 );
+
+test.for([
+  ["a second start keeps a skip", "rolled back, skip, start, start"],
+  ["a skipped node is drained on its way back", "draining, run @6, skip, uninstall"],
+  ["a revert fails while nodes run the bad config", "draining for a revert, revert --now @1, start, revert"],
+])("%s", async ([, path]) => {
+  const { code, stdout, stderr } = await (await simulation("exhaustive/main.ts"))("--path", path);
+  expect(code, stderr).toBe(0);
+  // Two attempts have been made on the way to these states.
+  expect(stdout).not.toContain("attempt 4");
+});

@@ -53,6 +53,11 @@ export class Provenance {
     return this.isSide(machine.on ? loaded : files, revision);
   }
 
+  /** Whether this is a file of a lost state, which no agent can tell from the node's own. */
+  isLeftover(name: string, bytes: Uint8Array | undefined): boolean {
+    return this.leftovers.some(([each, left]) => each === name && sameBytes(left, bytes));
+  }
+
   onVersion(configMap: ConfigMap): void {
     this.grant(configMap);
     this.noteAnyWayBack(readStored(configMap));
@@ -97,7 +102,8 @@ export class Provenance {
     // A report can arrive after the node has been given another target.
     if (!this.isOn(revision)) return;
     this.hasRunWell ||= revision !== NOTHING;
-    const since = (granted.get(revision)?.version ?? 0) - STALE_VERSIONS;
+    // The versions of another record are counted apart.
+    const since = granted.get(revision)?.record === record ? granted.get(revision).version - STALE_VERSIONS : 0;
     const { old } = record.current?.meta ?? {};
     const isBefore = (each: string, version: number) =>
       old?.revision === revision && old.ancestors.includes(each) && version < record.oldSinceVersion;
@@ -222,7 +228,7 @@ export class Provenance {
 
   /** Whether `files` is that side laid over the node's own files. */
   private isSide(files: Files, revision: string): boolean {
-    const { own, leftovers } = this;
+    const { own } = this;
     const side = this.service.world.sides.get(revision);
     if (!side) return false;
     for (const [name, bytes] of side) {
@@ -230,7 +236,6 @@ export class Provenance {
       if (!isSame && name !== LAYOUT_FILE) return false;
     }
     for (const [name, bytes] of own) if (!side.has(name) && !sameBytes(files.get(name), bytes)) return false;
-    const isLeftover = (name) => leftovers.some(([each, bytes]) => each === name && sameBytes(bytes, files.get(name)));
-    return [...files.keys()].every((name) => side.has(name) || own.has(name) || isLeftover(name));
+    return [...files.keys()].every((name) => side.has(name) || own.has(name) || this.isLeftover(name, files.get(name)));
   }
 }

@@ -14,6 +14,14 @@ test("300 seeds keep every promise, through rollouts of every ending", { timeout
   expect([drains > 40, reboots > 20]).toEqual([true, true]);
 });
 
+test.for([
+  ["apply --contexts exits, though a cluster is reverted as it ends", 4477],
+  ["a rollback of an unreadable record fails if a Node stays cordoned", 10785],
+])("%s", async ([, seed]) => {
+  const { code, stderr } = await (await simulation())("--seed", String(seed));
+  expect(code, stderr).toBe(0);
+});
+
 test("a seed replays exactly", async () => {
   const run = await simulation();
   const [first, second] = await Promise.all([run("--seed", "0"), run("--seed", "0")]);

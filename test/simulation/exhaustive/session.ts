@@ -86,9 +86,12 @@ export class Session {
       return !meta.auto || (phase !== "progressing" && (!meta.retreat || record.current.isPatched));
     };
     // A node that is selected may have failed the candidate, or may wait for a drain that a pause holds back.
+    const isHeldBack = (name) =>
+      record.current.phase === "paused" &&
+      cluster.store.reportsOf(record.ref).items.get(name)?.drain?.step === "waiting";
     const isOnItsSide = ({ name, provenance }) =>
       provenance.isOn(record.current.meta.old.revision) ||
-      (record.current.selects(name) && provenance.isOn(record.current.meta.new.revision));
+      (record.current.selects(name) && (provenance.isOn(record.current.meta.new.revision) || isHeldBack(name)));
     const isAtRest = () => isStill() && cluster.services.every(isOnItsSide) && !cluster.drains?.leftOut.length;
     do {
       await world.requireWithin(REST_MS, isAtRest, () => `it does not come to rest: ${this.state}`);
