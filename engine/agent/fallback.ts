@@ -11,6 +11,7 @@ import {
   cachedFiles,
   isBad,
   NO_STATE,
+  renderedRevision,
   sideOnly,
   trimmed,
   withCached,
@@ -77,11 +78,18 @@ export function lastGoodSide({ good }: State): NodeSide {
   return { side: "old", revision: good, key: LAST_GOOD };
 }
 
+/** A candidate that was rendered again, and promoted while the node was changing to it. The cached old side is outdated. */
+function promotedHalfWay(state: State): NodeSide | undefined {
+  const [{ pending }, old] = [state, cachedOldSide(state)];
+  if (!old || pending?.key !== old.key || failureOf(state, pending)) return undefined;
+  return renderedRevision(state, pending) === renderedRevision(state, old) ? undefined : sideOnly(pending);
+}
+
 /** While the record may be out of date, a node stays on a candidate but enters none. */
 export function desiredSide(state: State, choice: Choice, isCurrent: boolean): NodeSide | undefined {
   const present = state.pending ?? state.running;
   if (choice.kind === "take") {
-    if (choice.side === "old") return oldSideOrLastGood(state);
+    if (choice.side === "old") return promotedHalfWay(state) ?? oldSideOrLastGood(state);
     const named = namedSide(choice.record, choice.side);
     // A rescue waits for no drain or hook, so it may only go back. The next candidate comes after it.
     const mayEnter = !needsRescue(state) && (isCurrent || present?.key === named.key);

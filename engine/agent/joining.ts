@@ -70,7 +70,9 @@ export function joined(machine: Machine, offer: Offer, found: FoundFiles): Machi
   const isNewMachine = machine.nowMs < (settings.disrupting?.freshUntilMs ?? -Infinity);
   if (candidate && wasOnCandidate(offer, found, isNewMachine)) {
     const [cameFromOld, newSide] = [{ ...state, good: oldSide.revision }, namedSide(choice.record, "new")];
-    return settle(machine, { state: takeAsRunning(cameFromOld, newSide, candidate, found, new Map()) });
+    return settle(machine, {
+      state: takeAsRunning(cameFromOld, newSide, candidate, found, olderThanRecord(offer, found)),
+    });
   }
   const unlike = differences(old, found);
   const own = isNewMachine ? found : olderThanRecord(offer, found);

@@ -102,6 +102,19 @@ describe("a file that a node had, and that a side has an equal copy of,", () => 
       expect(node.files()).toEqual({ ...V1, ...OWN });
     }));
 
+  test("stays on a node that loses its state while it runs the candidate", () =>
+    onNode(async (node) => {
+      node.put("main.conf", "own");
+      await node.init(V1);
+      await node.start();
+      await node.offer({ ...BAD, ...OWN });
+      node.process.kill();
+      node.disk.wipe("/state");
+      await node.start();
+      await node.rollback();
+      expect(node.files()).toEqual({ ...V1, ...OWN });
+    }));
+
   test("is told from one that an agent wrote before it lost its state", () =>
     onNode(async (node) => {
       await node.init(V1);
