@@ -66,8 +66,8 @@ async function startGoodConfig(record: TrackedRecord): Promise<Files> {
 export async function requireGoodConfigGetsThrough(record: TrackedRecord): Promise<void> {
   const { cluster, ref } = record;
   const { world, store } = cluster;
-  // Git may still be on its way to start an earlier commit.
-  if (world.shape.story === "git") await world.time.sleep(5000);
+  // Git may still be on its way to start an earlier commit. A watch that was cut begins again within 10 s.
+  if (world.shape.story === "git") await world.time.sleep(15_000);
   const files = await startGoodConfig(record);
   // In a directory the fleet is whoever has reported, so no stage waits for a node that has yet to.
   const known = record.services.filter(({ name }) => store.nodes ?? store.reportsOf(ref).items.has(name));

@@ -84,7 +84,11 @@ export class Provenance {
 
   onLostState(): void {
     const { files, record } = this.service;
-    const revision = [...this.granted.keys()].find((each) => this.isSide(files, each));
+    // With the leftovers of an earlier loss, it may also pass for a side that has fewer files.
+    const sizeOf = (each: string) => this.service.world.sides.get(each).size;
+    const [revision] = [...this.granted.keys()]
+      .filter((each) => this.isSide(files, each))
+      .sort((a, b) => sizeOf(b) - sizeOf(a));
     // The originals were in the state.
     this.own = new Map([...this.own].filter(([name, bytes]) => sameBytes(files.get(name), bytes)));
     this.lost = { files, revision, started: record.current?.meta.started, isUnknowable: false };

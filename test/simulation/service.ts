@@ -24,6 +24,8 @@ export class Service {
   followsSinceMs: number;
   loaded: Files = new Map();
   loadedMs = 0;
+  /** When it was last given an empty target, behind its agent's back. */
+  retargetedMs = -Infinity;
   /** What was on its disk when it last booted. */
   bootedOn: Files = new Map();
   /** Since it was last well and at rest, it has been ill or lost its agent. So a rescue may come, which waits for no drain. */
@@ -157,6 +159,7 @@ export class Service {
     if (this.world.shape.hasRoots) return;
     this.whileStopped(() => {
       this.useNewTarget();
+      this.retargetedMs = this.world.time.nowMs;
       this.load();
     });
   }

@@ -17,6 +17,8 @@ test("300 seeds keep every promise, through rollouts of every ending", { timeout
 test.for([
   ["apply --contexts exits, though a cluster is reverted as it ends", 4477],
   ["a rollback of an unreadable record fails if a Node stays cordoned", 10785],
+  ["uninstall uncordons a node that was drained after the record was retired", 11873],
+  ["a node that reboots for a config that is promoted meanwhile keeps its new rendering", 14818],
 ])("%s", async ([, seed]) => {
   const { code, stderr } = await (await simulation())("--seed", String(seed));
   expect(code, stderr).toBe(0);

@@ -5,9 +5,10 @@ import { newLine, type Line } from "./link.js";
 import { Process } from "./process.js";
 import type { TrackedRecord } from "./tracked-record.js";
 
-/** How long a command may take to end after Ctrl-C, and to let go of its watches and timers after that. */
+/** How long a command may take to end after Ctrl-C. It then has EXIT_MS to let go of its watches and timers. */
 const INTERRUPT_MS = 60_000;
-const EXIT_MS = 4000;
+/** A slow request takes up to 3 s each way, and here nothing can cut it short. */
+const EXIT_MS = 6500;
 
 export interface Command {
   /** As it is typed, without `rollout`. The checks go by this. */
