@@ -36,16 +36,16 @@ function requireOn(record: TrackedRecord, revision: string, { line, beganMs }: T
   // An agent that was told to hold until a candidate selects it has never changed its node.
   const hasYetToJoin = (name) =>
     record.reports.get(name)?.findLast(({ state }) => state !== "left")?.reason === "joining";
-  // Its last report is from before its files were taken away, and a driver has nothing else to go by.
-  const isUnheard = (name, retargetedMs) => record.reports.get(name)?.at(-1).heardMs < world.epochMs + retargetedMs;
-  const counts = ({ name, loadedMs, retargetedMs }) =>
-    !isUnheard(name, retargetedMs) &&
-    !(attempt && isSkipped(name, attempt)) &&
-    !hasYetToJoin(name) &&
-    loadedMs < heardUntilMs(world.time.nowMs, line);
+  // Its last report says that it is there, and it has lost its target or its power since. A driver knows no better.
+  const isUnheard = ({ name, retargetedMs, machine }) => {
+    const last = record.reports.get(name)?.at(-1);
+    return last?.revision === revision && (last.heardMs < world.epochMs + retargetedMs || !machine.on);
+  };
+  const counts = ({ name, loadedMs }) =>
+    !(attempt && isSkipped(name, attempt)) && !hasYetToJoin(name) && loadedMs < heardUntilMs(world.time.nowMs, line);
   const others = record
     .steadySince(world.epochMs + beganMs)
-    .filter((each) => counts(each) && !each.provenance.isOrBootsOn(revision));
+    .filter((each) => counts(each) && !isUnheard(each) && !each.provenance.isOrBootsOn(revision));
   const names = () => others.map(({ title }) => title);
   world.require(others.length === 0, "done", () => `${line.verb} succeeded, and ${names()} is on other files`);
 }

@@ -152,7 +152,8 @@ export class Provenance {
     const { loaded, world } = this.service;
     const withTemplateOf = (side?: Files) => new Map([...loaded, [TEMPLATE, side?.get(TEMPLATE)]]);
     const isRestOf = (revision: string) => this.isSide(withTemplateOf(world.sides.get(revision)), revision);
-    return !this.hasRunWell && !loaded.has(TEMPLATE) && [...this.granted.keys()].some(isRestOf);
+    const lacksTemplate = !loaded.has(TEMPLATE) || this.isLeftover(TEMPLATE, loaded.get(TEMPLATE));
+    return !this.hasRunWell && lacksTemplate && [...this.granted.keys()].some(isRestOf);
   }
 
   /** Going back to a revision gives a node the files that it ran under it, whatever its labels are now. */
