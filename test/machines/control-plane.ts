@@ -1,5 +1,5 @@
 // The control-plane guide in docs/configuring.md, typed from the page, on a real scheduler that is a static pod of n1. n2 is a worker.
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { RECORD_LABEL } from "../../engine/adapters/kubernetes/leases.js";
 import { nameDigest } from "../../engine/record/configmap.js";
@@ -72,7 +72,8 @@ async function makeWorker({ cluster }: Rig, machine: Machine): Promise<void> {
 function openTerminal({ cluster }: Rig, nodesManifest: string) {
   const cwd = tempDir("terminal");
   writeFileSync(join(cwd, "kube-scheduler.yaml"), nodesManifest);
-  const PATH = [dirname(EXECUTABLE), dirname(tool("kubectl")), process.env.PATH].join(":");
+  symlinkSync(EXECUTABLE, join(cwd, "rollout"));
+  const PATH = [cwd, dirname(tool("kubectl")), process.env.PATH].join(":");
   const env = { PATH, KUBECONFIG: cluster.kubeconfig, KUBECACHEDIR: cwd };
   return async (commands: string) => {
     const script = `set -e -o pipefail\nscp() { cp "$(basename "$1")" "$2"; }\n${commands}`;
