@@ -8,9 +8,12 @@ const REMEMBERED_TARGETS = 8;
 
 /** A directory can be reached by another path, as from a pod and from its host. Then it holds our files, and no others. */
 function isSameDirectory(state: State, found: FoundFiles): boolean {
-  const { sides, running, pending } = state;
+  const { sides, running, pending, originals } = state;
   const [before, after] = [cachedFiles(state, running), cachedFiles(state, pending ?? running)];
-  if ([...found].some(([name, file]) => !file && before.has(name) && after.has(name))) return false;
+  // A file that replaced one of the node's own is never removed, only replaced again.
+  const mustBeThere = (name: string) =>
+    (before.has(name) && after.has(name)) || originals.some((own) => own.name === name);
+  if ([...found].some(([name, file]) => !file && mustBeThere(name))) return false;
   const known = sides.flatMap(({ files }) => files);
   const present = [...found].flatMap(([name, file]) => (file ? { name, bytes: file.bytes } : []));
   const isOurs = ({ name, bytes }: (typeof present)[number]) =>

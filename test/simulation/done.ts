@@ -15,15 +15,15 @@ export function heardUntilMs(nowMs: number, { troubledAtMs }: Line): number {
   return nowMs - (nowMs - troubledAtMs < slowMs ? slowMs : PROMPT_MS);
 }
 
-function requireNoneCordoned(record: TrackedRecord, { line }: Typed): void {
+/** Only Nodes for which `isConcerned` is true count, and those that the command itself cordoned. */
+function requireNoneCordoned(record: TrackedRecord, { line }: Typed, isConcerned = (_name: string) => true): void {
   const { world, drains, fleet } = record.cluster;
   // The controller has gone on to its next slice, or Git has started another candidate.
   if (!drains || (record.current?.phase === "progressing" && record.current.meta.auto)) return;
   const isLeft = ({ name }) => {
     const cordon = drains.cordons.get(name);
-    return (
-      cordon?.record === record.key && (cordon.by === line || cordon.sinceMs < heardUntilMs(world.time.nowMs, line))
-    );
+    if (cordon?.record !== record.key) return false;
+    return cordon.by === line || (isConcerned(name) && cordon.sinceMs < heardUntilMs(world.time.nowMs, line));
   };
   const left = fleet.filter(isLeft).map(({ name }) => name);
   world.require(left.length === 0, "done", () => `${line.verb} succeeded, and left ${left} cordoned`);
@@ -58,11 +58,13 @@ export function requireDone(records: readonly TrackedRecord[], typed: Typed): vo
   if (!WAITS.test(verb) || verb.includes("--dry-run") || verb.includes("--contexts") || hasFallenShort) return;
   const [record] = records;
   const { cluster } = record;
-  for (const each of /^(assign|uninstall)/.test(verb) ? cluster.records : [record]) requireNoneCordoned(each, typed);
+  for (const each of verb.startsWith("uninstall") ? cluster.records : [record]) requireNoneCordoned(each, typed);
 
   if (/^revert(?! --now)/.test(verb)) requireOn(record, result.old.revision, typed);
   if (verb === "uninstall" && result.records[0]?.revision) requireOn(record, result.records[0].revision, typed);
   if (verb.startsWith("assign")) {
+    // Another record may be draining nodes of its own.
+    for (const each of cluster.records) requireNoneCordoned(each, typed, (name) => result.moved.includes(name));
     const elsewhere = cluster.services.filter((each) => result.moved.includes(each.name) && each.record !== record);
     cluster.world.require(elsewhere.length === 0, "done", () => "assign succeeded, and a Node points elsewhere");
   }

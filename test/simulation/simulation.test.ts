@@ -19,6 +19,7 @@ test.for([
   ["a rollback of an unreadable record fails if a Node stays cordoned", 10785],
   ["uninstall uncordons a node that was drained after the record was retired", 11873],
   ["a node that reboots for a config that is promoted meanwhile keeps its new rendering", 14818],
+  ["an agent that was going back puts no file of its last target in a new one", 30310],
 ])("%s", async ([, seed]) => {
   const { code, stderr } = await (await simulation())("--seed", String(seed));
   expect(code, stderr).toBe(0);
