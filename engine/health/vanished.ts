@@ -4,7 +4,7 @@ import { sideAt } from "../fleet/placement.js";
 import type { RolloutRecord } from "../record/record.js";
 import { storedProgress } from "../record/state.js";
 import type { FleetHealth } from "./fleet-health.js";
-import { counted, type NodeHealth } from "./node-health.js";
+import { counted, namesOf, type NodeHealth } from "./node-health.js";
 
 /** The nodes that have vanished since a stage was entered or resumed. */
 export interface Vanished {
@@ -24,9 +24,12 @@ function vanishedBetween(previous: FleetHealth, health: FleetHealth): NodeHealth
   const givenUp = new Set(
     health.nodes.filter((each) => each.node.leaving && isLost(each)).map(({ node }) => node.name),
   );
+  // Without Nodes, the fleet is whoever has a report. Only one that went in the middle of a change is a sign of harm.
+  const present = health.clusterNodes ?? new Set(namesOf(health.nodes));
+  const isGone = ({ node, report }: NodeHealth) =>
+    !present.has(node.name) && (health.clusterNodes !== undefined || report?.state === "applying");
   return counted(previous.nodes).filter(
-    ({ node, neverHadFiles }) =>
-      !node.leaving && !neverHadFiles && (givenUp.has(node.name) || health.clusterNodes?.has(node.name) === false),
+    (each) => !each.node.leaving && !each.neverHadFiles && (givenUp.has(each.node.name) || isGone(each)),
   );
 }
 
