@@ -108,6 +108,11 @@ function leftRecord({ ref }: Target, first: RolloutRecord, revision: string): Le
   return { ...ref, revision: revision === EMPTY ? null : revision, rolledBack };
 }
 
+/** A controller may have marked a Node until the moment that it was removed, and nothing else would lift that now. */
+async function releaseNodes({ nodes, drains }: Store, signal = new AbortController().signal): Promise<void> {
+  for (const node of (await nodes?.list(signal)) ?? []) if (node.drain) await drains?.mark(node, undefined, signal);
+}
+
 /** Removes hashroll from the target's whole cluster or directory, whichever record the target names. */
 export async function uninstall(given: Target, options: UninstallOptions = {}): Promise<Uninstalled> {
   const { store } = given;
@@ -140,6 +145,7 @@ export async function uninstall(given: Target, options: UninstallOptions = {}): 
 
   await requireAllRetired(store);
   const removed = client ? await removeInstalled(client, options.signal) : await emptyDirectory(store);
+  await releaseNodes(store, options.signal);
   const records = settled.map(({ target, first, last }) => leftRecord(target, first, last.meta.old.revision));
   return { ...outcome, records, removed, uncleaned: [...uncleaned], notes: await notesOn(store, [...uncleaned]) };
 }

@@ -2,7 +2,6 @@
 import { refused, unavailable } from "../base/errors.js";
 import { listSome, plural } from "../base/text.js";
 import { beginRollback } from "../driver/going-back.js";
-import { reconcile } from "../driver/reconcile.js";
 import { NO_FILES, revisionOf, shortRevision } from "../record/files.js";
 import { isReverting } from "../record/purpose.js";
 import { formatRef, liveCutoff, RETIRED, type RolloutRecord } from "../record/record.js";
@@ -155,8 +154,5 @@ export async function awaitAgents(target: Target, record: RolloutRecord, options
   // A node may have taken the candidate at the last moment, and only now be going back.
   const states = await waitFor(target, record, options, ["moving", "settled"], "remove what agents keep there");
   requireNone(target, record, nodesIn(states, "moving"), options);
-  // It may have been drained for that, and nothing can uncordon it once hashroll has gone.
-  const { signal, onTrouble } = options;
-  if (target.store.drains) requireArrived((await reconcile(target, { signal, onTrouble })).driven);
   return nodesIn(states, "moving", "settled", "agent-will-not-clean-up", "stuck");
 }

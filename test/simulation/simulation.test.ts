@@ -20,6 +20,8 @@ test.for([
   ["uninstall uncordons a node that was drained after the record was retired", 11873],
   ["a node that reboots for a config that is promoted meanwhile keeps its new rendering", 14818],
   ["an agent that was going back puts no file of its last target in a new one", 30310],
+  ["a stage stops when nodes vanish from a directory as they apply the candidate", 40600],
+  ["uninstall lifts a mark that the controller made at the last moment", 48083],
 ])("%s", async ([, seed]) => {
   const { code, stderr } = await (await simulation())("--seed", String(seed));
   expect(code, stderr).toBe(0);
