@@ -116,7 +116,7 @@ export async function commands({ cluster, target, nodes, setPercent }: Stage): P
       peer,
       figure(median(theirs)),
       `${figure(ratio)}x`,
-      most === undefined ? "" : verdict(`${most}x`, ratio <= most),
+      verdict(`${most}x`, ratio <= most),
     ]);
   }
   stop.abort();

@@ -64,7 +64,7 @@ export function isAtRest({ record, health, drains, nowMs, sinceMs }: RestFacts, 
     const { moves, out, overdue, queued } = drains;
     // A node that is being emptied has a deadline of its own.
     if (moves.some(({ kind }) => kind === "evict")) return false;
-    if (moves.some(({ kind }) => kind !== "queue")) return waitedMs > MARKING_MS;
+    if (moves.some(({ kind }) => kind !== "queue")) return nowMs - drains.dueSinceMs > MARKING_MS;
     if (out.length > overdue.length) return false;
     // A canary that failed its test stays cordoned until it has its old config back.
     if ([...drains.facts.canaries.keys()].some((name) => isOnItsWayBack(name, drains.facts))) return false;

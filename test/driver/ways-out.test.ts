@@ -141,3 +141,21 @@ test("alone, it pauses the stage at the deadline, and its question is withdrawn"
     await running;
     expect(new Set(signals.map(({ aborted }) => aborted))).toEqual(new Set([true]));
   }));
+
+test("a rollback uncordons a node whose reboot has taken minutes", () =>
+  inWorld({ size: 1 }, async ({ store, target, nodes, changeNode, sleep }) => {
+    const [[name, node]] = nodes;
+    const mark = async (_, drain) => changeNode(name, { drain, cordoned: drain?.cordoned });
+    store.drains = { mark, podsOn: async () => [], evict: async () => undefined };
+    const report = await store.report(target.ref, name);
+    node.loseAgent();
+    await store.putReport(target.ref, { ...report, state: "applying", drain: { id: "1", step: "applying" } });
+    const at = new Date(store.now()).toISOString();
+    await mark(name, { record: "kube-system/kubelet-default", id: "1", step: "drained", at, cordoned: true });
+
+    const rollingBack = engine.rollback(target);
+    await sleep(3 * MINUTE);
+    await store.putReport(target.ref, report);
+    await rollingBack;
+    expect(store.nodeObjects.items.get(name)).toMatchObject({ drain: undefined, cordoned: undefined });
+  }));

@@ -15,15 +15,18 @@ export function heardUntilMs(nowMs: number, { troubledAtMs }: Line): number {
   return nowMs - (nowMs - troubledAtMs < slowMs ? slowMs : PROMPT_MS);
 }
 
-/** Only Nodes for which `isConcerned` is true count, and those that the command itself cordoned. */
-function requireNoneCordoned(record: TrackedRecord, { line }: Typed, isConcerned = (_name: string) => true): void {
+/** With `concerned`, only those Nodes count, and any that the command itself cordoned. */
+function requireNoneCordoned(record: TrackedRecord, { line }: Typed, concerned?: readonly string[]): void {
   const { world, drains, fleet } = record.cluster;
   // The controller has gone on to its next slice, or Git has started another candidate.
   if (!drains || (record.current?.phase === "progressing" && record.current.meta.auto)) return;
   const isLeft = ({ name }) => {
     const cordon = drains.cordons.get(name);
     if (cordon?.record !== record.key) return false;
-    return cordon.by === line || (isConcerned(name) && cordon.sinceMs < heardUntilMs(world.time.nowMs, line));
+    return (
+      cordon.by === line ||
+      ((concerned?.includes(name) ?? true) && cordon.sinceMs < heardUntilMs(world.time.nowMs, line))
+    );
   };
   const left = fleet.filter(isLeft).map(({ name }) => name);
   world.require(left.length === 0, "done", () => `${line.verb} succeeded, and left ${left} cordoned`);
@@ -64,7 +67,7 @@ export function requireDone(records: readonly TrackedRecord[], typed: Typed): vo
   if (verb === "uninstall" && result.records[0]?.revision) requireOn(record, result.records[0].revision, typed);
   if (verb.startsWith("assign")) {
     // Another record may be draining nodes of its own.
-    for (const each of cluster.records) requireNoneCordoned(each, typed, (name) => result.moved.includes(name));
+    for (const each of cluster.records) requireNoneCordoned(each, typed, result.moved);
     const elsewhere = cluster.services.filter((each) => result.moved.includes(each.name) && each.record !== record);
     cluster.world.require(elsewhere.length === 0, "done", () => "assign succeeded, and a Node points elsewhere");
   }

@@ -23,6 +23,8 @@ export interface Drains extends DrainPlan {
   readonly verdict: Answer | undefined;
   /** When this driver last saw a drain take a step. A stage's deadline counts from then. */
   readonly movedMs: number;
+  /** Since when just these moves have been due. */
+  readonly dueSinceMs: number;
 }
 
 const PARALLEL_MOVES = 8;
@@ -41,6 +43,7 @@ export class Drainer {
   /** By node: its mark, and when this driver first saw that. A driver that takes over gives each a whole deadline. */
   private seen = new Map<string, { readonly mark: DrainMark; readonly sinceMs: number }>();
   private movedMs = 0;
+  private due = { moves: "", sinceMs: 0 };
   private readonly obstacles = new Map<string, Obstacle>();
   private readonly givenUp = new Map<string, { mark: DrainMark; untilMs: number; why: string }>();
   /** Nodes that this driver may not keep from autoscalers. A rollout goes on without that. */
@@ -84,7 +87,14 @@ export class Drainer {
     const plan = planDrains(facts);
     this.remember(plan, nowMs);
     const moves = plan.moves.filter(({ node }) => !this.outdated.has(node));
-    return { ...plan, moves, facts, verdict: this.verdictOn(plan), movedMs: this.movedMs };
+    return {
+      ...plan,
+      moves,
+      facts,
+      verdict: this.verdictOn(plan),
+      movedMs: this.movedMs,
+      dueSinceMs: this.due.sinceMs,
+    };
   }
 
   /** Begins the moves of a look, unless those of an earlier one are still being made. */
@@ -146,14 +156,20 @@ export class Drainer {
     this.warned.add(key);
   }
 
-  private remember({ out, queued, outForOthers }: DrainPlan, nowMs: number): void {
+  private remember({ moves, out, queued, outForOthers }: DrainPlan, nowMs: number): void {
+    const due = String(moves.flatMap(({ kind, node }) => (kind === "queue" ? [] : [kind, node.name])));
+    if (due !== this.due.moves) this.due = { moves: due, sinceMs: nowMs };
+
     const seen: typeof this.seen = new Map();
     for (const { name, drain: mark } of [...out, ...outForOthers]) {
       if (!mark) continue;
       const last = this.seen.get(name);
       const isSameStep = last?.mark.id === mark.id && last.mark.step === mark.step;
       seen.set(name, { mark, sinceMs: isSameStep ? last.sinceMs : nowMs });
-      if (!isSameStep) this.movedMs = nowMs;
+      if (isSameStep) continue;
+      this.movedMs = nowMs;
+      // Another driver may have finished what was in this one's way.
+      if (mark.step === "drained") this.obstacles.delete(name);
     }
     this.seen = seen;
     for (const name of this.obstacles.keys())
