@@ -64,7 +64,9 @@ export class Session {
     ];
     const ofNodes = cluster.services.map(({ name, loaded, machine: { node }, hasRetired }) => {
       const report = cluster.store.reportsOf(record.ref).items.get(name);
-      const said = [report?.state, report?.reason, report?.side, report?.drain?.step];
+      // A node that waits for a drain says "applying" and "holding" by turns, as time passes.
+      const how = report?.drain?.step === "waiting" && report.state !== "failed" ? [] : [report?.state, report?.reason];
+      const said = [...how, report?.side, report?.drain?.step];
       return [String(loaded.get("a")), ...said, node.drain?.step, Boolean(node.cordoned), hasRetired];
     });
     const desired = cluster.store.configMaps.items.get(`${record.ref.namespace}/desired`)?.data.a;
