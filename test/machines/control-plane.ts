@@ -21,6 +21,8 @@ const ROLE = "node-role.kubernetes.io/control-plane";
 const REPORTS = `leases -n kube-system -l ${RECORD_LABEL}=${nameDigest("static-pods")}`;
 const MANIFEST = "/etc/kubernetes/manifests/kube-scheduler.yaml";
 const DROP_IN = "/etc/kubernetes/kubelet.conf.d/10-static-pods.conf";
+/** Some builds of the scheduler need it, and the image has none. */
+const LOADER = "/lib64/ld-linux-x86-64.so.2";
 const [GOOD_FLAG, BAD_FLAG] = ["--profiling=false", "--profilng=false"];
 const IS_HEALTHY = "curl --fail --silent --insecure --output /dev/null https://127.0.0.1:10259/healthz";
 const SERVICE_RUNS = "cd /run/systemd/units; readlink invocation:kubelet.service invocation:containerd.service";
@@ -43,8 +45,12 @@ spec:
         - --tls-cert-file=/host/var/lib/kubelet/pki/kubelet.crt
         - --tls-private-key-file=/host/var/lib/kubelet/pki/kubelet.key
         - ${flag}
-      volumeMounts: [{ name: host, mountPath: /host, readOnly: true }]
-  volumes: [{ name: host, hostPath: { path: / } }]
+      volumeMounts:
+        - { name: host, mountPath: /host, readOnly: true }
+        - { name: loader, mountPath: ${LOADER}, readOnly: true }
+  volumes:
+    - { name: host, hostPath: { path: / } }
+    - { name: loader, hostPath: { path: ${LOADER} } }
 `;
 
 const saveOn = (machine: Machine, path: string, text: string) =>
