@@ -2,8 +2,8 @@
 
 /** Words for people, which may be put better. Programs read the codes beside them. */
 const PROSE = new Set(["message", "next", "fix", "activity", "problem", "text", "script", "version"]);
-/** Values that differ from one run to the next. */
-const VARYING = new Set(["bakeLeftMs", "heardMs", "location", "flags", "by"]);
+/** Values that differ from one run or one machine to the next. */
+const VARYING = new Set(["bakeLeftMs", "heardMs", "location", "flags", "by", "cpus", "memoryMi"]);
 /** Lists that a later version may add to. Every other list must keep its length. */
 const GROWING = new Set(["checks", "gates", "verdicts", "findings", "items", "metrics", "removed"]);
 
