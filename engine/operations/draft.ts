@@ -157,6 +157,12 @@ function repeats(record: RolloutRecord, next: RolloutRecord): boolean {
   return isUntried(record) && brokenSides(record).length === 0 && intent(record) === intent(next);
 }
 
+/** An attempt that has reached nobody hands its skip on to the next. That counts only if the files are the same. */
+function skipToKeep(record: RolloutRecord) {
+  const { skip, attempt } = record.meta;
+  return skip?.attempt === attempt && isUntried(record) ? { ...skip, attempt: attempt + 1 } : skip;
+}
+
 /** Whether these files are a side of the record already, and it needs no mending. */
 function hasSide(record: RolloutRecord, revision: string): boolean {
   const isWhole = brokenSides(record).length === 0;
@@ -257,6 +263,7 @@ export async function draft(
     strategy: Object.keys(spec).length > 0 ? spec : undefined,
     auto: options.auto ? true : undefined,
     source: options.source ?? base.meta.source,
+    skip: skipToKeep(record),
   };
   const inlined = (side: Files) => (byReference ? NO_FILES : side);
   const inline = { old: old ? inlined(old) : base.files.old, new: inlined(files) };
@@ -265,8 +272,7 @@ export async function draft(
   const after = options.after === undefined ? begun : holdForWave(begun, options.after);
   // A way out that is typed twice must not choose other canaries. A plain `start` of the same files is how to do that.
   const isWayOut = options.replace === true || action === "undo";
-  const keepsOrder = options.salt === undefined || (options.salt === record.meta.salt && !record.meta.canaries);
-  if (isWayOut && keepsOrder && repeats(record, after)) return { before: record, after: record };
+  if (isWayOut && options.salt === undefined && repeats(record, after)) return { before: record, after: record };
   if (byReference) requireStorable(target.ref.namespace, files);
   requireRoom(after, encodeRecord(after, current ?? blankConfigMap(target.ref, "record")));
 

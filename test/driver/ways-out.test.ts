@@ -159,3 +159,14 @@ test("a rollback uncordons a node whose reboot has taken minutes", () =>
     await rollingBack;
     expect(store.nodeObjects.items.get(name)).toMatchObject({ drain: undefined, cordoned: undefined });
   }));
+
+test("a skip outlasts a second start of the same files, until they have reached a node", () =>
+  inWorld({ size: 3 }, async (world) => {
+    await world.start();
+    await engine.skip(world.target, "node-1");
+    await world.start({}, { replace: true, salt: 1 });
+    expect((await world.status()).actual.skipped).toBe(1);
+    await engine.advance(world.target, { to: 100, wait: true });
+    await world.start({}, { replace: true, salt: 1 });
+    expect((await world.status()).actual.skipped).toBe(0);
+  }));

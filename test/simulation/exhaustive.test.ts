@@ -13,12 +13,9 @@ test(
 );
 
 test.for([
-  ["a second start keeps a skip", "rolled back, skip, start, start"],
   ["a skipped node is drained on its way back", "draining, run @6, skip, uninstall"],
   ["a revert fails while nodes run the bad config", "draining for a revert, revert --now @1, start, revert"],
 ])("%s", async ([, path]) => {
-  const { code, stdout, stderr } = await (await simulation("exhaustive/main.ts"))("--path", path);
+  const { code, stderr } = await (await simulation("exhaustive/main.ts"))("--path", path);
   expect(code, stderr).toBe(0);
-  // Two attempts have been made on the way to these states.
-  expect(stdout).not.toContain("attempt 4");
 });
