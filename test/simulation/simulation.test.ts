@@ -5,8 +5,8 @@ import { runProcess } from "../support/processes.js";
 import { ROOT } from "../support/rollout.js";
 import { simulation } from "./bundled.js";
 
-test("300 seeds keep every promise, through rollouts of every ending", { timeout: 300_000 }, async () => {
-  const { code, stdout, stderr } = await (await simulation())("--seeds", "300");
+test("400 seeds keep every promise, through rollouts of every ending", { timeout: 300_000 }, async () => {
+  const { code, stdout, stderr } = await (await simulation())("--seeds", "400");
   expect(code, stderr).toBe(0);
   const { promotions, rollbacks, pauses, waysOut, reverts, drains, reboots } = JSON.parse(stdout);
   expect([promotions > 60, rollbacks > 60, pauses > 3, waysOut > 200]).toEqual([true, true, true, true]);
