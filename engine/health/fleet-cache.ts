@@ -16,6 +16,8 @@ const MEMBERS = "The fleet";
 /** More whole Nodes than this are read as one list. */
 const SINGLE_READS = 50;
 
+const byName = (nodes: readonly FleetNode[]) => new Map(nodes.map((node) => [node.name, node]));
+
 const fingerprint = ({ labels, follows, ready, readySinceMs, leaving, drain }: FleetNode) =>
   JSON.stringify([labels, follows, ready, readySinceMs, leaving, drain?.step === "drained" && drain.at]);
 
@@ -118,10 +120,11 @@ export class FleetCache {
   async wholeNodes(names: readonly string[], signal?: AbortSignal): Promise<ReadonlyMap<string, FleetNode>> {
     const source = this.target.store.nodes;
     if (!source || this.hasWholeNodes) return this.cluster.nodes.items;
-    const nodes = names.length > SINGLE_READS ? await listOnce(source.watch.bind(source), signal) : [];
+    if (names.length > SINGLE_READS) return byName(await listOnce(source.watch.bind(source), signal));
+    const nodes: (FleetNode | undefined)[] = [];
     // One at a time: reads side by side would each open a connection, which costs several times as much as a read.
-    if (names.length <= SINGLE_READS) for (const name of names) nodes.push(...[(await source.get(name)) ?? []].flat());
-    return new Map(nodes.map((node) => [node.name, node]));
+    for (const name of names) nodes.push(await source.get(name));
+    return byName(nodes.filter((node) => node !== undefined));
   }
 
   /** A watch that is not current, if there is one. With a fleet file, Nodes are only used where they may be read. */

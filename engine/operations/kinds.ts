@@ -27,7 +27,7 @@ import { rootsOfNodes } from "./inventory.js";
 import { withPresentValues } from "./present-values.js";
 import { withScope, type ScopeOptions } from "./scope.js";
 
-export const hasLayout = (...sides: Files[]) => sides.some((files) => files.has(LAYOUT_FILE));
+const hasLayout = (...sides: Files[]) => sides.some((files) => files.has(LAYOUT_FILE));
 
 function factsIn(fleet: FleetCache, scope: Pick<Meta, "group" | "selector">): NodeFacts[] {
   return (fleet.members(scope) ?? []).map((node) => factsOf(node, fleet.reports.items.get(node.name)));

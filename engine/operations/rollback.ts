@@ -3,7 +3,6 @@ import { refused } from "../base/errors.js";
 import { listSome } from "../base/text.js";
 import type { DriveOptions } from "../driver/reconcile.js";
 import { beginRollback } from "../driver/going-back.js";
-import { keepsPodsOff } from "../fleet/drain-mark.js";
 import { cutoffOf } from "../fleet/stages.js";
 import { readFleet, type FleetCache } from "../health/fleet-cache.js";
 import { decodeRecord, type Unusable } from "../record/codec.js";
@@ -13,6 +12,7 @@ import { isReverting } from "../record/purpose.js";
 import { attemptId, formatRef, handWritten, type RolloutRecord } from "../record/record.js";
 import { formatPercent, FULL, parseShare } from "../record/share.js";
 import { readableStrategy } from "../record/strategy.js";
+import { cordonedFor } from "../status/status.js";
 import { actorOf, requireConfigMap, stampOf, unusableRecord, type Target } from "../store/target.js";
 import { writeRecord } from "../store/write.js";
 import { writerFor } from "../store/writer.js";
@@ -61,9 +61,9 @@ export function mayHaveDrains({ ref }: Target, record: RolloutRecord, fleet: Fle
 
 /** No driver can finish the drains of a record that it cannot read. */
 function requireNoneLeftOut({ ref }: Target, fleet: FleetCache, unusable: Unusable): void {
-  const nodes = [...fleet.cluster.nodes.items.values()].filter(({ drain }) => keepsPodsOff(drain, formatRef(ref)));
+  const nodes = cordonedFor(ref, fleet.cluster.nodes.items);
   if (nodes.length === 0) return;
-  const message = `Only percent was written. ${unusable.message} Still cordoned: ${listSome(nodes.map(({ name }) => name))}.`;
+  const message = `Only percent was written. ${unusable.message} Still cordoned: ${listSome(nodes)}.`;
   throw refused("cordoned", message, { next: "rollout start --replace PATH" });
 }
 

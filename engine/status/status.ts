@@ -1,4 +1,5 @@
 import { keepsPodsOff } from "../fleet/drain-mark.js";
+import type { FleetNode } from "../fleet/node.js";
 import { isDriverAlive, type Activity, type Ledger } from "../gates/ledger.js";
 import { HashrollError } from "../base/errors.js";
 import { NOT_CHECKED, wentUnchecked } from "../gates/workload/unchecked.js";
@@ -153,9 +154,9 @@ function oldestReportOf(nodes: readonly NodeHealth[]): string | null {
   return oldestMs === Infinity ? null : new Date(oldestMs).toISOString();
 }
 
-function cordonedFor(ref: Ref, health: FleetHealth | undefined): string[] {
-  const nodes = [...(health?.clusterNodes?.values() ?? [])];
-  return nodes.flatMap(({ name, drain }) => (keepsPodsOff(drain, formatRef(ref)) ? name : [])).sort();
+export function cordonedFor(ref: Ref, nodes: ReadonlyMap<string, FleetNode> | undefined): string[] {
+  const all = [...(nodes?.values() ?? [])];
+  return all.flatMap(({ name, drain }) => (keepsPodsOff(drain, formatRef(ref)) ? name : [])).sort();
 }
 
 export interface Observation {
@@ -216,7 +217,7 @@ export function statusOf(
     auto: record.meta.auto ?? false,
     reason: reasonOf(record) ?? null,
     holds: holdsOn(record),
-    cordoned: cordonedFor(ref, health),
+    cordoned: cordonedFor(ref, health?.clusterNodes),
     actual,
     oldestReportAt: oldestReportOf(health?.nodes ?? []),
     problems: problems.slice(0, PROBLEMS_SHOWN).map((node) => nodeViewOf(node, nowMs)),
