@@ -42,8 +42,13 @@ async function fleetOf(release: Version) {
   const { old: v1 } = await released.json(`init v1 --stages 100 ${BRISK}`);
   const hooks = `${PROBE} --reload 'while [ -e stalled ]; do sleep 0.1; done'`;
   const agents = NODES.map((node) => released.start(`agent ${nodeFlags(node)} ${hooks} --report-every 1s`));
-  const isReady = (node: string) => released.read(`store/reports/kubelet-default/${node}.json`).includes('"ready"');
-  await agents[0].until(() => NODES.every(isReady), "their reports");
+  const reports = () => NODES.map((node) => released.read(`store/reports/kubelet-default/${node}.json`));
+  const untilReported = (side: string) =>
+    agents[0].until(
+      () => reports().every((text) => text.includes('"ready"') && text.includes(`"${side}"`)),
+      "their reports",
+    );
+  await untilReported("old");
 
   const running = () => NODES.map((node) => released.read(`${node}/target/app.conf`).trim());
   const stall = join(released.cwd, "stalled");
@@ -51,6 +56,7 @@ async function fleetOf(release: Version) {
     ...sessions,
     v1,
     running,
+    untilReported,
     untilRunning: (text: string) => agents[0].until(() => running().every((each) => each === text), text),
     async promote(files: string) {
       await released.text(`start ${files}`);
@@ -122,10 +128,12 @@ describe.for(RELEASES)("what release $name stored", { timeout: 180_000 }, (relea
   });
 
   test("a paced rollback that was killed is finished", async () => {
-    const { released, current, killHalfWay, untilRunning, running, expectSameAnswers } = await fleetOf(release);
+    const { released, current, killHalfWay, untilReported, untilRunning, running, expectSameAnswers } =
+      await fleetOf(release);
     await released.text("start v2");
     await released.text("advance --to 100 --now");
-    await untilRunning("v2");
+    // A node that still reports the old side needs no slice to go back.
+    await untilReported("new");
     await killHalfWay("rollback --paced", "v1");
     await expectSameAnswers("history", "diff");
     expect(await current.json("status")).toMatchObject({ phase: "paused" });
