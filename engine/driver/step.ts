@@ -110,7 +110,7 @@ function waitUntilDeadline(at: At, code: Activity, reason: string, beganMs = 0):
 
 /** A wait, if any gate says so of those whose "wait" holds up these things. */
 function waitForGates(at: At, ...held: Ruling["holds"][]): Step | undefined {
-  const waiting = at.rulings.filter(({ outcome, holds }) => outcome === "wait" && held.includes(holds));
+  const waiting = at.rulings.filter((each) => each.outcome === "wait" && !each.bakesAgain && held.includes(each.holds));
   const ruling = waiting.find(({ holds }) => holds === "schedule") ?? waiting[0];
   if (!ruling || at.force) return undefined;
   if (ruling.holds === "schedule") return sleep("waiting-for-window", ruling.message);
@@ -172,6 +172,11 @@ function leaveStage(at: At): Step {
   return waitForGates(at, "slice", "schedule") ?? renewCanaries(at) ?? entering;
 }
 
+function bakeAgain(at: At): Step | undefined {
+  if (at.force || !at.rulings.some(({ bakesAgain }) => bakesAgain)) return undefined;
+  return write(withProgress(at.record, { ...at.progress, baking: iso(at) }), "baking", "Baking again");
+}
+
 /** A stage passes only on reports that were made after its bake, so its nodes are asked when nothing else holds it up. */
 function askNodes(at: At): Step | undefined {
   const { record, progress, strategy, health, nowMs } = at;
@@ -231,7 +236,7 @@ function stepThroughStage(at: At): Step {
   if (nowMs < at.bakeEndsMs) return sleep("baking", `Baking for ${formatDuration(bakeMs)}`, at.bakeEndsMs - nowMs);
   const waiting = waitForGates(at, "stage", "slice");
   if (waiting) return waiting;
-  const leaving = leaveStage(at);
+  const leaving = bakeAgain(at) ?? leaveStage(at);
   return (leaving.move.kind === "write" ? askNodes(at) : undefined) ?? leaving;
 }
 

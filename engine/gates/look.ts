@@ -31,6 +31,8 @@ export interface Look {
 export interface Finding extends Answer {
   /** A "wait" that stops a person's `advance` or `promote` too. */
   readonly isFirm?: boolean | undefined;
+  /** A "wait" for what only time can bring. The stage then bakes again, and its deadline does not run. */
+  readonly bakesAgain?: boolean | undefined;
   /** When a "wait" began that has a deadline of its own. */
   readonly beganMs?: number | undefined;
   /** The next slice may not go past this cutoff. */

@@ -89,6 +89,68 @@ describe("nodes that join", () => {
     }),
   );
 
+  describe("often", () => {
+    /** Three nodes have joined in the last hour, at different times. Resolves when the only stage is baking. */
+    async function bakeAfterJoins(world, stages: unknown[], percent: number) {
+      for (const index of [1, 2, 3]) await world.sleep(15 * MINUTE).then(() => world.join(`earlier-${index}`));
+      await world.start({ stages, maxInFlight: "100%" });
+      const running = world.run();
+      await world.untilBaking(percent);
+      return { running, beganMs: world.time.nowMs };
+    }
+
+    test.for([
+      [[MINUTE], "promoted", 30],
+      [[NEVER, MINUTE], "promoted", 30],
+      [[NEVER, NEVER], "paused", 45],
+      [[], "promoted", 60],
+    ])("are waited for before the promotion: boots of %j end as %s", ([boots, ending, minutes]) =>
+      inWorld({ size: 10 }, async (world) => {
+        const { running, beganMs } = await bakeAfterJoins(world, [100], 100);
+        await world.sleep(25 * MINUTE);
+        expect((await world.status()).gates).toContainEqual(
+          expect.objectContaining({ gate: "joiners", outcome: "wait" }),
+        );
+        await boot(world, "new", boots);
+        expect((await running).ending).toBe(ending);
+        expect((world.time.nowMs - beganMs) / MINUTE).toBeLessThan(minutes + 1);
+      }),
+    );
+
+    test("get a second chance if only one did not come up", () =>
+      inWorld({ size: 10 }, async (world) => {
+        const { running } = await bakeAfterJoins(world, ["1node", 70, 100], 70);
+        await boot(world, "new", [NEVER]);
+        await world.sleep(35 * MINUTE);
+        expect(await world.status()).toMatchObject({ phase: "progressing", percent: 70 });
+        await boot(world, "new", [MINUTE]);
+        expect((await running).ending).toBe("promoted");
+      }));
+
+    test("are not waited for by a person's promote", () =>
+      inWorld({ size: 10 }, async (world) => {
+        await bakeAfterJoins(world, [100], 100);
+        await world.sleep(15 * MINUTE);
+        await engine.promote(world.target);
+        expect((await world.status()).phase).toBe("stable");
+      }));
+
+    test("do not put off the verdict on agents that fell silent", () =>
+      inWorld({ size: 10 }, async (world) => {
+        const { running, beganMs } = await bakeAfterJoins(world, [100], 100);
+        for (const node of world.onSide("new")) node.loseAgent();
+        expect((await running).ending).not.toBe("promoted");
+        expect(world.time.nowMs - beganMs).toBeLessThan(21 * MINUTE);
+      }));
+  });
+
+  test("are not waited for in a cluster that was made all at once", () =>
+    inWorld({ size: 10 }, async (world) => {
+      await world.start({ stages: [100], maxInFlight: "100%" });
+      expect((await world.run()).ending).toBe("promoted");
+      expect(world.time.nowMs).toBeLessThan(13 * MINUTE);
+    }));
+
   test("count as failed if they are deleted before they come up", () =>
     inWorld({ size: 10 }, async (world) => {
       await world.start({ ...STRATEGY, stages: [100] });

@@ -40,7 +40,8 @@ export class Autoscaler {
   begin(): void {
     const { machines, random, time } = this;
     for (let index = 0; index < this.churn.size; index++) {
-      const machine = machines.register(index % 5 === 4 ? "batch" : "main");
+      // Nodes have been replaced at this rate for a long time.
+      const machine = machines.register(index % 5 === 4 ? "batch" : "main", this.randomWait(HOUR / this.churn.rate));
       machines.setReady(machine, true);
       machines.follow(machine);
     }
@@ -62,6 +63,11 @@ export class Autoscaler {
     this.time.after(this.random.between(least * SECOND, most * SECOND), action);
   }
 
+  /** The time until an event that is as likely at any moment. */
+  private randomWait(meanMs: number): number {
+    return -Math.log(1 - this.random.next()) * meanMs;
+  }
+
   private get inService(): Machine[] {
     return [...this.machines.all].filter(({ isAlive, node }) => isAlive && node.ready && !node.leaving);
   }
@@ -69,7 +75,7 @@ export class Autoscaler {
   private replaceNowAndThen(): void {
     const { random, machines, churn } = this;
     const meanMs = HOUR / (churn.rate * Math.max(machines.all.size, 1));
-    this.time.after(-Math.log(1 - random.next()) * meanMs, () => {
+    this.time.after(this.randomWait(meanMs), () => {
       const { inService } = this;
       if (inService.length > 0) this.replace(random.pick(inService), random.pick(REASONS));
       this.replaceNowAndThen();

@@ -51,10 +51,10 @@ export class Machines {
   }
 
   /** A kubelet registers its Node, which is not Ready yet. */
-  register(pool: string): Machine {
+  register(pool: string, ageMs = 0): Machine {
     const name = `ip-${this.random.between(0, 1e9)}-${this.made++}`;
     const [labels, nowMs] = [{ pool, [ZONE_LABEL]: this.random.pick(["a", "b", "c"]) }, this.store.now()];
-    const node = { name, labels, createdMs: nowMs, ready: false, readySinceMs: nowMs };
+    const node = { name, labels, createdMs: nowMs - ageMs, ready: false, readySinceMs: nowMs };
     const machine = { node, isAlive: true, runsCandidate: false, reportedMs: 0 };
     this.all.add(machine);
     this.update(machine, {});
