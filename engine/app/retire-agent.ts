@@ -1,13 +1,16 @@
 // The last acts of an agent whose record is retired.
 import { rmdir } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { systemClock } from "../adapters/host/clock.js";
 import { hostDisk } from "../adapters/host/disk.js";
 import type { Agent, AgentEvent } from "../agent/agent.js";
-import { STATE_FILE } from "../agent/state.js";
+import { replace, type StoredFile } from "../agent/disk.js";
+import { decodeState, STATE_FILE } from "../agent/state.js";
 import { keepTrying } from "../base/clock.js";
 import { messageOf } from "../base/errors.js";
 import { sayOnce } from "../base/say-once.js";
+import { splitName, TARGET } from "../layout/node-files.js";
+import { revisionOf, shortRevision } from "../record/files.js";
 import type { NodeLink } from "./node-link.js";
 
 /** By name, since the directory may hold things that are not ours. */
@@ -18,6 +21,33 @@ export interface Retiring {
   readonly stateDir: string;
   readonly send: NodeLink["send"];
   readonly emit: (event: AgentEvent) => void;
+}
+
+/** The files that the agent replaced, by their full paths. Its state has the only copy of them. */
+async function originalsIn(stateDir: string): Promise<Map<string, StoredFile>> {
+  const stored = await hostDisk.read(join(stateDir, STATE_FILE));
+  const state = stored && decodeState(stored.bytes).value;
+  const found = new Map<string, StoredFile>();
+  for (const { target, originals } of state ? [state, ...(state.formerTargets ?? [])] : []) {
+    for (const original of originals) {
+      const { root, path } = splitName(original.name);
+      const fullPath = join((root === TARGET ? target : state?.rootDirs?.[root]) ?? root, path);
+      const present = await hostDisk.read(fullPath);
+      if (!present || Buffer.compare(present.bytes, original.bytes) !== 0) found.set(fullPath, original);
+    }
+  }
+  return found;
+}
+
+/** The folder is named for its content, so it never overwrites what an earlier uninstall left. */
+async function keepOriginals(stateDir: string): Promise<void> {
+  const originals = await originalsIn(stateDir);
+  const revision = revisionOf(new Map([...originals].map(([path, { bytes }]) => [path, bytes])));
+  for (const [path, file] of originals) {
+    const directory = join(stateDir, `originals-${shortRevision(revision)}`, dirname(path));
+    await hostDisk.makeDirectory(directory, 0o700);
+    await replace(hostDisk, directory, new Map([[basename(path), file]]));
+  }
 }
 
 async function removeState(stateDir: string): Promise<void> {
@@ -31,6 +61,7 @@ async function removeState(stateDir: string): Promise<void> {
  * started again. One that is killed midway finds the record still retired, and does all this again.
  */
 export async function retireAgent({ latest, stateDir, send, emit }: Retiring, signal: AbortSignal): Promise<void> {
+  await keepOriginals(stateDir);
   await removeState(stateDir);
   const message =
     "The record is retired. This agent has removed its state, and does nothing more until it is restarted.";

@@ -33,6 +33,8 @@ const untilUpdated = (target, count: number) =>
   until(async () => (await engine.status(target)).actual?.updated === count, `${count} nodes on their side`);
 
 describe("uninstall, in a directory", () => {
+  const hasState = (node) => existsSync(join(node.state, "state.json"));
+
   /** Two nodes on "good". The first had a file of that name before hashroll came. */
   async function startFleet(options = {}) {
     const dir = tempDir("store");
@@ -60,6 +62,16 @@ describe("uninstall, in a directory", () => {
     expect(readdirSync(dir)).toEqual([]);
   });
 
+  test("leaves a copy of a file that it replaced, if the node keeps hashroll's", async () => {
+    const { target, nodes, files } = await startFleet();
+    await engine.uninstall(target);
+    expect(files()).toEqual(["good", "good"]);
+    expect(readdirSync(nodes[0].state)).toEqual([expect.stringMatching(/^originals-\w{12}$/)]);
+    const [folder] = readdirSync(nodes[0].state);
+    expect(readFileSync(join(nodes[0].state, folder, nodes[0].target, "app.conf"), "utf8")).toBe("its own");
+    expect(existsSync(nodes[1].state)).toBe(false);
+  });
+
   test("stops if a node cannot do without its files, and typed again does not try that again", async () => {
     const { target, nodes, files } = await startFleet({ probe: 'grep -q good "$ROLLOUT_TARGET_DIR/app.conf"' });
     await expect(engine.uninstall(target, { removeFiles: true })).rejects.toMatchObject({ kind: "failed" });
@@ -77,11 +89,11 @@ describe("uninstall, in a directory", () => {
     await engine.advance(target, { to: 100, wait: true });
     await nodes[1].stop();
     await expect(engine.uninstall(target)).rejects.toMatchObject({ code: "not-settled", message: /: b\.$/ });
-    expect([files(), existsSync(nodes[0].state)]).toEqual([["good", "next"], true]);
+    expect([files(), hasState(nodes[0])]).toEqual([["good", "next"], true]);
 
     const { uncleaned, notes } = await engine.uninstall(target, { force: true });
     expect([uncleaned, notes]).toEqual([["b"], [expect.stringContaining("may remain on 1 node: b")]]);
-    expect(nodes.map(({ state }) => existsSync(state))).toEqual([false, true]);
+    expect(nodes.map(hasState)).toEqual([false, true]);
   });
 
   test("once the agents are sent away, nothing starts, and a restarted agent changes no file", async () => {
@@ -93,12 +105,12 @@ describe("uninstall, in a directory", () => {
     await expect(engine.start(target, side("next"))).rejects.toMatchObject({ code: "retired" });
     await expect(engine.uninstall(target, { removeFiles: true })).rejects.toMatchObject({ code: "retired" });
 
-    await until(() => !existsSync(nodes[0].state), "the first agent to leave");
+    await until(() => !hasState(nodes[0]), "the first agent to leave");
     await nodes[0].stop();
     writeFileSync(join(nodes[1].state, "notes.txt"), "not hashroll's");
     for (const node of nodes) startNode(node.name, { dir }, node);
     expect((await engine.uninstall(target)).uncleaned).toEqual([]);
-    await until(() => !existsSync(nodes[0].state), "the first agent to leave again");
+    await until(() => !hasState(nodes[0]), "the first agent to leave again");
     expect([files(), readdirSync(nodes[1].state)]).toEqual([["good", "good"], ["notes.txt"]]);
     expect(nodes.map((node) => node.reloads().length)).toEqual([1, 1]);
   });
