@@ -113,12 +113,9 @@ async function planOf(target: Target, { fleet, look }: Sighting, goal: number, s
   const entering = goal > record.cutoff ? changing : [];
   const [old, candidate] = [await knownFiles(target, record, "old"), await knownFiles(target, record, "new")];
   const kinds = fleetKinds(fleet, record.meta, old, candidate);
-  const warnings = [
-    ...fleet.warnings,
-    ...(entering.length > 0 ? await canaryWarnings(look, fleet) : []),
-    ...(await idleStageWarnings(target, record, entering.length > 0 ? stages : [])),
-    ...kindWarnings(record, fleet, kinds, candidate),
-  ];
+  const asking = entering.length > 0 ? [canaryWarnings(look, fleet), idleStageWarnings(target, record, stages)] : [];
+  const ofNodes = (await Promise.all(asking)).flat();
+  const warnings = [...fleet.warnings, ...ofNodes, ...kindWarnings(record, fleet, kinds, candidate)];
   const rulings = await admitOnce({ target, fleet, use: "glance" }, look, entering);
   const checked = rulings.find(({ fit }) => fit)?.fit;
   const stops = rulings.filter(stopsPerson);

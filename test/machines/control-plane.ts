@@ -1,21 +1,20 @@
 // The control-plane guide in docs/configuring.md, typed from the page, on a real scheduler that is a static pod of n1. n2 is a worker.
-import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { RECORD_LABEL } from "../../engine/adapters/kubernetes/leases.js";
 import { nameDigest } from "../../engine/record/configmap.js";
-import { runProcess, tempDir, until } from "../support/processes.js";
+import { until } from "../support/processes.js";
 import { ROOT } from "../support/rollout.js";
-import { tool } from "../support/tools.js";
 import { BUSYBOX_IMAGE } from "./disk.js";
 import type { Machine } from "./machine.js";
-import { log, PATIENCE_MS } from "./observer.js";
+import { PATIENCE_MS } from "./observer.js";
 import { HEADER, untilOn, webPods, type Rig } from "./rig.js";
 import { unmet, type Result, type Scenario } from "./scenario.js";
 import { EXECUTABLE } from "./supplies.js";
+import { codeBlocksOf, openTerminal } from "./terminal.js";
 
 const GUIDE = readFileSync(join(ROOT, "docs/configuring.md"), "utf8").split("## Control-plane flags")[1];
-const BLOCKS = [...GUIDE.matchAll(/```\w+\n([^]*?)```/g)].map(([, block]) => block);
-const [CREATE_RECORD, AGENT_CONFIG, START_AGENT, CHANGE] = BLOCKS;
+const [CREATE_RECORD, AGENT_CONFIG, START_AGENT, CHANGE] = codeBlocksOf(GUIDE);
 
 const ROLE = "node-role.kubernetes.io/control-plane";
 const REPORTS = `leases -n kube-system -l ${RECORD_LABEL}=${nameDigest("static-pods")}`;
@@ -74,20 +73,8 @@ async function makeWorker({ cluster }: Rig, machine: Machine): Promise<void> {
   await cluster.admin(`delete ${REPORTS}`);
 }
 
-/** An admin's terminal. The machines have no ssh, so its `scp` copies a file that was read from the node before. */
-function openTerminal({ cluster }: Rig, nodesManifest: string) {
-  const cwd = tempDir("terminal");
-  writeFileSync(join(cwd, "kube-scheduler.yaml"), nodesManifest);
-  symlinkSync(EXECUTABLE, join(cwd, "rollout"));
-  const PATH = [cwd, dirname(tool("kubectl")), process.env.PATH].join(":");
-  const env = { PATH, KUBECONFIG: cluster.kubeconfig, KUBECACHEDIR: cwd };
-  return async (commands: string) => {
-    const script = `set -e -o pipefail\nscp() { cp "$(basename "$1")" "$2"; }\n${commands}`;
-    const exit = await runProcess("bash", ["-c", script], { cwd, env });
-    log(`$ ${commands}\n${exit.stdout}${exit.stderr}exit ${exit.code}`);
-    return exit;
-  };
-}
+/** The machines have no ssh, so this copies a file that was read from the node before. */
+const SCP = 'scp() { cp "$(basename "$1")" "$2"; }\n';
 
 /** Changes whenever a service or a pod other than the scheduler restarts. */
 async function everythingElse(rig: Rig): Promise<string> {
@@ -96,13 +83,14 @@ async function everythingElse(rig: Rig): Promise<string> {
 }
 
 async function followGuide(rig: Rig, node: Machine, worker: Machine): Promise<Result> {
-  const type = openTerminal(rig, `${await node.shell(`cat ${MANIFEST}`)}\n`);
+  const { cwd, type } = openTerminal(rig, EXECUTABLE);
+  writeFileSync(join(cwd, "kube-scheduler.yaml"), `${await node.shell(`cat ${MANIFEST}`)}\n`);
   const change = (from: string, to: string) => type(`sed -i s/${from}/${to}/ manifests/*.yaml\n${CHANGE}`);
   const status = async () => JSON.parse((await type("rollout status --name static-pods --json")).stdout);
   const isReady = async () => /state\W+ready/.test(await rig.cluster.admin(`get ${REPORTS} -o json`));
 
   const [before, original] = [await everythingElse(rig), await schedulerOn(node)];
-  const created = await type(CREATE_RECORD.replace("--bake 10m", "--bake 30s"));
+  const created = await type(SCP + CREATE_RECORD.replace("--bake 10m", "--bake 30s"));
   if (created.code !== 0) throw new Error(`The guide's first commands failed: ${created.stderr}`);
   await saveOn(node, "/etc/hashroll/static-pods.yaml", AGENT_CONFIG);
   await node.shell(START_AGENT);

@@ -16,9 +16,11 @@ import { POWER_CUT } from "./power-cut.js";
 import { Rig } from "./rig.js";
 import type { Result, Scenario } from "./scenario.js";
 import { buildDebianRoot, buildImage, whatIsMissing } from "./supplies.js";
+import { TUTORIAL } from "./tutorial.js";
 import { WHOLE_NODE } from "./whole-node.js";
 
 const ALL = [
+  TUTORIAL,
   ...HARMFUL,
   ...NEW_PODS,
   ...HARMLESS,
@@ -31,7 +33,7 @@ const ALL = [
 ];
 /** The rig cannot go back from agents on the hosts to a DaemonSet. */
 const hostsLast = (scenarios: readonly Scenario[]) =>
-  ["DaemonSet", "host"].flatMap((kind) => scenarios.filter(({ agents }) => agents === kind));
+  ["none", "DaemonSet", "host"].flatMap((kind) => scenarios.filter(({ agents }) => agents === kind));
 const COLUMNS = ["Scenario", "Candidate", "Nodes reached", "Pods lost", "Time to rollback", "Verdict"];
 
 const OWN_ARGUMENTS = [...process.execArgv, ...process.argv.slice(1)];
@@ -67,8 +69,10 @@ async function runScenarios(scenarios: readonly Scenario[]): Promise<number> {
     say(`Booting two machines. What happens in the cluster goes to ${LOG}.`);
     const rig = await Rig.start();
     for (const scenario of scenarios) {
-      await rig.useAgents(scenario.agents);
-      await rig.restoreHealth();
+      if (scenario.agents !== "none") {
+        await rig.useAgents(scenario.agents);
+        await rig.restoreHealth();
+      }
       say(`${scenario.name}: ${scenario.settings}`);
       log(`=== ${scenario.name}`);
       const result = await scenario.run(rig).catch(asResult);

@@ -26,7 +26,8 @@ const FATAL = {
 };
 const POWER_CUTS: PowerCut[] = [
   { name: "power-cut-pod", ...FATAL, agents: "DaemonSet" },
-  // With this a kubelet refuses kernel settings that it would otherwise put right. The one before it has put them right.
+  // With this a kubelet refuses kernel settings that it would otherwise put right. The agent takes it only if a file
+  // sets them at boot, so the node has that file, and loses it just before the power.
   {
     name: "power-cut-late",
     settings: "protectKernelDefaults: true",
@@ -37,6 +38,15 @@ const POWER_CUTS: PowerCut[] = [
   { name: "power-cut-host", ...FATAL, agents: "host" },
 ];
 
+const KERNEL_FILE = "/etc/sysctl.d/90-kubelet.conf";
+const KERNEL_SETTINGS = [
+  "vm.overcommit_memory=1",
+  "kernel.panic=10",
+  "kernel.panic_on_oops=1",
+  "kernel.keys.root_maxkeys=1000000",
+  "kernel.keys.root_maxbytes=25000000",
+].join(" ");
+
 /** A pod that was not there counts as restarted. */
 function restartsOf({ pods }: View, pod: Pod): number {
   return pods.find(({ name }) => name === pod.name)?.restarts ?? -1;
@@ -45,11 +55,13 @@ function restartsOf({ pods }: View, pod: Pod): number {
 /** Admits one node, and returns when its kubelet has been restarted on the candidate. */
 async function admit({ cluster, observer }: Rig, first: Machine, { diesOnlyAtBoot }: PowerCut): Promise<void> {
   const lastRun = await kubeletRun(first);
+  if (diesOnlyAtBoot) await first.shell(`printf '%s\\n' ${KERNEL_SETTINGS} >${KERNEL_FILE}`);
   await cluster.operator("advance --to 1node");
   await observer.until("the kubelet to restart", async ({ reports }) => {
     if (!diesOnlyAtBoot) return (await kubeletRun(first)) !== lastRun;
     return reports.some(({ side, state }) => side === "new" && state === "ready");
   });
+  if (diesOnlyAtBoot) await first.shell(`rm ${KERNEL_FILE}; sync`);
 }
 
 async function run(rig: Rig, powerCut: PowerCut): Promise<Result> {

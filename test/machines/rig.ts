@@ -141,7 +141,7 @@ function isOnOldSide({ nodes, reports, record }: View): boolean {
   });
 }
 
-function runsAllPods(view: View): boolean {
+export function runsAllPods(view: View): boolean {
   const hasItsShare = ({ name }) => webPods(view).filter(({ node }) => node === name).length === WEB_PODS_PER_NODE;
   return view.nodes.every(hasItsShare) && view.pods.every(({ ready, deleted }) => ready && !deleted);
 }

@@ -18,8 +18,9 @@ export interface Scenario {
   readonly settings: string;
   /** What else happens, in words for the table. */
   readonly meanwhile?: string | undefined;
-  readonly agents: AgentKind;
-  /** The cluster is healthy when this is called. */
+  /** With "none", hashroll is not installed yet. */
+  readonly agents: AgentKind | "none";
+  /** If there are agents, the cluster is healthy when this is called. */
   run(rig: Rig): Promise<Result>;
 }
 
