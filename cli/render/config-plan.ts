@@ -27,7 +27,8 @@ function verdictLines(result: PlanIn["result"]): Line[] {
   if (typeof result === "string") return [[red("error: "), result]];
   const { ok, plan, refusals, warnings } = result;
   const stops = refusals.map(({ message, next }) => [red("refused: "), message, advice(next ? ` Next: ${next}` : "")]);
-  const proviso = plan?.fit?.unchecked ? ", but pods were not checked" : "";
+  const caution = warnings.length > 0 ? ", but read the warnings" : "";
+  const proviso = plan?.fit?.unchecked ? ", but pods were not checked" : caution;
   const passes = plan ? `Nothing would refuse it${proviso}.` : "These files are the old side already.";
   return [...(ok ? [[green(passes)]] : stops), ...renderFit(plan?.fit ?? null), ...warnings.map(warning)];
 }

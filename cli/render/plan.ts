@@ -43,6 +43,7 @@ export function describeLength({ total, expectedMs, stages }: FullPlan): string 
 }
 
 export function describeDisruptions({ disruptions: { restart, drain, reboot } }: FullPlan): string {
+  if (drain + reboot === 0) return "No node needs a drain or a reboot.";
   return `Nodes that only restart a service: ${count(restart)}. Drained first: ${count(drain)}. Drained and rebooted: ${count(reboot)}.`;
 }
 

@@ -7,6 +7,8 @@ import { count, yellow } from "../render/lines.js";
 import { showProgress } from "../render/progress.js";
 import { warning } from "../render/terminal.js";
 
+const WHERE_ORIGINALS_GO = "If these replaced a node's own files, copies of those stay in its agent's state directory.";
+
 function describeRecord(record: Uninstalled["records"][number], dryRun: boolean): string {
   const { revision, rolledBack } = record;
   const undone = rolledBack === null ? "" : ` ${shortRevision(rolledBack)} ${dryRun ? "would be" : "was"} rolled back.`;
@@ -43,6 +45,7 @@ export async function uninstallVerb(call: Invocation) {
   call.show(result, ({ records, dryRun }) => [
     ...(dryRun ? [[yellow("Dry run, nothing written.")]] : []),
     ...records.map((record) => describeRecord(record, dryRun)),
+    ...(records.some(({ revision }) => revision !== null) ? [WHERE_ORIGINALS_GO] : []),
     ...describeRemoved(result),
   ]);
   call.err.print(result.notes.map(warning));

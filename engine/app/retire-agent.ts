@@ -39,15 +39,17 @@ async function originalsIn(stateDir: string): Promise<Map<string, StoredFile>> {
   return found;
 }
 
-/** The folder is named for its content, so it never overwrites what an earlier uninstall left. */
-async function keepOriginals(stateDir: string): Promise<void> {
+/** Returns the folder, if there is one. It is named for its content, so it overwrites nothing of an earlier uninstall. */
+async function keepOriginals(stateDir: string): Promise<string | undefined> {
   const originals = await originalsIn(stateDir);
   const revision = revisionOf(new Map([...originals].map(([path, { bytes }]) => [path, bytes])));
+  const folder = join(stateDir, `originals-${shortRevision(revision)}`);
   for (const [path, file] of originals) {
-    const directory = join(stateDir, `originals-${shortRevision(revision)}`, dirname(path));
+    const directory = join(folder, dirname(path));
     await hostDisk.makeDirectory(directory, 0o700);
     await replace(hostDisk, directory, new Map([[basename(path), file]]));
   }
+  return originals.size > 0 ? folder : undefined;
 }
 
 async function removeState(stateDir: string): Promise<void> {
@@ -61,7 +63,9 @@ async function removeState(stateDir: string): Promise<void> {
  * started again. One that is killed midway finds the record still retired, and does all this again.
  */
 export async function retireAgent({ latest, stateDir, send, emit }: Retiring, signal: AbortSignal): Promise<void> {
-  await keepOriginals(stateDir);
+  const folder = await keepOriginals(stateDir);
+  if (folder)
+    emit({ level: "info", event: "state", message: `The files that hashroll replaced are kept in ${folder}.` });
   await removeState(stateDir);
   const message =
     "The record is retired. This agent has removed its state, and does nothing more until it is restarted.";

@@ -83,9 +83,7 @@ export function reportsGate(facts: Look): Answer | undefined {
   const askedAt = askedAfterBake(facts);
   const unheard = askedAt ? running.filter(({ report }) => !report || !isAnswerTo(report, askedAt)) : [];
   if (unheard.length > 0)
-    return wait(
-      `${plural(unheard.length, "node")} not heard from since the bake ended: ${listSome(namesOf(unheard))}.`,
-    );
+    return wait(`${plural(unheard.length, "node")} yet to report after the bake: ${listSome(namesOf(unheard))}.`);
   const tolerated = withVerdict(health.new, "failed", "missing");
   const unchecked = running.filter(({ report }) => report?.reason === NOT_CHECKED);
   const notes = [

@@ -4,7 +4,7 @@ import { HashrollError } from "../base/errors.js";
 import { DEFAULT_RECORD, groupOf } from "../fleet/group.js";
 import { GROUP_KEY, type FleetNode } from "../fleet/node.js";
 import { detailOf, namesOf } from "../health/node-health.js";
-import { formatRef, oldSideIsLost, type Ref } from "../record/record.js";
+import { formatRef, oldSideIsLost, type Ref, type RolloutRecord } from "../record/record.js";
 import { requireSeals } from "../record/transitions.js";
 import { describeOutsiders, type FleetHealth } from "../health/fleet-health.js";
 import { LOST_OLD_SIDE } from "../status/status.js";
@@ -95,6 +95,20 @@ async function groupChecks({ store }: Target, nodes: readonly FleetNode[]): Prom
   return problems.length > 0 ? problems : [sound("groups", "Every Node points to a record that exists.")];
 }
 
+const SECONDS_TO_HEAR = 10;
+
+/** `doctor` is often typed straight after `init`, when some agents still say that there is no record. */
+async function observeOnceHeard(target: Target, record: RolloutRecord) {
+  for (let waited = 0; ; waited++) {
+    const observed = await observe(target, record);
+    const isBehind = observed.health?.nodes.some(
+      ({ state, report }) => state === "holding" && report?.reason === "no-record",
+    );
+    if (!isBehind || waited === SECONDS_TO_HEAR) return observed;
+    await target.clock.sleep(1000);
+  }
+}
+
 export async function checkup(target: Target): Promise<Checkup> {
   const { store, ref } = target;
   let listed: FleetNode[] | undefined;
@@ -102,7 +116,7 @@ export async function checkup(target: Target): Promise<Checkup> {
     const { record } = await load(target);
     requireSeals(record);
     const agents = await attempt("agents", async () => {
-      const { fleet, health } = await observe(target, record);
+      const { fleet, health } = await observeOnceHeard(target, record);
       const { nodes } = fleet.cluster;
       if (nodes.listed) listed = [...nodes.items.values()];
       return agentChecks(target, health);

@@ -48,6 +48,7 @@ export interface Inventory {
 /** Nodes that say the very same of one root. */
 export interface AlikeNodes extends RootOnNode {
   readonly nodes: readonly string[];
+  readonly isTarget: boolean;
   /** With its program's defaults. */
   readonly effective: ReadonlyMap<string, Effective>;
 }
@@ -82,7 +83,7 @@ export function rootsOfNodes(fleet: FleetCache, names: readonly string[], nowMs:
   };
   const opened = [...groupBy(names, inventoryOf)].map(([text, nodes]) => ({ nodes, roots: decodeInventory(text) }));
   const roots = opened.flatMap(({ nodes, roots = [] }) =>
-    roots.map((root): AlikeNodes => ({ ...root, nodes, effective: withDefaults(root) })),
+    roots.map((root, index): AlikeNodes => ({ ...root, nodes, isTarget: index === 0, effective: withDefaults(root) })),
   );
   return { roots, unknown: nodesOf(opened.filter(({ roots }) => !roots)) };
 }

@@ -152,7 +152,7 @@ export async function retire(target: Target, settled: RolloutRecord): Promise<Ro
 /** Waits for the agents of a retired record. Resolves with the nodes whose hosts were not seen to be cleaned. */
 export async function awaitAgents(target: Target, record: RolloutRecord, options: LeaveOptions): Promise<string[]> {
   // A node may have taken the candidate at the last moment, and only now be going back.
-  const states = await waitFor(target, record, options, ["moving", "settled"], "remove what agents keep there");
+  const states = await waitFor(target, record, options, ["moving", "settled"], "remove the agent's state");
   requireNone(target, record, nodesIn(states, "moving"), options);
   return nodesIn(states, "moving", "settled", "agent-will-not-clean-up", "stuck");
 }

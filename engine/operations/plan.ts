@@ -28,7 +28,7 @@ import { canaryWarnings, FIRST_CANARIES } from "./canaries.js";
 import { requireExpected } from "./change.js";
 import { idleStageWarnings, type StageNodes } from "./idle-stages.js";
 import { rootsOfNodes } from "./inventory.js";
-import { withPresentValues } from "./present-values.js";
+import { replacementWarnings, withPresentValues } from "./present-values.js";
 import { fleetKinds, kindWarnings, planKinds, type PlannedKind } from "./kinds.js";
 import { observe } from "./observe.js";
 import { requireSamePins } from "./pinning.js";
@@ -197,7 +197,8 @@ export async function planRecord(target: Target, sighting: Sighting) {
   const { plan: rest, checked, stops, kinds } = await planOf(target, sighting, FULL, ahead);
   const sides = [await filesOf(target, record, "old"), await filesOf(target, record, "new")] as const;
   const shared = sameOnEveryNode(...sides);
-  const fields = withPresentValues(changesOnNode(...shared), shared, rootsOfNodes(fleet, rest.changing, nowMs).roots);
+  const { roots } = rootsOfNodes(fleet, rest.changing, nowMs);
+  const fields = withPresentValues(changesOnNode(...shared), shared, roots);
   const { restart, drain, reboot } = nodesByDisruption(...sides, kinds?.kinds, rest.changing);
   const blocked = await blockedDrainWarnings(target, [...drain, ...reboot], strategy.spec);
   const plan: FullPlan = {
@@ -209,7 +210,7 @@ export async function planRecord(target: Target, sighting: Sighting) {
     kinds: kinds ? planKinds(record, fleet, kinds, sides[1], nowMs) : [],
     expectedMs: stages.reduce((sum, stage) => sum + timeOf(stage), 0),
     disruptions: { restart: restart.length, drain: drain.length, reboot: reboot.length },
-    warnings: [...warnings, ...rest.warnings, ...blocked],
+    warnings: [...warnings, ...rest.warnings, ...replacementWarnings(shared[1], roots), ...blocked],
   };
   // A driver waits for a window to open.
   const lasting = stops.filter(({ holds }) => holds !== "schedule");

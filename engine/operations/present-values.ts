@@ -1,5 +1,6 @@
 // What a changed field really is on the nodes now, and where something else would override the new value. Pure.
-import type { NodeFiles } from "../layout/node-files.js";
+import { listSome, plural } from "../base/text.js";
+import { nameInRoot, type NodeFiles } from "../layout/node-files.js";
 import { filesFor } from "../presets/changes.js";
 import { mergeLayers, textOf } from "../presets/layers.js";
 import { PRESET_NAMES } from "../presets/names.js";
@@ -48,5 +49,19 @@ export function withPresentValues(
     const bySource = groupBy(program.nodes, (root) => (own && overrideOn(root, field, own, program.sides)) ?? "");
     const overridden = [...bySource].flatMap(([by, alike]) => (by === "" ? [] : { by, nodes: nodesOf(alike) }));
     return { ...change, present, overridden };
+  });
+}
+
+/** A warning for each file of the candidate whose name some nodes already use. */
+export function replacementWarnings(candidate: NodeFiles, roots: readonly AlikeNodes[]): string[] {
+  const replaced = roots.flatMap(({ name, isTarget, unmanaged, nodes }) =>
+    unmanaged
+      .filter((path) => candidate.has(nameInRoot(name, path)) || (isTarget && candidate.has(path)))
+      .map((path) => ({ path, nodes })),
+  );
+  return [...groupBy(replaced, ({ path }) => path)].map(([path, each]) => {
+    const nodes = nodesOf(each);
+    const where = `${plural(nodes.length, "node")}: ${listSome(nodes)}`;
+    return `${path} would replace a file that hashroll does not manage on ${where}. A rollback puts that file back.`;
   });
 }

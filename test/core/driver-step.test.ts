@@ -111,7 +111,7 @@ test("a report from before the end of the bake does not end it", () =>
      5  -Noo => progressing at 50%: Baking
      64 NNoo => wait: Baking for 1m
      65 --oo => progressing at 50%: Asking the nodes how they are
-     66 -Noo => wait: 1 node not heard from since the bake ended: a.
+     66 -Noo => wait: 1 node yet to report after the bake: a.
      67 NNoo => progressing at 100%: Moving to 4 of 4 nodes`,
   ));
 

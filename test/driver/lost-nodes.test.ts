@@ -76,6 +76,21 @@ test("advance, promote, status and doctor see a dead kubelet as run does", () =>
     expect(JSON.stringify(await engine.doctor(world.target))).toMatch(/node-2.*kubelet/);
   }));
 
+test.for([
+  [3000, true],
+  [MINUTE, false],
+])("doctor gives an agent a moment to hear of a new record: after %i ms, ok is %s", ([afterMs, ok]) =>
+  inWorld({ size: 0 }, async (world) => {
+    const { store, ref } = world.target;
+    const report = { format: 1, node: "a", version: engine.VERSION, everyMs: 30_000 };
+    store.nodeObjects.put("a", { name: "a", labels: {}, ready: true });
+    await store.putReport(ref, { ...report, state: "holding", reason: "no-record" });
+    void world.sleep(afterMs).then(() => world.join("a"));
+    const { checks } = await engine.doctor(world.target);
+    expect(checks.find(({ check }) => check === "agents").ok).toBe(ok);
+  }),
+);
+
 test("a kubelet that was dead before the candidate began does not stop them", () =>
   inWorld({ size: 4 }, async (world) => {
     world.nodes.get("node-2").kubeletUp = false;

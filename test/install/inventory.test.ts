@@ -92,7 +92,10 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "inventory", () => {
 
     // A file of the same name replaces it.
     await cluster.run(`start ${directoryOf({ "99-hotfix.conf": dropIn("maxPods: 77") })} --preset kubelet --replace`);
-    expect((await view("plan --json")).json.fields).toMatchObject([{ field: "maxPods", new: "77", overridden: [] }]);
+    const { fields, warnings } = (await view("plan --json")).json;
+    expect(fields).toMatchObject([{ field: "maxPods", new: "77", overridden: [] }]);
+    expect(warnings).toContainEqual(expect.stringMatching(/^99-hotfix.conf would replace .* 1 node: node-2\./));
+    expect(stdout).not.toContain("would replace");
   });
 
   test("a file that is added later is found, and no credential is in any report", async () => {

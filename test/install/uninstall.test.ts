@@ -99,7 +99,7 @@ describe("uninstall, in a directory", () => {
   test("once the agents are sent away, nothing starts, and a restarted agent changes no file", async () => {
     const { dir, target, nodes, files } = await startFleet();
     const interrupt = new AbortController();
-    const onProgress = (message) => /remove what agents keep/.test(message) && interrupt.abort();
+    const onProgress = (message) => /remove the agent's state/.test(message) && interrupt.abort();
     await nodes[1].stop();
     await expect(engine.uninstall(target, { onProgress, signal: interrupt.signal })).rejects.toThrow("Interrupted");
     await expect(engine.start(target, side("next"))).rejects.toMatchObject({ code: "retired" });
