@@ -65,8 +65,10 @@ function sleep(code: Activity, activity: string, forMs = TICK_MS, blocked = fals
 const done = (activity: string): Step => ({ move: { kind: "done" }, code: "ending", activity });
 
 /** Nodes where the fleet is known, since the percentage that selects them is seldom a round one. */
-function describeGoal({ health: { placement } }: At, goal: number): string {
+function describeGoal({ record, health: { placement } }: At, goal: number): string {
   const total = placement.nodes.length;
+  if (goal === FULL && total > 0 && placement.countAt(record.cutoff) === total)
+    return "100%, for nodes that join later";
   return total === 0
     ? formatPercent(goal)
     : `${placement.countAt(goal).toLocaleString("en")} of ${plural(total, "node")}`;
