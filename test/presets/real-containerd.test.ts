@@ -11,7 +11,7 @@ import { fieldsToAllow } from "../../engine/format.js";
 import { lint } from "../../engine/index.js";
 import { CONTAINERD_VERSIONS, containerdFolder } from "../support/containerds.js";
 import { describeWithKubelet } from "../support/describe-with-kubelet.js";
-import { tempDir } from "../support/processes.js";
+import { tempDir, until } from "../support/processes.js";
 import { filesOf } from "../support/rollout.js";
 import { LAYOUT, nodeWith } from "./nodes.js";
 
@@ -49,6 +49,8 @@ ${cri}
   const run = (command) => void execFileSync("sh", ["-c", command]);
   run(reload);
   onTestFinished(() => run(stop));
+  const socket = `${home}/containerd.sock`;
+  await until(() => existsSync(socket), "containerd to listen");
   const node = await nodeWith({ containerd: { preset: "containerd", target, reload } }, {}, { allowFields });
   const offer = (files) =>
     node.offer({
@@ -57,7 +59,6 @@ ${cri}
     });
   const restarts = () => readFileSync(`${home}/restarts`).length - 1;
   const onDisk = () => readFileSync(join(target, "config.toml"), "utf8");
-  const socket = `${home}/containerd.sock`;
   return { ...node, offer, target, socket, config, restarts, onDisk, stop: () => run(stop) };
 }
 
