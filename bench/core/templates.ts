@@ -3,7 +3,9 @@ import { join } from "node:path";
 import { directoryOf, rollout } from "../../test/support/rollout.js";
 import { figure, printTable } from "../table.js";
 
-const PRINTS_PEAK = `process.on("exit", () => console.error("peak", process.resourceUsage().maxRSS))`;
+// Not resourceUsage(): its peak starts at the size of the parent process.
+const PRINTS_PEAK = `import { readFileSync } from "node:fs";
+process.on("exit", () => console.error(readFileSync("/proc/self/status", "utf8")))`;
 const env = { NODE_OPTIONS: `--import=data:text/javascript,${encodeURIComponent(PRINTS_PEAK)}` };
 
 const templateOf = (expression: string) => ({
@@ -27,7 +29,7 @@ async function peakMb(files: Record<string, string>, size: number): Promise<numb
   const start = ["start", directoryOf(files), "--fleet", join(home, "fleet.json"), ...store];
   const { code, stderr } = await rollout(start, { env });
   if (code !== 0) throw new Error(stderr);
-  return (Number(/^peak (\d+)/m.exec(stderr)?.[1]) * 1024) / 1e6;
+  return (Number(/^VmHWM:\s*(\d+)/m.exec(stderr)?.[1]) * 1024) / 1e6;
 }
 
 export async function templates(): Promise<void> {
