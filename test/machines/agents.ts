@@ -18,7 +18,8 @@ const HOLD_MS = 90_000;
 
 async function findHandMadeFile({ cluster }: Rig): Promise<Result> {
   const [, odd] = cluster.machines;
-  const kubeletsNow = async () => JSON.parse(await cluster.operator("inventory --json")).roots[0];
+  const kubeletsNow = async () =>
+    JSON.parse(await cluster.operator("inventory --json")).roots.find(({ root }) => root === "kubelet");
   const hotfixIn = (root) => root?.unmanaged.find(({ path }) => path === HOTFIX);
   await odd.shell(`printf '%s' '${HEADER}maxPods: 30\n' > ${DROP_INS}/${HOTFIX}`);
   try {
