@@ -68,6 +68,7 @@ export class Agent {
   private readonly workspace: Workspace;
   private readonly roots: Roots;
   private readonly reporter: Reporter;
+  /** The machine when it last knew how it was. */
   private machine: Machine | undefined;
   private reverted = false;
   private inventory: { text?: string | undefined; of?: State["running"]; dueAtMs: number } = { dueAtMs: -Infinity };
@@ -218,7 +219,6 @@ export class Agent {
   }
 
   private observe(machine: Machine, before: Machine): void {
-    this.machine = machine;
     for (const event of eventsOf(before, machine)) {
       if (event.event === "failed") this.reverted ||= machine.state.failures.at(-1)?.blameless === false;
       this.parts.onEvent?.(event);
@@ -227,6 +227,7 @@ export class Agent {
     if (error !== undefined) this.sayOnce("warn", "source", `Cannot read the record: ${error}`);
     if (!hasNews(machine)) return;
 
+    this.machine = machine;
     const condition = this.conditionOf(machine);
     const { service } = this.parts;
     const facts = { sizing: service.sizing?.(), unread: service.unread?.(), inventory: this.inventory.text };
