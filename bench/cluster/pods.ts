@@ -44,7 +44,8 @@ export async function pods(stage: Stage): Promise<void> {
   const report = { format: 1, state: "ready", side: "old", version: VERSION, everyMs: 3_600_000 } as const;
   await inParallel(nodes, ({ name }) => target.store.putReport(target.ref, { ...report, node: name }));
   const strategy = { stages: [1, 100], maxInFlight: "50%", bake: "20s", evidence: "none" as const };
-  await start(target, filesOf({ "50-tuning.conf": dropIn(200) }), { auto: true, strategy });
+  // A change to the kubelet's own settings would wait for a test pod, which nothing here can run.
+  await start(target, filesOf({ "50-tuning.conf": dropIn(110), "app.txt": "new" }), { auto: true, strategy });
 
   const before = await podCounts(stage);
   const controller = startRollout(["controller", "--require=workload", "--kubeconfig", cluster.kubeconfig], {
