@@ -1,7 +1,13 @@
 import { readFileSync } from "node:fs";
 
-/** A process's resident memory in megabytes: now, or the most that it has ever had. */
-export function residentMb(pid: number | undefined, which: "VmRSS" | "VmHWM" = "VmRSS"): number {
-  const status = readFileSync(`/proc/${pid ?? "self"}/status`, "utf8");
+/** Resident memory now, or the most that the process has ever had. */
+type Which = "VmRSS" | "VmHWM";
+
+/** Megabytes, from the text of a process's status file in /proc. */
+export function mbInStatus(status: string, which: Which): number {
   return (Number(new RegExp(`${which}:\\s*(\\d+)`).exec(status)?.[1]) * 1024) / 1e6;
+}
+
+export function residentMb(pid: number | undefined, which: Which = "VmRSS"): number {
+  return mbInStatus(readFileSync(`/proc/${pid ?? "self"}/status`, "utf8"), which);
 }

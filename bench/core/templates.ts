@@ -1,6 +1,7 @@
 // The peak memory of `start` with a large template, as the fleet grows.
 import { join } from "node:path";
 import { directoryOf, rollout } from "../../test/support/rollout.js";
+import { mbInStatus } from "../memory.js";
 import { figure, printTable } from "../table.js";
 
 // Not resourceUsage(): its peak starts at the size of the parent process.
@@ -29,7 +30,7 @@ async function peakMb(files: Record<string, string>, size: number): Promise<numb
   const start = ["start", directoryOf(files), "--fleet", join(home, "fleet.json"), ...store];
   const { code, stderr } = await rollout(start, { env });
   if (code !== 0) throw new Error(stderr);
-  return (Number(/^VmHWM:\s*(\d+)/m.exec(stderr)?.[1]) * 1024) / 1e6;
+  return mbInStatus(stderr, "VmHWM");
 }
 
 export async function templates(): Promise<void> {
