@@ -101,11 +101,18 @@ function ageOfReports({ at, oldestReportAt }: Status): Span[] {
   return minutes > 0 ? [dim(` (the oldest report is ${plural(minutes, "minute")} old)`)] : [];
 }
 
+/** An updated node runs the side that it should. After a rollback, the word alone would read as "took the change". */
+function sidesAfterRollback({ phase, actual }: Status): Span[] {
+  if (phase !== "rolled-back" || !actual) return [];
+  return [` (${count(actual.runningOld)} on the old side, ${count(actual.runningNew)} on the new)`];
+}
+
 export function renderStatus(status: Status): Line[] {
   const { frozen, reverts, git } = status;
   const { phase, nodes, actual, reason, gates, problems } = status;
   const states = NODE_STATES.toReversed().filter((state) => actual?.[state]);
   const tallies = states.map((state) => styled(STATE_STYLES[state])(`${count(actual?.[state] ?? 0)} ${state}`));
+  const reported = [...joined(tallies, ", "), ...sidesAfterRollback(status), ...ageOfReports(status)];
   const unlisted = actual && nodes ? nodes.total - actual.updated - actual.pending - problems.length : 0;
   const stillFailed = problems.filter(({ state }) => state === "failed").map(({ node }) => node);
   const pastFailures = status.failures.filter(({ node }) => !stillFailed.includes(node));
@@ -119,7 +126,7 @@ export function renderStatus(status: Status): Line[] {
     ...(git ? [field("Git", git.differs ? yellow(`Differs: ${git.message}`) : git.message)] : []),
     field("Old", shortRevision(status.old.revision)),
     ...candidateLines(status),
-    field("Actual", ...(actual ? [...joined(tallies, ", "), ...ageOfReports(status)] : [dim("no agent has reported")])),
+    field("Actual", ...(actual ? reported : [dim("no agent has reported")])),
     ...section(phase === "progressing" ? gateRows : []),
     ...section(
       problems.map(({ node, side, state, message }) => [stateSpan(state), `${node} (${side} side): ${message}`]),

@@ -114,3 +114,13 @@ test("a history that is full of failures drops earlier attempts first, and then 
   expect(Buffer.byteLength(JSON.stringify(full))).toBeLessThan(engine.LIMITS.keptFailureBytes + 1000);
   expect(mergeFailures(full, failuresOf("2", 5000))).toEqual(full);
 });
+
+test("after a rollback, status says which side the updated nodes run", () =>
+  inWorld({ size: 3 }, async (world) => {
+    await world.start();
+    await engine.advance(world.target, { to: 100, force: true });
+    await world.sleep(MINUTE);
+    await engine.rollback(world.target);
+    await world.sleep(MINUTE);
+    expect(screen(await world.status())).toMatch(/^Actual +3 updated \(3 on the old side, 0 on the new\)$/m);
+  }));
