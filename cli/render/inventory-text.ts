@@ -8,7 +8,7 @@ export const someNodes = (nodes: readonly string[]) => `${plural(nodes.length, "
 
 export function sourceOf({ value, sources }: InventorySetting): string {
   if (value === null) return "";
-  return sources.length > 0 ? listSome(sources) : "the default";
+  return sources.length > 0 ? `from ${listSome(sources)}` : "by default";
 }
 
 export function summaryOf({ groups, common }: RootInventory): string {

@@ -46,14 +46,14 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "inventory", () => {
     expect(stdout).toMatchInlineSnapshot(`
       "kubelet: 4 nodes in 3 groups, with 16 settings in common
         1 node: node-2
-          maxPods  30  99-hotfix.conf
+          maxPods  30  from 99-hotfix.conf
         1 node: node-1
-          kubeReserved.memory  1Gi    10-pool.conf
-          maxPods              200    10-pool.conf
-          staticPodPath        /pods  10-pool.conf
+          kubeReserved.memory  1Gi    from 10-pool.conf
+          maxPods              200    from 10-pool.conf
+          staticPodPath        /pods  from 10-pool.conf
         2 nodes: node-3, node-4
           kubeReserved.memory  (not set)
-          maxPods              110        10-pool.conf
+          maxPods              110        from 10-pool.conf
           staticPodPath        (not set)
         Files that hashroll does not manage:
           99-hotfix.conf  1 node: node-2
