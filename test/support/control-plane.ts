@@ -7,6 +7,8 @@ import { freePort, startProcess, tempDir, type Child } from "./processes.js";
 import { tool } from "./tools.js";
 
 const START_TIMEOUT_MS = 90_000;
+/** The API server closes a connection that is idle for 90 s, and a request that is sent just then fails. */
+export const KEEP_ALIVE = { keepAlive: true, timeout: 50_000 };
 
 export interface ControlPlaneOptions {
   /** More kube-apiserver flags. They come last, so they override ours. */
@@ -124,7 +126,7 @@ export async function startControlPlane(options: ControlPlaneOptions) {
     apiServer = startProcess(tool("kube-apiserver"), args, { env: { GOGC: "400", GOMEMLIMIT: memoryLimit } });
     const readCa = () => readFileSync(caFile, "utf8");
     const ca = await apiServer.until(readCa, "the API server's certificate", START_TIMEOUT_MS);
-    agent = new Agent({ ca, keepAlive: true, maxSockets: 16 });
+    agent = new Agent({ ca, ...KEEP_ALIVE, maxSockets: 16 });
     await untilServing(apiServer);
   }
 

@@ -4,6 +4,7 @@ import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from "node:
 import { Agent, createServer, request } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import type { Cluster } from "./cluster.js";
+import { KEEP_ALIVE } from "./control-plane.js";
 
 export interface SeenRequest {
   /** `performance.now()` on arrival. */
@@ -36,7 +37,7 @@ export type FaultProxy = Awaited<ReturnType<typeof startFaultProxy>>;
 
 /** A loopback proxy before a real API server, with that server's certificate. Tokens pass through; client certificates cannot. */
 export async function startFaultProxy(cluster: Cluster) {
-  const agent = new Agent({ ca: cluster.ca, keepAlive: true });
+  const agent = new Agent({ ca: cluster.ca, ...KEEP_ALIVE });
   const requests: SeenRequest[] = [];
   const sockets = new Set<Socket>();
   const streams = new Map<ServerResponse, { stalled: boolean }>();
