@@ -72,6 +72,7 @@ export class Agent {
   private machine: Machine | undefined;
   private reverted = false;
   private inventory: { text?: string | undefined; of?: State["running"]; dueAtMs: number } = { dueAtMs: -Infinity };
+  private lastEditMs = -Infinity;
   private readonly said = new Map<string, string>();
 
   constructor(private readonly parts: AgentParts) {
@@ -156,13 +157,13 @@ export class Agent {
     const last = this.inventory;
     if (!takeInventory || pending || (running === last.of && clock.elapsedMs() < last.dueAtMs)) return;
     const text = await takeInventory(managed).catch(() => undefined);
-    // Files that some other program keeps changing must not make an idle node report often.
+    const nowMs = clock.elapsedMs();
     const wasEdited = last.text !== undefined && text !== last.text && running === last.of;
-    this.inventory = {
-      text,
-      of: running,
-      dueAtMs: clock.elapsedMs() + (wasEdited ? idleReportEveryMs : reportEveryMs),
-    };
+    // Files that some other program keeps changing must not make an idle node report often.
+    // One edit does not delay the next look, because this one may have caught it half done.
+    const keepsChanging = wasEdited && nowMs - this.lastEditMs < 2 * idleReportEveryMs;
+    if (wasEdited) this.lastEditMs = nowMs;
+    this.inventory = { text, of: running, dueAtMs: nowMs + (keepsChanging ? idleReportEveryMs : reportEveryMs) };
   }
 
   private async perform(action: Action, signal: AbortSignal): Promise<Result> {

@@ -148,5 +148,20 @@ test("it adds no report to a rollout or to an idle node, and few if its files ke
   }
   const without = await reportsWith(undefined);
   expect(await reportsWith((node) => JSON.stringify(node.files()))).toEqual(without);
-  expect((await reportsWith((node) => String(node.time.nowMs)))[1]).toBeLessThanOrEqual(2 * without[1] + 1);
+  // One more in each idle interval, and at first two: the edit, and the look that follows it.
+  expect((await reportsWith((node) => String(node.time.nowMs)))[1]).toBeLessThanOrEqual(2 * without[1] + 2);
 });
+
+test("a look that caught an edit half done is corrected at the next one", () =>
+  onNode(async (node) => {
+    const looks = ["before"];
+    const said = [];
+    const takeInventory = async () => (looks.length > 1 ? looks.shift() : looks[0]);
+    await node.init({ a: "v1" });
+    const send = async (_ref, { inventory }) => void said.push(inventory);
+    await node.start({ takeInventory, send, reportEveryMs: 30_000, idleReportEveryMs: 600_000 });
+    await node.sleep(100);
+    looks.splice(0, 1, "half done", "after");
+    await node.sleep(100);
+    expect([...new Set(said)]).toEqual(["before", "half done", "after"]);
+  }));
