@@ -104,10 +104,12 @@ async function run(rig: Rig, harm: (typeof HARMS)[number], isBusy: boolean) {
   rig.observer.onLook = undefined;
 
   const podsLost = trial.failedPods.length + harmed.size;
+  // The trial counts restarted kubelets, which include one that never became ready on the candidate.
+  const nodesReached = Math.max(trial.nodesReached, reached.size);
   const { nodes } = await rig.observer.look();
   return {
     ...trial,
-    nodesReached: reached.size,
+    nodesReached,
     podsLost,
     verdict: verdictOf(trial),
     failures: unmet({
