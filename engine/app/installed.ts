@@ -4,6 +4,7 @@ import { RECORD_LABEL } from "../adapters/kubernetes/leases.js";
 import { ifNoPolicy, named } from "../adapters/kubernetes/nodes.js";
 import { TEST_POD_LABEL } from "../adapters/kubernetes/pod-object.js";
 import { liftStartupTaint, STARTUP_TAINT } from "../adapters/kubernetes/startup-taint.js";
+import type { Clock } from "../base/clock.js";
 import { hasCode, unavailable } from "../base/errors.js";
 import { forEachLimited } from "../base/parallel.js";
 import { listSome } from "../base/text.js";
@@ -46,6 +47,9 @@ const BY_APP_LABEL = { labelSelector: Object.entries(APP_LABEL).flat().join("=")
 const PRINTED_NAME = /^hashroll-(agents?|controller|operator|viewer|records|critical-pods)($|[-.])/;
 const PARALLEL_REQUESTS = 16;
 const MAX_PASSES = 5;
+/** A namespace takes seconds to go, unless a finalizer or an API that is down holds it for good. */
+const NAMESPACE_WAIT_MS = 60_000;
+const NAMESPACE_POLL_MS = 500;
 
 const printed = (kind: string, api: string, plural = `${kind.toLowerCase()}s`): Kind => ({
   ...{ kind, api, plural, query: BY_APP_LABEL },
@@ -144,6 +148,19 @@ export async function removeInstalled(client: KubeClient, signal: AbortSignal | 
       next: "Stop any agent or controller that has credentials of its own, and any sync from Git. Then run this again.",
     });
   }
+}
+
+/** Kubernetes empties a deleted namespace before it removes it. Until then, installing again would fail halfway. */
+export async function isTestNamespaceGoing(client: KubeClient): Promise<boolean> {
+  const map = ({ metadata }: Listed) => metadata.deletionTimestamp !== undefined;
+  const { items } = await client.list({ path: `${CORE}/namespaces`, query: named(TEST_NAMESPACE), map });
+  return items.includes(true);
+}
+
+export async function awaitTestNamespace(client: KubeClient, clock: Clock, signal?: AbortSignal): Promise<void> {
+  const endMs = clock.elapsedMs() + NAMESPACE_WAIT_MS;
+  while (!signal?.aborted && clock.elapsedMs() < endMs && (await isTestNamespaceGoing(client)))
+    await clock.sleep(NAMESPACE_POLL_MS, signal);
 }
 
 /** The namespaces that `install` printed, which are left in place. */

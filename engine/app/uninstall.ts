@@ -11,10 +11,17 @@ import { isReverting } from "../record/purpose.js";
 import { formatRef, liveCutoff, type Ref, type RolloutRecord } from "../record/record.js";
 import { isRetired } from "../record/retirement.js";
 import { LOST_RACE } from "../store/commit.js";
-import type { Store } from "../store/store.js";
+import { TEST_NAMESPACE, type Store } from "../store/store.js";
 import { requireRecord, type Target } from "../store/target.js";
 import { clientOf } from "./connect.js";
-import { findInstalled, keptNamespaces, removeInstalled, type Installed } from "./installed.js";
+import {
+  awaitTestNamespace,
+  findInstalled,
+  isTestNamespaceGoing,
+  keptNamespaces,
+  removeInstalled,
+  type Installed,
+} from "./installed.js";
 
 export interface UninstallOptions extends LeaveOptions {
   readonly dryRun?: boolean | undefined;
@@ -96,6 +103,8 @@ async function notesOn(store: Store, uncleaned: readonly string[]): Promise<stri
     );
   if (feeds.length > 0) notes.push(`Git's ConfigMaps are yours to delete: ${listSome(feeds, 10)}.`);
   if (namespaces.length > 0) notes.push(`Namespaces that may hold other things are kept: ${listSome(namespaces, 10)}.`);
+  if (client && (await isTestNamespaceGoing(client)))
+    notes.push(`Kubernetes is still deleting the namespace ${TEST_NAMESPACE}. Install again only once it is gone.`);
   return notes;
 }
 
@@ -146,6 +155,7 @@ export async function uninstall(given: Target, options: UninstallOptions = {}): 
   await requireAllRetired(store);
   const removed = client ? await removeInstalled(client, options.signal) : await emptyDirectory(store);
   await releaseNodes(store, options.signal);
+  if (client) await awaitTestNamespace(client, given.clock, options.signal);
   const records = settled.map(({ target, first, last }) => leftRecord(target, first, last.meta.old.revision));
   return { ...outcome, records, removed, uncleaned: [...uncleaned], notes: await notesOn(store, [...uncleaned]) };
 }

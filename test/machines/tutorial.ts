@@ -34,6 +34,7 @@ async function followTutorial(rig: Rig): Promise<Result> {
   await type("rollout status");
   const runsAfterBad = await rig.kubeletRuns();
   const left = await type(LEAVE);
+  const objects = await cluster.admin(`get ${KINDS} -A -o name`);
 
   const remains = await rig.onEach(
     `find /etc/kubernetes /etc/systemd/system /var/lib/hashroll -type f '(' -name ${DROP_IN} -o -path '*hashroll*' ')'`,
@@ -52,7 +53,7 @@ async function followTutorial(rig: Rig): Promise<Result> {
       "the good change reaches both kubelets": good.code === 0 && limits === "77 77",
       "the bad one is stopped with no restart": bad.code === 4 && String(runsAfterBad) === String(runs),
       "the kubelets end as they began": left.code === 0 && (await podLimits()) === limitsBefore,
-      "nothing is left in the cluster": !(await cluster.admin(`get ${KINDS} -A -o name`)).match(/hashroll(?!-test)/),
+      "nothing is left in the cluster": !objects.includes("hashroll"),
       "nothing is left on the nodes": remains.join("") === "",
       "no pod is lost": podsLost === 0,
     }),
