@@ -74,5 +74,5 @@ test("a dozen clusters at once", async () => {
 test("uninstall", { timeout: 240_000 }, async () => {
   await type(`start ${config("v5")} --replace`);
   await type("advance --to 100 --now");
-  await type("uninstall --deadline 5s");
+  await Promise.all([type("uninstall --deadline 5s"), cluster.untilNamespaceDeleted().then(({ finish }) => finish())]);
 });

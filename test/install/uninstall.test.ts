@@ -211,7 +211,9 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "uninstall, on a cluster", (
     expect(planned.records.map(({ rolledBack }) => rolledBack)).toEqual(Array(2).fill(engine.revisionOf(side("next"))));
     expect((await engine.status(target)).phase).toBe("progressing");
 
-    const { code, stdout, stderr } = await cluster.run("uninstall", cluster.kubeconfig);
+    const leaving = cluster.run("uninstall", cluster.kubeconfig);
+    await (await cluster.untilNamespaceDeleted()).finish();
+    const { code, stdout, stderr } = await leaving;
     expect(code, stderr).toBe(0);
     expect(stdout).toMatch(/team\/gpu: \w+ was rolled back. Nodes keep the files of \w+/);
     expect(stderr).toContain("are kept: team.");
@@ -223,7 +225,7 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "uninstall, on a cluster", (
     const printed = [...new Set(engine.install({ testImage: "pause:3" }).map(({ kind }) => kind))];
     const kinds = [...printed, "ConfigMap", "Lease", "Pod", "Event"].join();
     const { items } = JSON.parse((await cluster.kubectl(["get", kinds, "-A", "-o", "json"])).stdout);
-    // With no controller manager or kubelet here, a namespace or a pod that is deleted stays Terminating.
+    // With no kubelet here, a pod that is deleted stays Terminating.
     const remaining = items.filter(
       (item) => !item.metadata.deletionTimestamp && JSON.stringify(item).includes("hashroll"),
     );
@@ -236,6 +238,22 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "uninstall, on a cluster", (
     ]);
 
     expect(await engine.uninstall(target, { removeFiles: true })).toMatchObject({ records: [], removed: [] });
+  }, 120_000);
+
+  test("it waits for its namespace to go, so that installing again works, and says so if that never ends", async () => {
+    const input = JSON.stringify({ apiVersion: "v1", kind: "List", items: engine.install({ image: "hashroll:test" }) });
+    const install = () => cluster.kubectl(["apply", "-f", "-"], { input });
+    expect((await install()).code).toBe(0);
+
+    let nowMs = 0;
+    const clock = { ...target.clock, elapsedMs: () => nowMs, sleep: async (ms) => void (nowMs += ms) };
+    const { notes } = await engine.uninstall({ ...target, clock });
+    expect([nowMs, notes.at(-1)]).toEqual([60_000, expect.stringContaining("still deleting the namespace")]);
+
+    const { finish } = await cluster.untilNamespaceDeleted();
+    const again = await engine.uninstall({ ...target, clock: { ...clock, sleep: finish } });
+    expect(again.notes.join()).not.toContain("still deleting");
+    expect(await install()).toMatchObject({ code: 0 });
   }, 120_000);
 });
 

@@ -2,6 +2,7 @@ import { startCluster } from "./cluster.js";
 import { until } from "./processes.js";
 import { ROLLOUT, rollout } from "./rollout.js";
 
+const TEST_NAMESPACE = "/api/v1/namespaces/hashroll-test";
 const USERS = [
   { name: "operator", groups: ["hashroll:operators"] },
   { name: "viewer", groups: ["hashroll:viewers"] },
@@ -31,5 +32,13 @@ export async function startInstalledBy(script: string, flags: string[]) {
     /** What a DaemonSet's pod on that Node has. */
     agentOn: (node: string | undefined, account = "hashroll-agent") =>
       cluster.serviceAccount("kube-system", account, { node }),
+    /** Waits for the test pods' namespace to be deleted. It stays until `finish` does the controller manager's part. */
+    async untilNamespaceDeleted() {
+      const read = async () => (await cluster.request("GET", TEST_NAMESPACE)).body;
+      await until(async () => (await read()).metadata.deletionTimestamp, "the namespace to be deleted", 90_000);
+      return {
+        finish: async () => cluster.request("PUT", `${TEST_NAMESPACE}/finalize`, { ...(await read()), spec: {} }),
+      };
+    },
   };
 }
