@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startCluster, type Cluster } from "./cluster.js";
 import { describeWith } from "./describe-with.js";
+import { until } from "./processes.js";
 
 const MAPS = "/api/v1/namespaces/default/configmaps";
 
@@ -47,7 +48,8 @@ describeWith(["etcd", "kube-apiserver", "kubectl"], "the test cluster", () => {
 
     await cluster.killEtcd();
     // A read would time out, and the API server then either answers 504 or hangs up, as two of its timers race.
-    expect((await cluster.request("GET", "/healthz/etcd")).status).toBe(500);
+    // So ask its health check, which may repeat its last answer for a second.
+    await until(async () => (await cluster.request("GET", "/healthz/etcd")).status === 500, "etcd to be missed");
     await cluster.startEtcd();
     expect((await cluster.request("GET", `${MAPS}/second`)).status).toBe(200);
 
